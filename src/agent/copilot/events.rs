@@ -1,0 +1,74 @@
+//! The CLI's session events, in our vocabulary.
+
+use std::collections::HashSet;
+use std::mem;
+use std::path::PathBuf;
+
+use copilot_sdk::SessionEvent;
+
+use super::calls;
+use crate::agent::{Event, Piece, Stream};
+
+pub struct Translator {
+    workspace: PathBuf,
+    /// Under load the CLI repeats events, even past the end of their turn.
+    seen: HashSet<String>,
+    seen_last_turn: HashSet<String>,
+}
+
+impl Translator {
+    pub fn new(workspace: PathBuf) -> Self {
+        Translator { workspace, seen: HashSet::new(), seen_last_turn: HashSet::new() }
+    }
+
+    pub fn translate(&mut self, event: SessionEvent) -> Option<Event> {
+        let translated = self.meaning(&event)?;
+        if self.seen_last_turn.contains(&event.id) || !self.seen.insert(event.id) {
+            return None;
+        }
+        if translated == Event::Idle {
+            self.seen_last_turn = mem::take(&mut self.seen);
+        }
+        Some(translated)
+    }
+
+    /// Fields are read one by one, so that a newer CLI's additions can't void an event.
+    fn meaning(&self, event: &SessionEvent) -> Option<Event> {
+        let data = &event.data;
+        let text = |field: &str| data[field].as_str().map(String::from);
+        let piece = |stream, id, field| Some(Piece { stream, id: text(id)?, text: text(field)? });
+        Some(match event.event_type.as_str() {
+            "user.message" => Event::Received,
+            "assistant.message_delta" => {
+                Event::Delta(piece(Stream::Text, "messageId", "deltaContent")?)
+            }
+            "assistant.reasoning_delta" => {
+                Event::Delta(piece(Stream::Reasoning, "reasoningId", "deltaContent")?)
+            }
+            "assistant.message" => Event::Whole(piece(Stream::Text, "messageId", "content")?),
+            "assistant.reasoning" => {
+                Event::Whole(piece(Stream::Reasoning, "reasoningId", "content")?)
+            }
+            "tool.execution_start" => Event::Call(calls::describe(
+                &text("toolName")?,
+                &data["arguments"],
+                &self.workspace,
+            )),
+            "tool.execution_complete" if data["success"] == true => Event::CallRan,
+            "assistant.turn_end" => Event::RoundEnded,
+            // Unlike `session.info`, this also comes for a rate limit.
+            "assistant.turn_retry" => Event::Retrying(match data["reason"].as_str() {
+                Some("rate_limit") => "The model is rate limited".to_owned(),
+                _ => "The request to the model failed".to_owned(),
+            }),
+            "assistant.usage" => Event::Model(text("model")?),
+            "session.compaction_complete" | "session.truncation" => Event::Compacted,
+            "session.warning" => Event::Warning(text("message")?),
+            "session.error" => {
+                Event::Error(text("message").unwrap_or_else(|| "The request failed".to_owned()))
+            }
+            "session.idle" => Event::Idle,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,292 @@
+//! A conversation as a state machine. It does no I/O and reads no clock: it takes the user's
+//! wishes and the agent's events, and leaves effects for its front end to carry out.
+
+mod transcript;
+mod turn;
+
+use std::collections::{HashMap, VecDeque};
+
+use serde::Serialize;
+
+use crate::agent::{Command, Event, Message};
+use crate::context::{Kind, Prompt};
+use crate::policy::{MAX_DENIED_ROUNDS, Mode};
+pub use transcript::{Change, Level, Part, Transcript};
+use turn::Turn;
+
+/// The front end's name for a prompt, by which it learns what became of it.
+pub type Ticket = u64;
+
+#[derive(Debug)]
+pub enum Effect {
+    Agent(Command),
+    Tell(News),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum News {
+    /// The prompt is in the transcript.
+    Sent {
+        ticket: Ticket,
+    },
+    /// The prompt was not sent, and is the user's again.
+    Returned {
+        ticket: Ticket,
+    },
+    Message {
+        level: Level,
+        text: String,
+    },
+    TurnEnded,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Connection {
+    Disconnected,
+    Connecting,
+    Connected,
+    Error(String),
+}
+
+#[derive(Debug)]
+enum Activity {
+    Idle,
+    Answering(Turn),
+    /// The turn is over for the user. Its late events are dropped until the agent is idle too.
+    Stopping,
+}
+
+pub struct Chat {
+    pub transcript: Transcript,
+    pub mode: Mode,
+    pub model: Option<String>,
+    connection: Connection,
+    activity: Activity,
+    queue: VecDeque<(Ticket, Prompt)>,
+    /// The text of each buffer that the model has, by name.
+    known_buffers: HashMap<String, String>,
+    effects: Vec<Effect>,
+}
+
+impl Chat {
+    pub fn new(mut transcript: Transcript, mode: Mode) -> Self {
+        if transcript.in_turn() {
+            transcript
+                .notice(Level::Warning, "Interrupted: the backend stopped. /retry asks again.");
+            transcript.apply(Change::EndTurn);
+        }
+        Chat {
+            transcript,
+            mode,
+            model: None,
+            connection: Connection::Disconnected,
+            activity: Activity::Idle,
+            queue: VecDeque::new(),
+            known_buffers: HashMap::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn queue(&self) -> impl Iterator<Item = &Prompt> {
+        self.queue.iter().map(|(_, prompt)| prompt)
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.transcript.in_turn() || !self.queue.is_empty()
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        matches!(&self.activity, Activity::Answering(turn) if turn.stalled)
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Sends the prompt as soon as the session is connected and idle.
+    pub fn ask(&mut self, ticket: Ticket, prompt: Prompt) {
+        if let Connection::Error(reason) = &self.connection {
+            return self.refuse(ticket, format!("No active session. {reason}"));
+        }
+        self.queue.push_back((ticket, prompt));
+        self.send_next();
+    }
+
+    pub fn refuse(&mut self, ticket: Ticket, reason: String) {
+        self.tell(News::Returned { ticket });
+        self.say(Level::Error, reason);
+    }
+
+    /// Asks the last question again, in place of any answer under way.
+    pub fn retry(&mut self, ticket: Ticket) {
+        let Some(prompt) = self.transcript.prompts().next_back().cloned() else {
+            return self.refuse(ticket, "Nothing to retry: ask something first.".to_owned());
+        };
+        self.stop();
+        self.ask(ticket, prompt);
+    }
+
+    /// Ends the turn and hands back the prompts that wait behind it.
+    pub fn stop(&mut self) {
+        self.return_queue();
+        self.abort(Level::Info, "Stopped.");
+    }
+
+    pub fn say(&mut self, level: Level, text: impl Into<String>) {
+        self.tell(News::Message { level, text: text.into() });
+    }
+
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Connecting => self.connection = Connection::Connecting,
+            Event::Connected { model, resumed } => {
+                (self.connection, self.model) = (Connection::Connected, model);
+                if !resumed {
+                    self.start_afresh();
+                }
+            }
+            Event::Disconnected => self.lose(Connection::Disconnected),
+            Event::Failed(reason) => {
+                self.lose(Connection::Error(reason.clone()));
+                let refusal = if self.queue.is_empty() { "" } else { "No active session. " };
+                self.return_queue();
+                self.say(Level::Error, format!("{refusal}{reason}"));
+            }
+            Event::Model(model) => self.model = Some(model),
+            Event::Compacted => self.known_buffers.clear(),
+            Event::Received => self.remember_buffers(),
+            Event::Warning(text) => self.warn_once(text),
+            Event::Idle => self.end_turn(Activity::Idle),
+            event => self.continue_turn(event),
+        }
+        self.send_next();
+    }
+
+    fn continue_turn(&mut self, event: Event) {
+        let Activity::Answering(turn) = &mut self.activity else { return };
+        let transcript = &mut self.transcript;
+        turn.stalled = event == Event::Stalled;
+        match event {
+            Event::Delta(piece) => turn.add_delta(transcript, piece),
+            Event::Whole(piece) => turn.set_whole(transcript, piece),
+            Event::Call(call) => {
+                turn.round_had_denial = true;
+                let reason = self.mode.denial_reason().to_owned();
+                transcript.apply(Change::Push(Part::Denied { call, reason }));
+            }
+            Event::CallRan => self.abort(
+                Level::Error,
+                "Stopped: the CLI ran a tool although it was denied. Please report this.",
+            ),
+            Event::RoundEnded => {
+                turn.denied_rounds += u32::from(std::mem::take(&mut turn.round_had_denial));
+                if turn.denied_rounds == MAX_DENIED_ROUNDS {
+                    let text = format!(
+                        "Stopped after {MAX_DENIED_ROUNDS} rounds of nothing but denied calls: \
+                         {}. Give the model what it was looking for, and ask again.",
+                        self.mode.denial_reason()
+                    );
+                    self.abort(Level::Warning, &text);
+                }
+            }
+            Event::Retrying(cause) => {
+                turn.abandon_streams();
+                transcript.notice(Level::Warning, format!("{cause}. Retrying…"));
+            }
+            Event::Error(cause) => {
+                // The agent may drop a prompt that the model refused.
+                self.known_buffers.clear();
+                let cause = cause.trim_end().trim_end_matches('.');
+                transcript.notice(Level::Error, format!("Error: {cause}. /retry asks again."));
+            }
+            _ => {}
+        }
+    }
+
+    fn send_next(&mut self) {
+        if self.connection != Connection::Connected || !matches!(self.activity, Activity::Idle) {
+            return;
+        }
+        let Some((ticket, mut prompt)) = self.queue.pop_front() else { return };
+        for attachment in prompt.attachments.iter_mut().filter(|it| it.kind == Kind::Buffer) {
+            let known = self.known_buffers.get(&attachment.name).map(String::as_str);
+            attachment.unchanged = known.is_some() && known == attachment.text();
+        }
+        let message = Message { typed: prompt.text.clone(), body: prompt.body() };
+        self.transcript.apply(Change::Push(Part::Prompt(prompt)));
+        self.activity = Activity::Answering(Turn::default());
+        self.tell(News::Sent { ticket });
+        self.effects.push(Effect::Agent(Command::Send(message)));
+    }
+
+    /// Not done on sending: the agent drops a prompt that is stopped at once.
+    fn remember_buffers(&mut self) {
+        let attachments = self.transcript.prompts().next_back().map(|it| &it.attachments);
+        for attachment in attachments.into_iter().flatten().filter(|it| it.kind == Kind::Buffer) {
+            if let Some(text) = attachment.text() {
+                self.known_buffers.insert(attachment.name.clone(), text.to_owned());
+            }
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        if self.transcript.parts().iter().any(|part| matches!(part, Part::Text(_))) {
+            let text = "The CLI no longer has this session, so the model can't see the text above.";
+            self.transcript.notice(Level::Warning, text);
+        }
+    }
+
+    /// Each reconnection finds the same things to warn of.
+    fn warn_once(&mut self, text: String) {
+        let part = Part::Notice { level: Level::Warning, text };
+        if !self.transcript.parts().contains(&part) {
+            self.transcript.apply(Change::Push(part));
+        }
+    }
+
+    fn abort(&mut self, level: Level, notice: &str) {
+        if self.transcript.in_turn() {
+            self.transcript.notice(level, notice);
+            self.effects.push(Effect::Agent(Command::Stop));
+            self.end_turn(Activity::Stopping);
+        }
+    }
+
+    fn lose(&mut self, connection: Connection) {
+        self.connection = connection;
+        // A killed agent may not have stored its last prompt.
+        self.known_buffers.clear();
+        if self.transcript.in_turn() {
+            let text = "Interrupted: the Copilot CLI stopped. /retry asks again.";
+            self.transcript.notice(Level::Warning, text);
+        }
+        self.end_turn(Activity::Idle);
+    }
+
+    fn end_turn(&mut self, next: Activity) {
+        self.activity = next;
+        if self.transcript.in_turn() {
+            if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {
+                self.transcript.notice(Level::Info, "The model gave no answer. /retry asks again.");
+            }
+            self.transcript.apply(Change::EndTurn);
+            self.tell(News::TurnEnded);
+        }
+    }
+
+    fn return_queue(&mut self) {
+        // Last first, as each goes in front of the draft.
+        while let Some((ticket, _)) = self.queue.pop_back() {
+            self.tell(News::Returned { ticket });
+        }
+    }
+
+    fn tell(&mut self, news: News) {
+        self.effects.push(Effect::Tell(news));
+    }
+}

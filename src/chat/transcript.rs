@@ -1,0 +1,104 @@
+//! A conversation as an ordered list of parts. The buffer and the journal both follow its changes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Call;
+use crate::context::Prompt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Prompt(Prompt),
+    Text(String),
+    Reasoning(String),
+    Denied { call: Call, reason: String },
+    Notice { level: Level, text: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Push(Part),
+    Append(usize, String),
+    Replace(usize, String),
+    EndTurn,
+}
+
+#[derive(Debug, Default)]
+pub struct Transcript {
+    parts: Vec<Part>,
+    in_turn: bool,
+    denied: usize,
+    changes: Vec<Change>,
+}
+
+impl Transcript {
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// A prompt was sent, and its answer has not ended.
+    pub fn in_turn(&self) -> bool {
+        self.in_turn
+    }
+
+    pub fn denied(&self) -> usize {
+        self.denied
+    }
+
+    pub fn prompts(&self) -> impl DoubleEndedIterator<Item = &Prompt> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Prompt(prompt) => Some(prompt),
+            _ => None,
+        })
+    }
+
+    pub fn apply(&mut self, change: Change) {
+        match &change {
+            Change::Push(part) => {
+                self.in_turn |= matches!(part, Part::Prompt(_));
+                self.denied += usize::from(matches!(part, Part::Denied { .. }));
+                self.parts.push(part.clone());
+            }
+            Change::Append(index, more) => match self.text_mut(*index) {
+                Some(text) => text.push_str(more),
+                None => return,
+            },
+            Change::Replace(index, whole) => match self.text_mut(*index) {
+                Some(text) if text != whole => whole.clone_into(text),
+                _ => return,
+            },
+            Change::EndTurn => self.in_turn = false,
+        }
+        match (self.changes.last_mut(), change) {
+            (Some(Change::Append(last, text)), Change::Append(index, more)) if *last == index => {
+                text.push_str(&more);
+            }
+            (_, change) => self.changes.push(change),
+        }
+    }
+
+    pub fn notice(&mut self, level: Level, text: impl Into<String>) {
+        self.apply(Change::Push(Part::Notice { level, text: text.into() }));
+    }
+
+    /// What changed since the last call.
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.changes)
+    }
+
+    fn text_mut(&mut self, index: usize) -> Option<&mut String> {
+        match self.parts.get_mut(index)? {
+            Part::Text(text) | Part::Reasoning(text) => Some(text),
+            _ => None,
+        }
+    }
+}

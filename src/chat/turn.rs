@@ -1,0 +1,55 @@
+//! Assembles one answer from deltas and whole messages, so that its text appears exactly once.
+
+use std::collections::{HashMap, HashSet};
+
+use super::transcript::{Change, Part, Transcript};
+use crate::agent::{Piece, Stream};
+
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// The part that each open stream writes to.
+    parts: HashMap<(Stream, String), usize>,
+    /// Streams whose whole text has come. Later deltas are stragglers.
+    complete: HashSet<(Stream, String)>,
+    pub round_had_denial: bool,
+    pub denied_rounds: u32,
+    pub stalled: bool,
+}
+
+impl Turn {
+    pub fn add_delta(&mut self, transcript: &mut Transcript, piece: Piece) {
+        self.write(transcript, piece, Change::Append);
+    }
+
+    pub fn set_whole(&mut self, transcript: &mut Transcript, piece: Piece) {
+        let key = (piece.stream, piece.id.clone());
+        self.write(transcript, piece, Change::Replace);
+        self.complete.insert(key);
+    }
+
+    /// A retried request starts its text anew, below the notice.
+    pub fn abandon_streams(&mut self) {
+        self.parts.clear();
+    }
+
+    fn write(
+        &mut self,
+        transcript: &mut Transcript,
+        Piece { stream, id, text }: Piece,
+        change: fn(usize, String) -> Change,
+    ) {
+        let key = (stream, id);
+        match self.parts.get(&key) {
+            _ if self.complete.contains(&key) => {}
+            Some(&index) => transcript.apply(change(index, text)),
+            None if text.is_empty() => {}
+            None => {
+                self.parts.insert(key, transcript.parts().len());
+                transcript.apply(Change::Push(match stream {
+                    Stream::Text => Part::Text(text),
+                    Stream::Reasoning => Part::Reasoning(text),
+                }));
+            }
+        }
+    }
+}

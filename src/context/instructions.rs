@@ -1,0 +1,97 @@
+//! A repository's instruction files. They and their `@path` imports may not reach a secret or
+//! leave the workspace.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{display_path, is_secret};
+use crate::policy::holds_private_key;
+use crate::settings::Settings;
+
+const FILES: [&str; 5] =
+    [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
+const FOLDER: &str = ".github/instructions";
+const MAX_FILES: usize = 100;
+
+#[derive(Default)]
+pub struct Instructions {
+    pub text: String,
+    /// One for each file that was left out.
+    pub warnings: Vec<String>,
+}
+
+impl Instructions {
+    pub fn add(&mut self, name: &str, content: &str) {
+        self.text += &format!("<instructions source={name:?}>\n{content}\n</instructions>\n\n");
+    }
+}
+
+pub fn load(workspace: &Path, settings: &Settings) -> Instructions {
+    let mut pending: Vec<_> = FILES.iter().map(|name| workspace.join(name)).collect();
+    collect(&workspace.join(FOLDER), &mut pending);
+    pending.reverse();
+
+    let (mut instructions, mut seen) = (Instructions::default(), HashSet::new());
+    while let Some(path) = pending.pop() {
+        let Some(real) = fs::canonicalize(&path).ok().filter(|real| real.is_file()) else {
+            continue;
+        };
+        if !seen.insert(real.clone()) {
+            continue;
+        }
+        let name = display_path(&path, workspace);
+        let room = settings.max_bytes.saturating_sub(instructions.text.len());
+        let content = if seen.len() > MAX_FILES {
+            Err(format!("there are over {MAX_FILES} instruction files"))
+        } else if is_secret(&path, &settings.secrets) {
+            Err("it may hold secrets".to_owned())
+        } else if !real.starts_with(workspace) {
+            Err("it is outside the workspace".to_owned())
+        } else {
+            read(&real, room)
+        };
+        match content {
+            Ok(content) => {
+                let folder = path.parent().unwrap_or(workspace);
+                pending.extend(imports(&content).rev().map(|import| folder.join(import)));
+                instructions.add(&name, &content);
+            }
+            Err(reason) => {
+                instructions
+                    .warnings
+                    .push(format!("Left {name} out of the instructions: {reason}."));
+            }
+        }
+        if seen.len() > MAX_FILES {
+            break;
+        }
+    }
+    instructions
+}
+
+fn read(path: &Path, room: usize) -> Result<String, String> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > room as u64) {
+        return Err("they would pass the `max_bytes` limit".to_owned());
+    }
+    let text = super::decode(&fs::read(path).map_err(|error| error.to_string())?)?;
+    if holds_private_key(&text) { Err("it holds a private key".to_owned()) } else { Ok(text) }
+}
+
+fn imports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let paths = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']))
+}
+
+/// Symlinked folders are not entered, so the walk ends.
+fn collect(folder: &Path, found: &mut Vec<PathBuf>) {
+    let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            collect(&entry.path(), found);
+        } else if entry.file_name().to_string_lossy().ends_with(".instructions.md") {
+            found.push(entry.path());
+        }
+    }
+}

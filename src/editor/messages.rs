@@ -1,0 +1,69 @@
+//! What Lua and the backend say to each other. `lua/copilot-ask/types.lua` mirrors it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::view::Frame;
+use crate::agent::Place;
+use crate::chat::{News, Ticket};
+use crate::context::Draft;
+use crate::policy::Mode;
+use crate::settings::Settings;
+
+pub type ChatId = u64;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Opens the chat if this backend doesn't have it yet, and connects it if it isn't.
+    Connect {
+        workspace: PathBuf,
+        session: Option<uuid::Uuid>,
+        settings: Box<Settings>,
+    },
+    Ask {
+        ticket: Ticket,
+        draft: Draft,
+    },
+    Retry {
+        ticket: Ticket,
+    },
+    Stop,
+    /// The buffer was emptied, and needs every row again.
+    Redraw,
+}
+
+/// All that changed in one chat since the last update. Lua applies the fields in this order.
+#[derive(Default, Serialize)]
+pub struct Update {
+    pub chat: ChatId,
+    pub frame: Option<Frame>,
+    pub denials: Option<Vec<Denial>>,
+    /// Every status since the last update, so that no step of a reconnection is skipped.
+    pub statuses: Vec<Status>,
+    pub news: Vec<News>,
+    /// Why a request could not be read. Options that only the backend can check end here.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Status {
+    pub connection: &'static str,
+    pub activity: &'static str,
+    pub stalled: bool,
+    pub mode: Mode,
+    pub model: Option<String>,
+    pub session: Option<String>,
+    pub denied: usize,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Denial {
+    pub text: String,
+    /// The call's row in the transcript, from 0.
+    pub row: usize,
+    pub place: Option<Place>,
+    pub is_edit: bool,
+}

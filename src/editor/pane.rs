@@ -1,0 +1,147 @@
+//! One chat with its session, its journal and what Neovim has been told of it.
+
+use std::mem;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
+
+use super::messages::{ChatId, Status, Update};
+use super::view::View;
+use crate::agent::{Command, Event, SessionSpec};
+use crate::chat::{Chat, Connection, Effect, Level, News};
+use crate::journal::Journal;
+use crate::settings::Settings;
+
+const FRAME: Duration = Duration::from_millis(16);
+
+pub struct Pane {
+    pub spec: SessionSpec,
+    chat: Chat,
+    agent: Option<UnboundedSender<Command>>,
+    journal: Journal,
+    journal_works: bool,
+    view: View,
+    /// The earliest time for the next update.
+    next_frame: Instant,
+    changed: bool,
+    status: Option<Status>,
+    unsent: Update,
+}
+
+impl Pane {
+    pub fn new(spec: SessionSpec, journals: &Path) -> Self {
+        let (journal, transcript) = Journal::open(journals, &spec.id);
+        Pane {
+            chat: Chat::new(transcript, spec.settings.mode),
+            spec,
+            agent: None,
+            journal,
+            journal_works: true,
+            view: View::default(),
+            next_frame: Instant::now(),
+            changed: true,
+            status: None,
+            unsent: Update::default(),
+        }
+    }
+
+    /// Opens the session with these settings, unless it is open already.
+    pub fn connect(
+        &mut self,
+        settings: Arc<Settings>,
+        open: impl FnOnce(SessionSpec) -> UnboundedSender<Command>,
+    ) {
+        if self.agent.is_none() || matches!(self.chat.connection(), Connection::Error(_)) {
+            self.spec.settings = settings;
+            self.agent = Some(open(self.spec.clone()));
+            self.change(|chat| chat.handle(Event::Connecting));
+        }
+    }
+
+    /// Lets `action` change the chat, and carries out what follows from it.
+    pub fn change(&mut self, action: impl FnOnce(&mut Chat)) {
+        action(&mut self.chat);
+        self.changed = true;
+        self.spec.resume |= *self.chat.connection() == Connection::Connected;
+        for effect in self.chat.take_effects() {
+            match effect {
+                Effect::Tell(news) => self.unsent.news.push(news),
+                Effect::Agent(command) => {
+                    // What the agent may have got must be in the journal first.
+                    self.save();
+                    let _ = self.agent.as_ref().map(|agent| agent.send(command));
+                }
+            }
+        }
+        let status = self.status();
+        if self.status.as_ref() != Some(&status) {
+            self.unsent.statuses.push(status.clone());
+            self.status = Some(status);
+        }
+    }
+
+    pub fn redraw(&mut self) {
+        self.view.forget_buffer();
+        self.changed = true;
+    }
+
+    /// Passes the transcript's changes to the journal and the view.
+    pub fn save(&mut self) {
+        let changes = self.chat.transcript.take_changes();
+        self.view.note(&changes);
+        let result = self.journal.record(&changes);
+        if let (true, Err(error)) = (self.journal_works, &result) {
+            let text = format!(
+                "Can't write {}: {error}. Until that is mended, a crash would lose this chat.",
+                self.journal.path().display()
+            );
+            self.unsent.news.push(News::Message { level: Level::Warning, text });
+        }
+        self.journal_works = result.is_ok();
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        self.changed.then_some(self.next_frame)
+    }
+
+    pub fn next_update(&mut self, id: ChatId, now: Instant) -> Option<Update> {
+        self.save();
+        let session = self.spec.resume.then_some(self.spec.id.as_str());
+        self.view.render(&self.chat, session);
+        let frame = self.view.next_frame();
+        self.changed = self.view.is_behind();
+        // The rest waits for the buffer to be complete, since it refers to the buffer.
+        let mut update = Update::default();
+        if !self.changed {
+            update = mem::take(&mut self.unsent);
+            update.denials = self.view.changed_denials(&self.chat);
+        }
+        if frame.is_none() && update.statuses.is_empty() && update.news.is_empty() {
+            return None;
+        }
+        self.next_frame = now + FRAME;
+        Some(Update { chat: id, frame, ..update })
+    }
+
+    fn status(&self) -> Status {
+        let (connection, error) = match self.chat.connection() {
+            Connection::Disconnected => ("disconnected", None),
+            Connection::Connecting => ("connecting", None),
+            Connection::Connected => ("connected", None),
+            Connection::Error(reason) => ("error", Some(reason.clone())),
+        };
+        Status {
+            connection,
+            activity: if self.chat.is_working() { "working" } else { "idle" },
+            stalled: self.chat.is_stalled(),
+            mode: self.chat.mode,
+            model: self.chat.model.clone(),
+            session: self.spec.resume.then(|| self.spec.id.clone()),
+            denied: self.chat.transcript.denied(),
+            error,
+        }
+    }
+}

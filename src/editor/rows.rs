@@ -1,0 +1,139 @@
+//! The rows that the buffer should hold, and the frames that bring it there.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+/// A frame is capped, so that catching up on a long chat never holds Neovim for long.
+const FRAME_ROWS: usize = 250;
+const FRAME_BYTES: usize = 32 << 10;
+
+/// Each is a highlight group, without its `CopilotAsk` prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Style {
+    User,
+    Assistant,
+    Attachment,
+    Reasoning,
+    Denied,
+    Muted,
+    Warning,
+    Error,
+    Heading,
+    Strong,
+    Emphasis,
+    Strikethrough,
+    Code,
+    Link,
+    Url,
+    List,
+    Quote,
+    TableHeader,
+    Markup,
+}
+
+/// Start and end in bytes. Later spans are drawn over earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Span(pub usize, pub usize, pub Style);
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Role {
+    /// The header of a turn, where `]]` stops.
+    Header,
+    Fence,
+    /// A line of the code block that opens at row `block`. Its code starts at byte `column`.
+    Code {
+        block: usize,
+        language: String,
+        column: usize,
+    },
+    /// The last row of a fold that starts at row `first`.
+    FoldEnd {
+        first: usize,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Row {
+    pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
+    pub role: Option<Role>,
+}
+
+impl Row {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Row { text: text.into(), ..Row::default() }
+    }
+
+    pub fn styled(text: impl Into<String>, style: Style) -> Self {
+        let text = text.into();
+        let spans = if text.is_empty() { Vec::new() } else { vec![Span(0, text.len(), style)] };
+        Row { text, spans, role: None }
+    }
+}
+
+/// Overwrites the buffer from row `first`, then cuts it to `total` rows.
+#[derive(Debug, Serialize)]
+pub struct Frame {
+    pub first: usize,
+    pub rows: Vec<Row>,
+    pub total: usize,
+    /// The code block that is still streaming.
+    pub open_block: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    rows: Vec<Row>,
+    /// The rows that the buffer doesn't have yet.
+    stale: Option<Range<usize>>,
+}
+
+impl Rows {
+    pub fn all(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// Replaces a row, or adds it at the end. Writing what is there already costs Neovim nothing.
+    pub fn set(&mut self, index: usize, row: Row) {
+        match self.rows.get_mut(index) {
+            Some(old) if *old == row => return,
+            Some(old) => *old = row,
+            None => self.rows.push(row),
+        }
+        self.mark(index..index + 1);
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        if count < self.rows.len() {
+            self.rows.truncate(count);
+            self.mark(count..count);
+        }
+    }
+
+    pub fn mark(&mut self, rows: Range<usize>) {
+        let stale = self.stale.take().unwrap_or(rows.clone());
+        self.stale = Some(stale.start.min(rows.start)..stale.end.max(rows.end));
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.stale.is_some()
+    }
+
+    pub fn next_frame(&mut self, open_block: Option<usize>) -> Option<Frame> {
+        let (stale, total) = (self.stale.take()?, self.rows.len());
+        let (first, end) = (stale.start.min(total), stale.end.min(total));
+        let mut bytes = 0;
+        let fits = |row: &&Row| {
+            let before = bytes;
+            bytes += row.text.len();
+            before < FRAME_BYTES
+        };
+        let rows: Vec<_> =
+            self.rows[first..end].iter().take(FRAME_ROWS).take_while(fits).cloned().collect();
+        self.stale = Some(first + rows.len()..end).filter(|rest| !rest.is_empty());
+        Some(Frame { first, rows, total, open_block })
+    }
+}

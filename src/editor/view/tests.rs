@@ -1,0 +1,72 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::agent::{Event, Piece, Stream};
+use crate::chat::Transcript;
+use crate::policy::Mode;
+
+/// Plays a turn, and returns the buffer that its frames build. `true` asks for a frame.
+fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
+    let mut chat = Chat::new(Transcript::default(), Mode::Passive);
+    chat.handle(Event::Connected { model: None, resumed: false });
+    chat.ask(1, Prompt { text: "Why?".to_owned(), ..Prompt::default() });
+    let (mut view, mut buffer) = (View::default(), Vec::new());
+    for (event, draw) in events.into_iter().chain([(Event::Idle, true)]) {
+        chat.handle(event);
+        if draw {
+            view.note(&chat.transcript.take_changes());
+            view.render(&chat, None);
+            while let Some(Frame { first, rows, total, .. }) = view.next_frame() {
+                let end = buffer.len().min(first + rows.len());
+                buffer.splice(first..end, rows);
+                buffer.truncate(total);
+            }
+        }
+    }
+    buffer
+}
+
+fn piece(id: usize, text: &str) -> Piece {
+    let stream = if id == 0 { Stream::Reasoning } else { Stream::Text };
+    Piece { stream, id: id.to_string(), text: text.to_owned() }
+}
+
+/// A delta's text, how often it arrives (never, once, repeated), and whether a frame follows.
+type Delivery = (String, usize, bool);
+
+fn message() -> impl Strategy<Value = (Vec<Delivery>, Vec<Delivery>)> {
+    let text = prop_oneof!["(?s).{1,4}", "[\n\r`*|#>a -]{1,6}"];
+    prop::collection::vec((text, 0..3usize, any::<bool>()), 1..20).prop_flat_map(|in_order| {
+        (Just(in_order.clone()), prop_oneof![Just(in_order.clone()), Just(in_order).prop_shuffle()])
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn any_split_with_repeats_and_gaps_ends_as_the_same_buffer(
+        messages in prop::collection::vec(message(), 1..4),
+    ) {
+        let (mut whole, mut split, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, (in_order, arriving)) in messages.iter().enumerate() {
+            let text: String = in_order.iter().map(|(text, ..)| text.as_str()).collect();
+            for (delta, times, draw) in arriving {
+                split.extend(vec![(Event::Delta(piece(id, delta)), *draw); *times]);
+            }
+            whole.push((Event::Whole(piece(id, &text)), false));
+            split.push((Event::Whole(piece(id, &text)), arriving[0].2));
+            split.push((Event::Delta(piece(id, "straggler")), true));
+            texts.push(text);
+        }
+        let buffer = buffer_after(split);
+        let shown: String = buffer.iter().map(|row| row.text.clone() + "\n").collect();
+        for text in texts {
+            prop_assert!(shown.contains(text.replace("\r\n", "\n").trim_end_matches('\r')));
+        }
+        prop_assert_eq!(buffer, buffer_after(whole));
+    }
+}

@@ -1,0 +1,108 @@
+//! Keeps each transcript on disk, since the CLI stores neither partial answers nor our notices.
+//!
+//! A journal is JSON Lines: `{"version":1}`, then one `Change` a line.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::chat::{Change, Level, Transcript};
+
+const HEADER: &[u8] = b"{\"version\":1}\n";
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+pub struct Journal {
+    path: PathBuf,
+    file: Option<File>,
+    /// Lines not yet written. After a failure they wait here for the next try.
+    unwritten: Vec<u8>,
+}
+
+impl Journal {
+    /// Reads back what the session's journal holds, if it has one.
+    pub fn open(folder: &Path, session: &str) -> (Self, Transcript) {
+        let path = folder.join(format!("{session}.jsonl"));
+        let transcript = read(&path).unwrap_or_else(|error| {
+            let mut transcript = Transcript::default();
+            if path.is_file() {
+                let aside = path.with_extension(format!("{}.unreadable", uuid::Uuid::new_v4()));
+                let _ = fs::rename(&path, &aside);
+                let text = format!("Can't read this chat's journal ({error}). It is kept as");
+                transcript.notice(Level::Warning, format!("{text} {}.", aside.display()));
+            }
+            transcript
+        });
+        (Journal { path, file: None, unwritten: Vec::new() }, transcript)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn record(&mut self, changes: &[Change]) -> io::Result<()> {
+        for change in changes {
+            let line = serde_json::to_vec(change)?;
+            self.unwritten.extend(line.into_iter().chain([b'\n']));
+        }
+        while !self.unwritten.is_empty() {
+            let file = match &mut self.file {
+                Some(file) => file,
+                empty => empty.insert(create(&self.path)?),
+            };
+            let written = file.write(&self.unwritten)?;
+            self.unwritten.drain(..written);
+        }
+        Ok(())
+    }
+}
+
+/// Deletes the journals that nothing was added to for 30 days.
+pub fn prune(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
+        if matches!(age, Ok(Ok(age)) if age > MAX_AGE) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Options that create a file which only the user can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path.parent().unwrap_or(path))?;
+    let mut file = private_file().append(true).open(path)?;
+    if file.metadata()?.len() == 0 {
+        file.write_all(HEADER)?;
+    }
+    Ok(file)
+}
+
+fn read(path: &Path) -> io::Result<Transcript> {
+    let bytes = fs::read(path)?;
+    let lines = bytes.strip_prefix(HEADER).ok_or(io::Error::other("not of format version 1"))?;
+    let mut transcript = Transcript::default();
+    for line in lines.split_inclusive(|byte| *byte == b'\n') {
+        if line.ends_with(b"\n") {
+            transcript.apply(serde_json::from_slice(line)?);
+        } else {
+            // A kill cut this line short, before its text was shown.
+            OpenOptions::new()
+                .write(true)
+                .open(path)?
+                .set_len((bytes.len() - line.len()) as u64)?;
+        }
+    }
+    transcript.take_changes();
+    Ok(transcript)
+}

@@ -1,0 +1,10 @@
+//! The backend of copilot-ask.nvim. `doc/architecture.md` describes the layers.
+
+pub mod agent;
+pub mod chat;
+pub mod context;
+pub mod editor;
+pub mod journal;
+pub mod log;
+pub mod policy;
+pub mod settings;

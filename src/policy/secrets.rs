@@ -1,0 +1,109 @@
+//! Which files hold secrets.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+
+/// Each pattern matches the end of a path, in any case. `!` makes an exception, and the last
+/// match wins. `doc/copilot-ask.txt` lists these too.
+const BUILT_IN: &[&str] = &[
+    ".env",
+    ".env.*",
+    "*.env",
+    ".envrc",
+    "!.env.{example,sample,template,dist}",
+    "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx,gpg}",
+    "id_{rsa,dsa,ecdsa,ed25519}",
+    "{.netrc,_netrc,.npmrc,.pypirc,.pgpass,.my.cnf,.htpasswd,.authinfo,.vault-token}",
+    "{credentials,.git-credentials,.dev.vars}",
+    "{credentials,.credentials,secret,secrets,.secrets}.{json,toml,yaml,yml,ini}",
+    "*.{tfvars,tfstate}",
+    "{.ssh,.gnupg,.aws}/**",
+    "{.git,.kube}/config",
+    "{.docker,.copilot}/config.json",
+    "gh/hosts.yml",
+    "github-copilot/{apps,hosts}.json",
+];
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Secrets {
+    patterns: GlobSet,
+    is_exception: Vec<bool>,
+}
+
+impl Secrets {
+    pub fn matches(&self, path: &Path) -> bool {
+        let last = self.patterns.matches(path).into_iter().max();
+        last.is_some_and(|index| !self.is_exception[index])
+    }
+}
+
+impl TryFrom<Vec<String>> for Secrets {
+    type Error = String;
+
+    /// Adds the user's patterns to the built-in ones.
+    fn try_from(own: Vec<String>) -> Result<Self, String> {
+        let mut patterns = GlobSetBuilder::new();
+        let mut is_exception = Vec::new();
+        for pattern in BUILT_IN.iter().copied().chain(own.iter().map(String::as_str)) {
+            let glob = pattern.strip_prefix('!').unwrap_or(pattern);
+            let folder = if glob.ends_with('/') { "**" } else { "" };
+            let glob = GlobBuilder::new(&format!("**/{}{folder}", glob.trim_start_matches('/')))
+                .case_insensitive(true)
+                .literal_separator(true)
+                .build()
+                .map_err(|error| format!("option `secrets`: `{pattern}`: {}", error.kind()))?;
+            patterns.add(glob);
+            is_exception.push(pattern.starts_with('!'));
+        }
+        let patterns = patterns.build().map_err(|error| format!("option `secrets`: {error}"))?;
+        Ok(Secrets { patterns, is_exception })
+    }
+}
+
+/// Finds a private key under any file name. Code that only mentions the header has no key
+/// material after it.
+pub fn holds_private_key(text: &str) -> bool {
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+    let headers = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
+    headers.iter().flat_map(|header| text.match_indices(header)).any(|(start, _)| {
+        let after = &text.as_bytes()[start..text.len().min(start + 300)];
+        after.split(|byte| !is_base64(byte)).any(|run| run.len() >= 60)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_secret(own: &[&str], path: &str) -> bool {
+        let own: Vec<_> = own.iter().map(|pattern| pattern.to_string()).collect();
+        Secrets::try_from(own).unwrap().matches(Path::new(path))
+    }
+
+    #[test]
+    fn built_in_patterns_spare_ordinary_files() {
+        for path in [".env", "/a/.ENV.local", "/a/tls.key", "/h/.ssh/work", "/a/.git/config"] {
+            assert!(is_secret(&[], path), "{path}");
+        }
+        for path in ["/a/.env.example", "/a/env.rs", "/a/secrets.rs", "/a/.env/lib/site.py"] {
+            assert!(!is_secret(&[], path), "{path}");
+        }
+    }
+
+    #[test]
+    fn own_patterns_add_and_except() {
+        assert!(is_secret(&["vault/"], "/a/vault/b/c.txt"));
+        assert!(!is_secret(&["!public.pem"], "/a/public.pem"));
+        assert!(is_secret(&["!public.pem"], "/a/private.pem"));
+    }
+
+    #[test]
+    fn a_key_needs_its_material() {
+        let header = "-----BEGIN PRIVATE KEY-----";
+        assert!(holds_private_key(&format!("{header}\n{}", "Ab1+".repeat(16))));
+        assert!(!holds_private_key(&format!("if line == \"{header}\" {{ parse() }}")));
+    }
+}

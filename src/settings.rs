@@ -1,0 +1,53 @@
+//! The user's options that the backend acts on. The front end validates them and fills in defaults.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::policy::{Mode, Secrets};
+
+#[derive(Clone, Deserialize)]
+pub struct Settings {
+    pub cli: Vec<String>,
+    pub mode: Mode,
+    pub model: Option<String>,
+    pub provider: Option<Provider>,
+    pub secrets: Secrets,
+    /// The most that one attachment may hold.
+    pub max_bytes: usize,
+    pub timeouts: Timeouts,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Timeouts {
+    /// For the CLI to start, and to answer each request.
+    #[serde(deserialize_with = "seconds")]
+    pub request: Duration,
+    /// Of silence during a turn, before it counts as stalled.
+    #[serde(deserialize_with = "seconds")]
+    pub stall: Duration,
+}
+
+/// A model server of the user's own. Each field mirrors a `COPILOT_PROVIDER_*` variable.
+#[derive(Clone, Deserialize)]
+pub struct Provider {
+    pub base_url: String,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub api_key: Option<String>,
+    pub api_key_command: Option<String>,
+    pub bearer_token: Option<String>,
+    pub wire_api: Option<String>,
+    pub transport: Option<String>,
+    pub azure_api_version: Option<String>,
+    pub headers: Option<HashMap<String, String>>,
+    pub model_id: Option<String>,
+    pub wire_model: Option<String>,
+    pub max_prompt_tokens: Option<i64>,
+    pub max_output_tokens: Option<i64>,
+}
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
