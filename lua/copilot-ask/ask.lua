@@ -1,0 +1,89 @@
+-- What `:CopilotAsk`, `ask()` and the send key do with a text.
+local buffers = require("copilot-ask.buffers")
+local capture = require("copilot-ask.capture")
+local chats = require("copilot-ask.chats")
+local commands = require("copilot-ask.commands")
+local config = require("copilot-ask.config")
+local notify = require("copilot-ask.notify")
+local prompt = require("copilot-ask.prompt")
+
+local M = {}
+
+---@class copilot_ask.How: copilot_ask.Placement
+---@field new_chat? boolean
+---@field range? [integer, integer]
+---@field visual? boolean the range came from Visual mode
+
+---@param text string
+---@param how copilot_ask.How
+function M.ask(text, how)
+  if vim.fn.getcmdwintype() ~= "" then
+    return notify("error", "Close the command-line window first.")
+  end
+  local options = config.get()
+  local command, argument, problem = commands.parse(text)
+  local selection
+  if capture.in_visual_mode() or how.range then
+    local whole_lines = not (how.visual or capture.in_visual_mode()) and how.range or nil
+    local refusal
+    selection, refusal = capture.selection(whole_lines, options.max_bytes)
+    problem = problem or refusal
+  end
+  if #text > options.max_bytes then
+    problem = ("The prompt is over the limit of %d bytes. Shorten it, or raise `max_bytes`."):format(options.max_bytes)
+  end
+
+  local chat = not how.new_chat and chats.current or chats.new()
+  if command and not problem then
+    return command.run(chat, argument, how)
+  end
+  if
+    selection
+    and not vim.iter(chat.selections):any(function(other)
+      return vim.deep_equal(other, selection)
+    end)
+  then
+    table.insert(chat.selections, selection)
+  end
+
+  if problem then
+    buffers.show(chat, how)
+    prompt.restore(chat, { text = text, selections = {} })
+    notify("error", problem)
+  elseif vim.trim(text) == "" then
+    commands.focus_prompt(chat, how)
+  else
+    local draft = { text = text, selections = chat.selections }
+    if options.attach_buffer and #chat.selections == 0 then
+      draft.buffer = capture.current_file(options.max_bytes)
+    end
+    chat.selections = {}
+    buffers.show(chat, how)
+    chats.send(chat, "ask", draft)
+  end
+end
+
+---@param command vim.api.keyset.create_user_command.command_args
+---@param from_visual boolean
+function M.from_command(command, from_visual)
+  local modifiers = command.smods --[[@as table]]
+  M.ask(command.args, {
+    new_chat = command.bang,
+    range = command.range > 0 and { command.line1, command.line2 } or nil,
+    visual = from_visual and command.line1 == vim.fn.line("'<") and command.line2 == vim.fn.line("'>"),
+    layout = modifiers.tab >= 0 and "tab" or modifiers.vertical and "side" or modifiers.horizontal and "bottom" or nil,
+  })
+end
+
+---Sends what the prompt window holds.
+---@param chat copilot_ask.Chat
+function M.submit(chat)
+  local text = prompt.text(chat):gsub("^%s*\n", ""):gsub("%s+$", "")
+  if text ~= "" then
+    chats.select(chat)
+    prompt.set_text(chat, "")
+    M.ask(text, {})
+  end
+end
+
+return M

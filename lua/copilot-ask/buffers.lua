@@ -1,0 +1,101 @@
+-- The life of a chat's two buffers. Either can be wiped or re-read at any time, and comes back whole.
+local backend = require("copilot-ask.backend")
+local chats = require("copilot-ask.chats")
+local keys = require("copilot-ask.keys")
+local prompt = require("copilot-ask.prompt")
+local transcript = require("copilot-ask.transcript")
+local windows = require("copilot-ask.windows")
+
+local M = {}
+
+---@param buf integer
+---@return copilot_ask.Chat?
+---@return string? role
+local function owner(buf)
+  local role, id = windows.role(buf)
+  return chats.all[id], role
+end
+
+---@param buf integer
+local function attach(buf)
+  local chat, role = owner(buf)
+  if not chat then
+    return
+  end
+  local options = vim.bo[buf]
+  options.buftype, options.bufhidden = "nofile", "hide"
+  options.buflisted, options.swapfile, options.undofile, options.modeline = false, false, false, false
+  if role == "chat" then
+    transcript.attach(chat, buf)
+    backend.notify("redraw", chat.id)
+  else
+    prompt.attach(chat, buf)
+  end
+  keys.attach(chat, buf, role)
+end
+
+---@param chat copilot_ask.Chat
+---@param role "chat"|"prompt"
+---@return integer
+function M.load(chat, role)
+  local buf = vim.fn.bufadd(("copilot-ask://%s/%d"):format(role, chat.id))
+  vim.fn.bufload(buf)
+  -- A restored session may have left an empty buffer of this name.
+  if buf ~= chat.prompt and buf ~= (chat.view and chat.view.buf) then
+    attach(buf)
+  end
+  return buf
+end
+
+---@param chat copilot_ask.Chat
+---@param placement? copilot_ask.Placement
+---@return integer prompt_window
+function M.show(chat, placement)
+  local window = windows.show(M.load(chat, "chat"), M.load(chat, "prompt"), placement or {})
+  chats.select(chat)
+  prompt.refresh_title(chat)
+  return window
+end
+
+local group = vim.api.nvim_create_augroup("copilot-ask.buffers", {})
+
+---@param event string
+---@param callback fun(buf: integer, chat: copilot_ask.Chat, role: string?)
+local function on(event, callback)
+  vim.api.nvim_create_autocmd(event, {
+    group = group,
+    pattern = "copilot-ask://*",
+    nested = true,
+    callback = function(arguments)
+      local chat, role = owner(arguments.buf)
+      if chat then
+        callback(arguments.buf, chat, role)
+      end
+    end,
+  })
+end
+
+on("BufReadCmd", attach)
+on("BufUnload", function(_, chat, role)
+  if role == "prompt" then
+    return prompt.detach(chat)
+  end
+  transcript.detach(chat)
+  vim.schedule(function()
+    -- Quickfix entries point into it.
+    if #chat.denials > 0 and vim.v.exiting == vim.NIL then
+      M.load(chat, "chat")
+    end
+  end)
+end)
+on("BufWinEnter", function(buf, chat, role)
+  local window = vim.api.nvim_get_current_win()
+  if vim.api.nvim_win_get_buf(window) == buf then
+    windows.set_options(window)
+    if role == "chat" then
+      transcript.enter_window(chat, window)
+    end
+  end
+end)
+
+return M

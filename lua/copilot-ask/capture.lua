@@ -1,0 +1,148 @@
+-- Reads selections and buffers as they are now, saved or not.
+local windows = require("copilot-ask.windows")
+
+local api = vim.api
+local M = {}
+
+---@type integer?
+local last_window
+
+---@param window integer
+---@return boolean
+local function shows_file(window)
+  return vim.bo[api.nvim_win_get_buf(window)].buftype == ""
+end
+
+api.nvim_create_autocmd("WinLeave", {
+  group = api.nvim_create_augroup("copilot-ask.capture", {}),
+  callback = function()
+    if shows_file(0) then
+      last_window = api.nvim_get_current_win()
+    end
+  end,
+})
+
+---The window that a question is about: from inside the chat, the file the user was last in.
+---@return integer?
+function M.source_window()
+  if not windows.role(0) then
+    return api.nvim_get_current_win()
+  end
+  return last_window and api.nvim_win_is_valid(last_window) and last_window or nil
+end
+
+---@param buf integer
+---@param first integer
+---@param last integer
+---@param text string
+---@return copilot_ask.Excerpt
+local function excerpt(buf, first, last, text)
+  return { path = api.nvim_buf_get_name(buf), language = vim.bo[buf].filetype, first = first, last = last, text = text }
+end
+
+---@param buf integer
+---@param first integer
+---@param last integer
+---@return integer
+local function size(buf, first, last)
+  return first > last and 0 or api.nvim_buf_get_offset(buf, last) - api.nvim_buf_get_offset(buf, first - 1) - 1
+end
+
+---@return boolean
+function M.in_visual_mode()
+  return vim.fn.mode():find("^[vV\22]") ~= nil
+end
+
+---Leaves Visual mode, and returns a way to read what was selected.
+---@return integer first
+---@return integer last
+---@return fun(): string[]
+local function take_visual()
+  local from, to, kind = vim.fn.getpos("v"), vim.fn.getpos("."), vim.fn.mode()
+  local first, last = math.min(from[2], to[2]), math.max(from[2], to[2])
+  local to_line_ends = kind == "\22" and vim.fn.winsaveview().curswant == vim.v.maxcol
+  vim.cmd("normal! \27")
+  return first,
+    last,
+    function()
+      if to_line_ends then
+        kind = kind .. vim.fn.max(vim.fn.map(vim.fn.range(first, last), "virtcol([v:val, '$'])"))
+      end
+      -- Vimscript spells NUL as a newline.
+      return vim.tbl_map(function(line)
+        return (line:gsub("\n", "\0"))
+      end, vim.fn.getregion(from, to, { type = kind }))
+    end
+end
+
+---@param range? [integer, integer] whole lines; without it, the live or the last Visual selection
+---@param max_bytes integer
+---@return copilot_ask.Excerpt?
+---@return string? problem
+function M.selection(range, max_bytes)
+  local first, last, read
+  if range then
+    first, last = range[1], range[2]
+    read = function()
+      return api.nvim_buf_get_lines(0, first - 1, last, true)
+    end
+  else
+    local view = vim.fn.winsaveview()
+    if not M.in_visual_mode() then
+      vim.cmd("normal! gv")
+    end
+    first, last, read = take_visual()
+    vim.fn.winrestview(view)
+  end
+  -- A block may be a thin slice of its lines, so they are measured only to refuse the absurd.
+  local text = size(0, first + 1, last - 1) <= 16 * max_bytes and table.concat(read(), "\n")
+  if not text or #text > max_bytes then
+    return nil, ("The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."):format(max_bytes)
+  end
+  local result = excerpt(api.nvim_get_current_buf(), first, last, text)
+  result.above = table.concat(api.nvim_buf_get_lines(0, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
+  return result
+end
+
+---The whole buffer, or as many lines around the cursor as fit.
+---@param buf integer
+---@param cursor [integer, integer]
+---@param max_bytes integer
+---@return copilot_ask.Excerpt
+function M.buffer(buf, cursor, max_bytes)
+  local count, line = api.nvim_buf_line_count(buf), cursor[1]
+  local low, high = 0, count
+  while low < high do
+    local radius = math.ceil((low + high) / 2)
+    if size(buf, math.max(1, line - radius), math.min(count, line + radius)) < max_bytes then
+      low = radius
+    else
+      high = radius - 1
+    end
+  end
+  local first, last = math.max(1, line - low), math.min(count, line + low)
+  local text = table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n")
+  local is_cut = last - first + 1 < count or #text > max_bytes
+  if #text > max_bytes then
+    local start = math.max(1, math.min(cursor[2] - math.floor(max_bytes / 2), #text - max_bytes + 1))
+    text = text:sub(start, start + max_bytes - 1)
+  end
+  local result = excerpt(buf, first, last, text)
+  result.cut_from = is_cut and count or nil
+  return result
+end
+
+---@param max_bytes integer
+---@return copilot_ask.Excerpt? buffer nil unless the source window holds an ordinary file
+function M.current_file(max_bytes)
+  local window = M.source_window()
+  if window and shows_file(window) then
+    local buf = api.nvim_win_get_buf(window)
+    local name = api.nvim_buf_get_name(buf)
+    if name ~= "" and not name:find("^%a[%w+.-]+://") and vim.fn.isdirectory(name) == 0 then
+      return M.buffer(buf, api.nvim_win_get_cursor(window), max_bytes)
+    end
+  end
+end
+
+return M

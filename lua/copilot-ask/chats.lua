@@ -1,0 +1,198 @@
+-- The editor's side of each chat, kept in step with the backend.
+local backend = require("copilot-ask.backend")
+local config = require("copilot-ask.config")
+local denied = require("copilot-ask.denied")
+local notify = require("copilot-ask.notify")
+local prompt = require("copilot-ask.prompt")
+local status = require("copilot-ask.status")
+local transcript = require("copilot-ask.transcript")
+local windows = require("copilot-ask.windows")
+
+local M = {}
+
+---@class copilot_ask.Chat
+---@field id integer
+---@field workspace string
+---@field status copilot_ask.Status as last reported
+---@field is_open boolean the running backend has this chat
+---@field in_turn boolean
+---@field outbox table<integer, copilot_ask.Draft> by ticket, until sent or returned
+---@field denials copilot_ask.Denial[]
+---@field selections copilot_ask.Excerpt[] for the next prompt
+---@field draft string the prompt's text while it has no buffer
+---@field prompt? integer
+---@field view? copilot_ask.View
+
+---@type copilot_ask.Chat[]
+M.all = {}
+---@type copilot_ask.Chat?
+M.current = nil
+
+local last_ticket = 0
+
+---@param chat copilot_ask.Chat
+local function publish(chat)
+  local shown = vim.tbl_extend("force", chat.status, { activity = next(chat.outbox) and "working" or nil })
+  windows.set_title(chat, shown)
+  if chat == M.current then
+    status.publish(shown)
+  end
+end
+
+---@param chat copilot_ask.Chat
+local function end_turn(chat)
+  chat.in_turn = false
+  local data = { chat = chat.id }
+  vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskTurnEnd", modeline = false, data = data })
+end
+
+---@param chat copilot_ask.Chat
+---@param ticket integer
+local function hand_back(chat, ticket)
+  local draft = chat.outbox[ticket]
+  chat.outbox[ticket] = nil
+  if draft then
+    prompt.restore(chat, draft)
+  end
+end
+
+---The backend doesn't have this chat any more, or never got it.
+---@param chat copilot_ask.Chat
+---@param failure? string
+local function close(chat, failure)
+  local refused = next(chat.outbox) and "No active session. " or ""
+  for ticket in vim.iter(vim.fn.sort(vim.tbl_keys(chat.outbox), "n")):rev() do
+    hand_back(chat, ticket)
+  end
+  chat.is_open = false
+  chat.status = vim.tbl_extend("force", chat.status, { activity = "idle", stalled = false })
+  chat.status.connection, chat.status.error = failure and "error" or "disconnected", failure
+  transcript.show_problem(chat, failure or "The backend stopped. Ask again, or run /connect.")
+  publish(chat)
+  if failure and chat == M.current then
+    notify("error", refused .. failure)
+  end
+  if chat.in_turn then
+    end_turn(chat)
+  end
+end
+
+---@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
+local on_news = {
+  sent = function(chat, news)
+    chat.outbox[news.ticket], chat.in_turn = nil, true
+    publish(chat)
+  end,
+  returned = function(chat, news)
+    hand_back(chat, news.ticket)
+    publish(chat)
+  end,
+  message = function(_, news)
+    notify(news.level, news.text)
+  end,
+  turn_ended = end_turn,
+}
+
+---@type copilot_ask.Listener
+local listener = {
+  on_update = function(update)
+    local chat = M.all[update.chat]
+    if update.frame then
+      transcript.draw(chat, update.frame)
+    end
+    if update.denials then
+      chat.denials = update.denials
+      if chat == M.current then
+        denied.update(chat)
+      end
+    end
+    for _, reported in ipairs(update.statuses) do
+      chat.status = reported
+      publish(chat)
+    end
+    for _, news in ipairs(update.news) do
+      on_news[news.kind](chat, news)
+    end
+    if update.refusal then
+      close(chat, ("The backend refused a request: %s."):format(update.refusal))
+    end
+  end,
+  on_exit = function(failure)
+    for _, chat in ipairs(M.all) do
+      if chat.is_open then
+        close(chat, failure)
+      end
+    end
+  end,
+}
+
+---@param chat copilot_ask.Chat
+function M.select(chat)
+  if M.current ~= chat then
+    M.current = chat
+    denied.update(chat)
+  end
+  publish(chat)
+end
+
+---@return copilot_ask.Chat
+function M.new()
+  local cwd = vim.fn.getcwd()
+  local chat = {
+    id = #M.all + 1,
+    workspace = vim.fs.root(cwd, ".git") or cwd,
+    status = status.initial(),
+    is_open = false,
+    in_turn = false,
+    outbox = {},
+    denials = {},
+    selections = {},
+    draft = "",
+  }
+  M.all[chat.id] = chat
+  M.select(chat)
+  return chat
+end
+
+---Starts the backend if need be, and has it connect the chat with the options as they are now.
+---@param chat copilot_ask.Chat
+function M.connect(chat)
+  -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
+  local options, problem = config.get()
+  problem = problem or backend.start(options, listener)
+  if problem then
+    return close(chat, problem)
+  end
+  backend.notify("connect", chat.id, { workspace = chat.workspace, session = chat.status.session, settings = options })
+  if not chat.is_open then
+    backend.notify("redraw", chat.id)
+    chat.is_open = true
+    chat.status = vim.tbl_extend("force", chat.status, { connection = "connecting" })
+    chat.status.error = nil
+    publish(chat)
+  end
+end
+
+---@param chat copilot_ask.Chat
+function M.ensure_open(chat)
+  if not chat.is_open then
+    M.connect(chat)
+  end
+end
+
+---Keeps the draft until the backend has it in the transcript, so that no failure can lose it.
+---@param chat copilot_ask.Chat
+---@param method "ask"|"retry"
+---@param draft copilot_ask.Draft
+function M.send(chat, method, draft)
+  last_ticket = last_ticket + 1
+  local ticket = last_ticket
+  chat.outbox[ticket] = draft
+  M.ensure_open(chat)
+  if chat.is_open then
+    backend.notify(method, chat.id, { ticket = ticket, draft = draft })
+    publish(chat)
+  end
+end
+
+return M

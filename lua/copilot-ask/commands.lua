@@ -1,0 +1,173 @@
+-- Slash commands, the same on the command line and in the prompt window.
+local backend = require("copilot-ask.backend")
+local buffers = require("copilot-ask.buffers")
+local chats = require("copilot-ask.chats")
+local config = require("copilot-ask.config")
+local notify = require("copilot-ask.notify")
+local prompt = require("copilot-ask.prompt")
+local windows = require("copilot-ask.windows")
+
+local M = {}
+
+---@class copilot_ask.Command
+---@field description string
+---@field takes_argument? boolean
+---@field run fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
+
+---Connects at once, so that the CLI starts while the user types.
+---@param chat copilot_ask.Chat
+---@param placement copilot_ask.Placement
+function M.focus_prompt(chat, placement)
+  vim.api.nvim_set_current_win(buffers.show(chat, placement))
+  chats.ensure_open(chat)
+  vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(0), 0 })
+  vim.cmd("startinsert!")
+end
+
+---@param chat copilot_ask.Chat
+---@param argument string
+local function login(chat, argument)
+  local command =
+    vim.iter({ config.get().cli, "login", vim.split(argument, "%s+", { trimempty = true }) }):flatten():totable()
+  if vim.fn.executable(command[1]) == 0 then
+    return notify(
+      "error",
+      ("The Copilot CLI `%s` is missing. Run `npm install -g @github/copilot`."):format(command[1])
+    )
+  end
+  vim.cmd("botright 12new")
+  local buf = vim.api.nvim_get_current_buf()
+  vim.fn.jobstart(command, {
+    term = true,
+    on_exit = function(_, code)
+      if code ~= 0 then
+        return notify("error", "The login did not finish. Run /login to try again.")
+      end
+      pcall(vim.api.nvim_buf_delete, buf, { force = true })
+      chats.connect(chat)
+    end,
+  })
+  vim.cmd.startinsert()
+end
+
+---@type table<string, copilot_ask.Command>
+M.all = {
+  stop = {
+    description = "Stop the answer",
+    run = function(chat)
+      backend.notify("stop", chat.id)
+    end,
+  },
+  retry = {
+    description = "Ask the last question again",
+    run = function(chat, _, placement)
+      buffers.show(chat, placement)
+      chats.send(chat, "retry", { text = "", selections = {} })
+    end,
+  },
+  new = {
+    description = "Start a new chat",
+    takes_argument = true,
+    run = function(_, argument, placement)
+      require("copilot-ask.ask").ask(argument, { new_chat = true, layout = placement.layout })
+    end,
+  },
+  toggle = {
+    description = "Show or hide the chat",
+    run = function(chat, _, placement)
+      if windows.find("chat") then
+        return windows.hide()
+      end
+      buffers.show(chat, placement)
+      chats.ensure_open(chat)
+    end,
+  },
+  drop = {
+    description = "Drop the selections attached to the next prompt",
+    run = function(chat)
+      chat.selections = {}
+      prompt.refresh_title(chat)
+    end,
+  },
+  denied = {
+    description = "List the denied tool calls in quickfix",
+    run = function(chat)
+      require("copilot-ask.denied").open(chat)
+    end,
+  },
+  connect = {
+    description = "Connect again after an error",
+    run = function(chat)
+      if chat.status.connection == "connected" then
+        return notify("info", "Already connected.")
+      end
+      chats.connect(chat)
+    end,
+  },
+  login = { description = "Sign in to GitHub Copilot", takes_argument = true, run = login },
+  log = {
+    description = "Open the backend's log",
+    run = function()
+      if not vim.uv.fs_stat(backend.log_file) then
+        return notify("info", "Nothing is logged yet.")
+      end
+      vim.cmd.sview({ backend.log_file, magic = { file = false, bar = false }, mods = { split = "botright" } })
+      vim.cmd("stopinsert | $")
+    end,
+  },
+}
+
+---Counts insertions, deletions, substitutions and swaps of neighbours.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local cost = {}
+  for i = 0, #a do
+    cost[i] = { [0] = i }
+    for j = 1, #b do
+      cost[i][j] = i == 0 and j
+        or math.min(cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
+      if i > 1 and j > 1 and a:sub(i - 1, i) == b:sub(j - 1, j):reverse() then
+        cost[i][j] = math.min(cost[i][j], cost[i - 2][j - 2] + 1)
+      end
+    end
+  end
+  return cost[#a][#b]
+end
+
+---@param name string
+---@param names string[]
+---@return string
+local function unknown(name, names)
+  local best, least = nil, 3
+  table.sort(names)
+  for _, other in ipairs(names) do
+    local edits = vim.startswith(other, name) and 1 or distance(name:sub(1, 40):lower(), other)
+    if edits < least then
+      best, least = other, edits
+    end
+  end
+  local fix = best and ("Did you mean /%s?"):format(best) or "To send it as text, put a word before it."
+  return ("Unknown command /%s. %s"):format(name, fix)
+end
+
+---@param text string
+---@return copilot_ask.Command? command nil for a question, such as "/usr/bin/env fails, why?"
+---@return string argument
+---@return string? problem
+function M.parse(text)
+  local name, rest = text:match("^/(%a[%w_-]*)(.*)")
+  if not name or rest:find("^%S") then
+    return nil, text
+  end
+  local command, argument = M.all[name], vim.trim(rest)
+  if not command then
+    return nil, argument, unknown(name, vim.tbl_keys(M.all))
+  elseif argument ~= "" and not command.takes_argument then
+    return nil, argument, ("/%s takes no text after it."):format(name)
+  end
+  return command, argument
+end
+
+return M

@@ -1,0 +1,172 @@
+-- Options: their defaults, and a check that names each mistake by its path.
+local M = {}
+
+---@class copilot_ask.Options
+---@field cli string[]
+---@field backend? string
+---@field model? string
+---@field provider? table
+local defaults = {
+  mode = "passive",
+  attach_buffer = true,
+  max_bytes = 192 * 1024, -- even dense text of this size fits a context of 128,000 tokens
+  secrets = {},
+  timeouts = { request = 60, stall = 30 },
+  highlight = "builtin",
+  window = { layout = "side", width = 0.4, height = 0.4, prompt_height = 5 },
+  ---@type table<string, string|false>
+  keys = {
+    send = "<CR>",
+    send_anywhere = "<C-s>",
+    stop = "<C-c>",
+    hide = "q",
+    next_turn = "]]",
+    previous_turn = "[[",
+    help = "g?",
+  },
+}
+
+---@alias copilot_ask.Check fun(value: any): boolean, string
+
+---@param kind type
+---@return copilot_ask.Check
+local function of_type(kind)
+  return function(value)
+    return type(value) == kind, "a " .. kind
+  end
+end
+
+---@param ... string
+---@return copilot_ask.Check
+local function one_of(...)
+  local choices = { ... }
+  return function(value)
+    return vim.list_contains(choices, value), '"' .. table.concat(choices, '" or "') .. '"'
+  end
+end
+
+---@param most number
+---@param whole? boolean
+---@return copilot_ask.Check
+local function up_to(most, whole)
+  return function(value)
+    local fits = type(value) == "number" and value > 0 and value <= most and not (whole and value % 1 ~= 0)
+    return fits, ("a %snumber above 0, up to %d"):format(whole and "whole " or "", most)
+  end
+end
+
+---@param value any
+---@return boolean
+local function holds_strings(value)
+  return type(value) == "table"
+    and vim.iter(pairs(value)):all(function(_, item)
+      return type(item) == "string"
+    end)
+end
+
+local text = of_type("string")
+
+local schema = {
+  cli = function(value)
+    return holds_strings(value) and vim.islist(value) and #value > 0, 'a list of strings, like { "copilot" }'
+  end,
+  backend = text,
+  mode = one_of("passive"),
+  model = text,
+  provider = {
+    base_url = text,
+    type = one_of("openai", "azure", "anthropic"),
+    api_key = text,
+    api_key_command = text,
+    bearer_token = text,
+    wire_api = one_of("completions", "responses"),
+    transport = one_of("http", "websockets"),
+    azure_api_version = text,
+    headers = function(value)
+      return holds_strings(value) and not vim.islist(value), "a table of names and values"
+    end,
+    model_id = text,
+    wire_model = text,
+    max_prompt_tokens = up_to(1e9, true),
+    max_output_tokens = up_to(1e9, true),
+  },
+  attach_buffer = of_type("boolean"),
+  max_bytes = up_to(2 ^ 24, true),
+  secrets = function(value)
+    return holds_strings(value) and vim.islist(value), "a list of glob patterns"
+  end,
+  timeouts = { request = up_to(86400), stall = up_to(86400) },
+  highlight = one_of("builtin", "treesitter"),
+  window = {
+    layout = one_of("side", "bottom", "float", "tab"),
+    width = up_to(1000),
+    height = up_to(1000),
+    prompt_height = up_to(100, true),
+  },
+  keys = vim.tbl_map(function()
+    return function(value)
+      return value == false or type(value) == "string" and value ~= "", "a key or false"
+    end
+  end, defaults.keys),
+}
+
+---@param given any
+---@param checks table
+---@param path string
+---@param problems string[] receives one for each mistake; values are left out, as some are keys
+---@return table? valid
+local function keep_valid(given, checks, path, problems)
+  if type(given) ~= "table" then
+    table.insert(problems, ("`%s` must be a table"):format(path == "" and "options" or path))
+    return nil
+  end
+  local valid = {}
+  for key, value in pairs(given) do
+    local check, name = checks[key], (path == "" and "" or path .. ".") .. tostring(key)
+    if type(check) == "table" then
+      valid[key] = keep_valid(value, check, name, problems)
+    elseif not check then
+      table.insert(problems, ("`%s` is not an option"):format(name))
+    else
+      local ok, expected = check(value)
+      if ok then
+        valid[key] = value
+      else
+        table.insert(problems, ("`%s` must be %s"):format(name, expected))
+      end
+    end
+  end
+  return valid
+end
+
+---@type any
+local from_setup
+
+---@return copilot_ask.Options options with the default in place of each mistake
+---@return string? problem
+function M.get()
+  local problems = {}
+  local options = vim.tbl_deep_extend(
+    "force",
+    defaults,
+    { cli = { vim.env.COPILOT_CLI_PATH or "copilot" } },
+    keep_valid(vim.g.copilot_ask or {}, schema, "", problems) or {},
+    keep_valid(from_setup or {}, schema, "", problems) or {}
+  )
+  if options.provider and not options.provider.base_url then
+    table.insert(problems, "`provider.base_url` is missing")
+  end
+  table.sort(problems)
+  return options, problems[1] and table.concat(problems, "; ") .. ". See :help copilot-ask-options."
+end
+
+---@param options any
+function M.setup(options)
+  from_setup = options
+  local _, problem = M.get()
+  if problem then
+    require("copilot-ask.notify")("error", problem)
+  end
+end
+
+return M

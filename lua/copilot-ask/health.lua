@@ -1,0 +1,64 @@
+local backend = require("copilot-ask.backend")
+local config = require("copilot-ask.config")
+
+local health = vim.health
+local M = {}
+
+---@param command string[]
+---@return string? first_line
+local function version_of(command)
+  local ok, result = pcall(function()
+    return vim.system(vim.list_extend(vim.deepcopy(command), { "--version" }), { text = true }):wait(20000)
+  end)
+  return ok and result and result.code == 0 and result.stdout:match("[^\n]+") or nil
+end
+
+---@param options copilot_ask.Options
+local function check_programs(options)
+  local path, problem = backend.find(options)
+  local version = path and version_of({ path })
+  if problem then
+    health.error(problem)
+  elseif version == "copilot-ask " .. backend.version then
+    health.ok(("Backend %s: %s"):format(backend.version, path))
+  else
+    local text = ("%s is %s, but the plugin is %s"):format(path, version or "not the backend", backend.version)
+    health.error(text, "Run `make build` in the plugin's folder.")
+  end
+
+  version = version_of(options.cli)
+  if version then
+    health.ok(version)
+  else
+    local fix = "Install it with `npm install -g @github/copilot`, or set the `cli` option."
+    health.error(("The Copilot CLI `%s` does not run"):format(options.cli[1]), fix)
+  end
+end
+
+function M.check()
+  health.start("copilot-ask")
+  if vim.fn.has("nvim-0.11") == 0 then
+    return health.error("Neovim 0.11 or later is needed")
+  end
+  local options, problem = config.get()
+  if problem then
+    health.error(problem)
+  else
+    health.ok("Options are valid")
+  end
+  check_programs(options)
+
+  local status = require("copilot-ask.status").current()
+  if status.connection == "connected" then
+    health.ok(("Connected to session %s in %s mode"):format(status.session, status.mode))
+  elseif status.error then
+    health.error(status.error)
+  elseif options.provider or vim.env.COPILOT_PROVIDER_BASE_URL then
+    health.info("Not connected yet. A provider is set, so no login is needed.")
+  else
+    health.info("Not connected yet. `:CopilotAsk /connect` checks the login.")
+  end
+  health.info("Log: " .. backend.log_file)
+end
+
+return M

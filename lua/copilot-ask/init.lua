@@ -1,0 +1,27 @@
+-- The public API. Modules load on first use, so a statusline or `setup()` starts nothing.
+local M = {}
+
+---@param options? table see `:help copilot-ask-options`
+function M.setup(options)
+  require("copilot-ask.config").setup(options)
+end
+
+---As `:CopilotAsk text`.
+---@param text? string
+function M.ask(text)
+  vim.validate("text", text, "string", true)
+  require("copilot-ask.ask").ask(text or "", {})
+end
+
+---@return copilot_ask.Status
+function M.status()
+  return vim.deepcopy(require("copilot-ask.status").current())
+end
+
+---@return string
+function M.statusline()
+  local status = require("copilot-ask.status")
+  return status.describe(status.current())
+end
+
+return M

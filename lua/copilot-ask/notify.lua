@@ -1,0 +1,34 @@
+local levels = { info = vim.log.levels.INFO, warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
+local groups = { warning = "WarningMsg", error = "ErrorMsg" }
+
+---Neovim's own `vim.notify` would follow a long message with "Press ENTER", which takes the
+---user's next key. The whole text goes to `:messages`, and its start stays on screen.
+---@param level copilot_ask.Level
+---@param text string
+local function show_without_prompt(level, text)
+  local more, messagesopt = vim.o.more, vim.o.messagesopt
+  vim.o.more, vim.o.messagesopt = false, "wait:0," .. messagesopt:match("history:%d+")
+  vim.notify(text, levels[level])
+  vim.o.more, vim.o.messagesopt = more, messagesopt
+
+  local start = vim.fn.strtrans(vim.fn.strcharpart(text:match("[^\n]*"), 0, vim.v.echospace))
+  while start ~= "" and vim.fn.strdisplaywidth(start) >= vim.v.echospace do
+    start = vim.fn.slice(start, 0, -1)
+  end
+  vim.cmd.redraw()
+  vim.api.nvim_echo({ { start .. (start == text and "" or "…"), groups[level] } }, false, {})
+end
+
+---Scheduled, since an error message inside a command would come with a traceback.
+---@param level copilot_ask.Level
+---@param text string
+return function(level, text)
+  text = "copilot-ask: " .. text:gsub("%z", "^@")
+  vim.schedule(function()
+    if debug.getinfo(vim.notify, "S").source:find("^@?vim/") then
+      show_without_prompt(level, text)
+    else
+      vim.notify(text, levels[level])
+    end
+  end)
+end

@@ -1,0 +1,47 @@
+-- A read-only float for text that the user asked to see.
+local api = vim.api
+local M = {}
+
+---@param title string
+---@param lines string[]
+---@return integer buf
+function M.open(title, lines)
+  local buf, width = api.nvim_create_buf(false, true), #title + 4
+  api.nvim_buf_set_lines(buf, 0, -1, true, lines)
+  vim.bo[buf].bufhidden, vim.bo[buf].modifiable = "wipe", false
+  for _, line in ipairs(lines) do
+    width = math.max(width, #line)
+  end
+  width = math.max(1, math.min(width, 100, vim.o.columns - 4))
+  local height = math.max(1, math.min(#lines, vim.o.lines - 5))
+  vim.cmd.stopinsert()
+  local window = api.nvim_open_win(buf, true, {
+    relative = "editor",
+    row = (vim.o.lines - height - 3) / 2,
+    col = (vim.o.columns - width - 2) / 2,
+    width = width,
+    height = height,
+    style = "minimal",
+    border = "rounded",
+    title = " " .. title .. " ",
+    footer = " q closes ",
+    footer_pos = "right",
+    zindex = 60,
+  })
+  vim.wo[window][0].winbar, vim.wo[window][0].foldenable, vim.wo[window][0].wrap = "", false, true
+  local wrapped = api.nvim_win_text_height(window, { end_row = math.min(#lines, height) - 1 }).all
+  api.nvim_win_set_height(window, math.max(height, math.min(wrapped, vim.o.lines - 5)))
+  for _, key in ipairs({ "q", "<Esc>" }) do
+    vim.keymap.set("n", key, "<Cmd>close<CR>", { buffer = buf, nowait = true })
+  end
+  api.nvim_create_autocmd("WinLeave", {
+    buffer = buf,
+    once = true,
+    callback = vim.schedule_wrap(function()
+      pcall(api.nvim_win_close, window, true)
+    end),
+  })
+  return buf
+end
+
+return M

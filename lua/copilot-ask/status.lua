@@ -1,0 +1,59 @@
+-- The current chat's status, cached so that a statusline costs no RPC.
+local M = {}
+
+---@type copilot_ask.Status?
+local current
+
+---The status of a chat that has not connected yet.
+---@return copilot_ask.Status
+function M.initial()
+  local options = require("copilot-ask.config").get()
+  return {
+    connection = "disconnected",
+    activity = "idle",
+    stalled = false,
+    mode = options.mode,
+    model = options.model,
+    denied = 0,
+  }
+end
+
+---@return copilot_ask.Status
+function M.current()
+  return current or M.initial()
+end
+
+---@param status copilot_ask.Status
+function M.publish(status)
+  if not vim.deep_equal(status, M.current()) then
+    current = status
+    vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskStatus", modeline = false, data = status })
+    vim.cmd("redrawstatus! | redrawtabline")
+  end
+end
+
+---Makes text from a model or a file name safe in a statusline or winbar.
+---@param text string
+---@return string
+function M.escape(text)
+  return (text:gsub("%c", " "):gsub("%%", "%%%%"))
+end
+
+---@param status copilot_ask.Status
+---@return string
+function M.describe(status)
+  local state = status.connection ---@type string
+  if state == "connected" and status.activity ~= "idle" then
+    state = status.stalled and "stalled" or status.activity
+  end
+  local words = { "Copilot " .. state, status.mode }
+  if status.model then
+    table.insert(words, vim.fn.strcharpart((status.model:gsub("%z", "")), 0, 32))
+  end
+  if status.denied > 0 then
+    table.insert(words, status.denied .. " denied")
+  end
+  return M.escape(table.concat(words, " · "))
+end
+
+return M

@@ -1,0 +1,191 @@
+-- Writes the backend's frames into a chat's buffer. No parser or highlighter runs on the buffer.
+local code = require("copilot-ask.code")
+local config = require("copilot-ask.config")
+local groups = require("copilot-ask.highlights")
+
+local api = vim.api
+local M = {}
+
+local namespace = api.nvim_create_namespace("copilot-ask.markdown")
+
+---@class copilot_ask.View
+---@field buf integer
+---@field roles table<integer, copilot_ask.Role> by row
+---@field code? copilot_ask.Code absent when Tree-sitter highlights the buffer
+---@field problem_row? integer where our own note about the backend starts
+
+---@param window integer
+---@param first integer
+---@param last integer
+local function fold(window, first, last)
+  api.nvim_win_call(window, function()
+    if vim.wo.foldmethod == "manual" and vim.fn.foldlevel(first + 1) == 0 then
+      vim.cmd.fold({ range = { first + 1, last + 1 } })
+    end
+  end)
+end
+
+---A view follows the answer while its cursor is on the last line, and not selecting.
+---@param window integer
+---@param line_count integer
+---@return boolean
+local function follows(window, line_count)
+  return api.nvim_win_get_cursor(window)[1] == line_count
+    and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
+end
+
+---@param view copilot_ask.View
+---@param row integer
+---@param content copilot_ask.Row
+local function paint(view, row, content)
+  for index, span in ipairs(content.spans or {}) do
+    local mark = { end_col = span[2], hl_group = groups[span[3]], priority = math.min(100 + index, 4000) }
+    api.nvim_buf_set_extmark(view.buf, namespace, row, span[1], mark)
+  end
+  local kind = content.role and content.role.kind
+  if kind == "code" or kind == "fence" then
+    api.nvim_buf_set_extmark(view.buf, namespace, row, 0, { line_hl_group = groups.CodeBlock, priority = 90 })
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param frame copilot_ask.Frame
+function M.draw(chat, frame)
+  local view = chat.view
+  local count = view and api.nvim_buf_line_count(view.buf) or 0
+  -- After a wipe, frames for the old buffer may still come before the redraw.
+  if not view or frame.first > count then
+    return
+  end
+  local buf, first, after = view.buf, frame.first, frame.first + #frame.rows
+  local windows = vim.fn.win_findbuf(buf)
+  local followers = vim.tbl_filter(function(window)
+    return follows(window, count)
+  end, windows)
+
+  local lines = {}
+  for index, content in ipairs(frame.rows) do
+    lines[index] = content.text
+  end
+  ---@param from integer
+  ---@param to integer
+  ---@param replacement string[]
+  local function replace(from, to, replacement)
+    if from < to then
+      api.nvim_buf_clear_namespace(buf, namespace, from, to)
+    end
+    if view.code then
+      code.forget(view.code, from, to)
+    end
+    for row = from, to - 1 do
+      view.roles[row] = nil
+    end
+    api.nvim_buf_set_lines(buf, from, to, true, replacement)
+  end
+  vim.bo[buf].modifiable = true
+  if count > frame.total then
+    replace(frame.total, count, {})
+  end
+  replace(first, math.min(after, count, frame.total), lines)
+  vim.bo[buf].modifiable = false
+  view.problem_row = nil
+
+  for index, content in ipairs(frame.rows) do
+    local row, role = first + index - 1, content.role
+    view.roles[row] = role
+    if view.code then
+      paint(view, row, content)
+    end
+    for _, window in ipairs(role and role.kind == "fold_end" and windows or {}) do
+      fold(window, assert(role).first, row)
+    end
+  end
+  count = api.nvim_buf_line_count(buf)
+  for _, window in ipairs(followers) do
+    api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
+  end
+  if view.code then
+    view.code.open_block, view.code.catching_up = frame.open_block, count < frame.total
+    code.paint(view.code)
+  end
+end
+
+---Adds a note at the end, for when there is no backend to draw one. Its next redraw removes it.
+---@param chat copilot_ask.Chat
+---@param text string
+function M.show_problem(chat, text)
+  if chat.view then
+    local first = chat.view.problem_row or api.nvim_buf_line_count(chat.view.buf)
+    local rows = { { text = "" } }
+    for line in vim.gsplit(text, "\n", { trimempty = true }) do
+      table.insert(rows, { text = line, spans = { { 0, #line, "Error" } } })
+    end
+    M.draw(chat, { first = first, rows = rows, total = first + #rows })
+    chat.view.problem_row = first
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param buf integer
+function M.attach(chat, buf)
+  local roles, use_treesitter = {}, config.get().highlight == "treesitter"
+  chat.view = { buf = buf, roles = roles, code = not use_treesitter and code.attach(buf, roles) or nil }
+  api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  vim.bo[buf].undolevels = -1
+  vim.bo[buf].modifiable = false
+  vim.bo[buf].filetype = use_treesitter and "markdown" or "copilot-ask"
+  if use_treesitter then
+    vim.treesitter.start(buf, "markdown")
+  end
+end
+
+---@param chat copilot_ask.Chat
+function M.detach(chat)
+  if chat.view and chat.view.code then
+    code.detach(chat.view.code)
+  end
+  chat.view = nil
+end
+
+---Folds belong to a window, so each new one needs them made. It starts at the end.
+---@param chat copilot_ask.Chat
+---@param window integer the current window
+function M.enter_window(chat, window)
+  local view = chat.view
+  if not view then
+    return
+  end
+  vim.cmd("normal! zE")
+  for row, role in pairs(view.roles) do
+    if role.kind == "fold_end" then
+      fold(window, role.first, row)
+    end
+  end
+  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(view.buf), 0 })
+  vim.cmd("normal! zb")
+  if view.code then
+    code.paint(view.code)
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param window integer
+---@param step 1|-1
+function M.jump_to_turn(chat, window, step)
+  local view, left = assert(chat.view, "no transcript"), vim.v.count1
+  local last, target = api.nvim_buf_line_count(view.buf) - 1, nil
+  for row = api.nvim_win_get_cursor(window)[1] - 1 + step, step > 0 and last or 0, step do
+    if left > 0 and view.roles[row] and view.roles[row].kind == "header" then
+      target, left = row, left - 1
+    end
+  end
+  api.nvim_win_call(window, function()
+    if target then
+      vim.cmd(("normal! %dGzt"):format(target + 1))
+    elseif step > 0 then
+      vim.cmd("normal! G")
+    end
+  end)
+end
+
+return M

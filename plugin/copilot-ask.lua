@@ -1,0 +1,37 @@
+if vim.g.loaded_copilot_ask then
+  return
+end
+vim.g.loaded_copilot_ask = true
+
+-- A command can't tell `:'<,'>` from `:2,4` by its arguments, only by what was typed.
+local typed = ""
+vim.api.nvim_create_autocmd("CmdlineLeave", {
+  pattern = ":",
+  callback = function()
+    typed = vim.v.event.abort and "" or vim.fn.getcmdline()
+  end,
+})
+
+vim.api.nvim_create_user_command("CopilotAsk", function(command)
+  if vim.fn.has("nvim-0.11") == 0 then
+    return vim.notify("copilot-ask: Neovim 0.11 or later is needed.", vim.log.levels.ERROR)
+  end
+  local from_visual = typed:find("^[%s:%l]*'<,'>[%s%l]*Cop") ~= nil
+  typed = ""
+  require("copilot-ask.ask").from_command(command, from_visual)
+end, {
+  nargs = "*",
+  range = true,
+  bang = true,
+  desc = "Ask GitHub Copilot",
+  complete = function(_, line, position)
+    return require("copilot-ask.completion").for_command_line(line:sub(1, position))
+  end,
+})
+
+for suffix, arguments in pairs({ [""] = "", ["-new"] = "!", ["-toggle"] = " /toggle", ["-stop"] = " /stop" }) do
+  for _, mode in ipairs({ "n", "x" }) do
+    local keys = "<Cmd>CopilotAsk" .. arguments .. "<CR>"
+    vim.api.nvim_set_keymap(mode, "<Plug>(copilot-ask" .. suffix .. ")", keys, { noremap = true })
+  end
+end
