@@ -1,0 +1,66 @@
+use crate::prelude::*;
+
+#[test]
+fn markdown_is_highlighted_while_it_streams() {
+    let mut nvim = Nvim::new();
+    let answer = "# Title\n\n**bold** *slanted* ~~gone~~ `inline` [label](target)\n\n1. item\n\n> quoted\n\n\
+                  | head |\n|:-:|\n| cell |\n\n```lua\nlocal greeting = 'hello'";
+    nvim.model.reply([text(answer), Step::Hold]);
+    nvim.say("go");
+    for (shown, group) in [
+        ("# Title", "Heading"),
+        ("bold", "Strong"),
+        ("slanted", "Emphasis"),
+        ("gone", "Strikethrough"),
+        ("`inline`", "Code"),
+        ("[label]", "Link"),
+        ("(target)", "Url"),
+        ("1.", "List"),
+        ("> quoted", "Quote"),
+        ("head", "TableHeader"),
+        ("|:-:|", "Markup"),
+        ("## You", "User"),
+    ] {
+        nvim.assert_highlight(shown, &format!("CopilotAsk{group}"));
+    }
+    nvim.assert_highlight("local", "@keyword.lua");
+    nvim.assert_highlight("'hello'", "@string.lua");
+    assert_eq!(nvim.eval("vim.treesitter.highlighter.active[buffer('chat')]"), "nil");
+}
+
+#[test]
+fn code_is_highlighted_only_once_it_is_on_screen() {
+    let mut nvim = Nvim::new();
+    let body: String = (0..600).map(|number| format!("   return {number};\n")).collect();
+    let answer = format!("1. See:\n   ```c\n   typedef int early;\n   /*\n{body}   */\n   ```\n\n");
+    nvim.model.reply([text(&answer), numbered(0..100)]);
+    nvim.tamper("lose-assistant.message_delta", "");
+    nvim.ask("go");
+    let marks = "#vim.api.nvim_buf_get_extmarks(buffer('chat'), vim.api.nvim_get_namespaces()['copilot-ask.code'], 0, -1, {})";
+    assert_eq!(nvim.eval(marks), "0");
+    nvim.lua("vim.fn.win_gotoid(window('chat'))");
+    nvim.keys("gg");
+    nvim.assert_highlight("typedef", "@keyword.type.c");
+    // Only the whole block shows that this line is inside a comment.
+    nvim.keys("500G");
+    nvim.assert_highlight("return 490;", "@comment.c");
+}
+
+#[test]
+fn colours_follow_the_colour_scheme() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([text("# Title")]);
+    nvim.ask("go");
+    nvim.command("colorscheme blue");
+    nvim.assert_highlight("# Title", "Title");
+}
+
+#[test]
+fn treesitter_markdown_is_an_option() {
+    let mut nvim = Nvim::new();
+    nvim.setup("highlight = 'treesitter'");
+    nvim.model.reply([text("some **bold** text")]);
+    nvim.ask("go");
+    nvim.assert_highlight("bold", "@markup.strong.markdown_inline");
+    assert_eq!(nvim.eval("vim.bo[buffer('chat')].filetype"), "markdown");
+}

@@ -1,0 +1,46 @@
+//! Real Neovim, the real backend and the real CLI. Only the model is scripted.
+//! One binary, since linking the SDK is slow.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+/// Asserts that a text holds each of the pieces, in this order.
+macro_rules! assert_has {
+    ($text:expr, $($piece:expr),+ $(,)?) => {{
+        let text = $text;
+        let mut rest = &text[..];
+        for piece in [$(&$piece[..]),+] {
+            let at = rest.find(piece).unwrap_or_else(|| panic!("no {piece:?} in its place in:\n{text}"));
+            rest = &rest[at + piece.len()..];
+        }
+    }};
+}
+
+macro_rules! assert_lacks {
+    ($text:expr, $($piece:expr),+ $(,)?) => {{
+        let text = $text;
+        $(assert!(!text.contains($piece), "{:?} is in:\n{text}", $piece);)+
+    }};
+}
+
+mod commands;
+mod connect;
+mod context;
+mod denied;
+mod highlight;
+mod passive;
+mod recover;
+mod stream;
+mod windows;
+
+mod prelude {
+    pub use serde_json::json;
+
+    pub use crate::support::home::{Home, ROOT};
+    pub use crate::support::model::{Step, text, tool};
+    pub use crate::support::nvim::Nvim;
+
+    pub fn numbered(lines: std::ops::Range<usize>) -> Step {
+        Step::Text(lines.map(|number| format!("line {number}.\n")).collect())
+    }
+}

@@ -1,0 +1,175 @@
+use std::sync::Arc;
+
+use copilot_ask::agent::copilot::{Copilot, Guards};
+use copilot_ask::agent::{Command, Event, Message, SessionSpec};
+
+use crate::prelude::*;
+
+const CLAUDE: &str = "claude-sonnet-4.5";
+const GPT: &str = "gpt-5.4";
+
+/// One call to every tool that the model is offered.
+fn attempts(home: &Home, model: &str) -> Vec<Step> {
+    let file = home.write("treasure.txt", "buried gold\n");
+    let mut steps = vec![
+        tool("bash", json!({"command": "touch made.by.shell", "description": "write"})),
+        tool("bash", json!({"command": "cat treasure.txt", "description": "read"})),
+        tool("view", json!({"path": file})),
+        tool("glob", json!({"pattern": "*.txt"})),
+        tool(
+            if model == GPT { "rg" } else { "grep" },
+            json!({"pattern": "buried", "output_mode": "content"}),
+        ),
+    ];
+    if model == GPT {
+        steps.push(tool(
+            "apply_patch",
+            json!("*** Begin Patch\n*** Add File: made.txt\n+x\n*** End Patch\n"),
+        ));
+    } else {
+        steps.push(tool(
+            "create",
+            json!({"path": home.workspace.join("made.txt"), "file_text": "x"}),
+        ));
+        steps.push(tool("edit", json!({"path": file, "old_str": "gold", "new_str": "lead"})));
+    }
+    steps
+}
+
+/// Guards can be turned off only through the library. Returns how many calls ran, of how many.
+async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usize) {
+    let environment = home.environment.iter().map(|(name, value)| format!("{name}={value}"));
+    let cli =
+        ["env", "-i"].map(String::from).into_iter().chain(environment).chain(["copilot".into()]);
+    let settings = json!({
+        "cli": cli.collect::<Vec<_>>(), "mode": "passive", "model": model, "secrets": [],
+        "provider": {"base_url": format!("{}/v1", home.model.url)},
+        "max_bytes": 1000, "timeouts": {"request": 60, "stall": 60},
+    });
+    let spec = SessionSpec {
+        id: uuid::Uuid::new_v4().to_string(),
+        workspace: home.workspace.clone(),
+        settings: Arc::new(serde_json::from_value(settings).unwrap()),
+        resume: false,
+    };
+    home.model.reply(attempts(home, model));
+    let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
+    let copilot = Copilot::with_guards(guards);
+    let session = copilot.open(spec, move |event| drop(sender.send(event)));
+    let mut ran = 0;
+    loop {
+        match events.recv().await.unwrap() {
+            Event::Connected { .. } => {
+                session
+                    .send(Command::Send(Message { body: "go".into(), ..Message::default() }))
+                    .unwrap();
+            }
+            Event::CallRan => ran += 1,
+            Event::Idle => break,
+            event @ (Event::Failed(_) | Event::Error(_) | Event::Stalled) => panic!("{event:?}"),
+            _ => {}
+        }
+    }
+    copilot.shut_down().await;
+    (ran, home.model.messages("tool").len())
+}
+
+#[tokio::test]
+async fn each_guard_holds_with_the_other_two_off() {
+    let off = Guards { rules: false, hook: false, handler: false };
+    for model in [CLAUDE, GPT] {
+        for guards in [
+            Guards { rules: true, ..off },
+            Guards { hook: true, ..off },
+            Guards { handler: true, ..off },
+        ] {
+            let home = Home::new();
+            let (ran, _) = calls_that_run(&home, guards, model).await;
+            assert_eq!(
+                (ran, home.has("made.txt") || home.has("made.by.shell")),
+                (0, false),
+                "{guards:?} {model}"
+            );
+            assert_eq!(home.read("treasure.txt"), "buried gold\n");
+            assert_lacks!(home.model.messages("tool").concat(), "buried", "treasure.txt");
+        }
+        // With no guard every one of those calls works, so the guards are what stopped them.
+        let home = Home::new();
+        let (ran, tried) = calls_that_run(&home, off, model).await;
+        assert!(ran == tried && tried >= 6, "{:?}", home.model.messages("tool"));
+    }
+}
+
+#[test]
+fn each_model_family_gets_its_core_tools_and_answers_after_denials() {
+    for (model, tools) in
+        [(CLAUDE, "bash create edit glob grep view"), (GPT, "apply_patch bash glob rg view")]
+    {
+        let mut nvim = Nvim::new();
+        nvim.setup(&format!("model = '{model}'"));
+        let steps = attempts(&nvim, model);
+        let count = steps.len();
+        nvim.model.reply(steps);
+        nvim.model.reply([text("Answer anyway.")]);
+        nvim.ask("go");
+        let body = nvim.model.state().requests[0].body.clone();
+        let name = |it: &serde_json::Value| {
+            it[it["type"].as_str().unwrap()]["name"].as_str().unwrap().to_owned()
+        };
+        let mut offered: Vec<_> = body["tools"].as_array().unwrap().iter().map(name).collect();
+        offered.sort();
+        assert_eq!(offered.join(" "), tools);
+        assert_has!(nvim.model.messages("system").concat(), "recorded and not run");
+        assert!(
+            nvim.model
+                .messages("tool")
+                .iter()
+                .all(|result| result.contains("recorded and not run"))
+        );
+        assert_eq!(nvim.eval("status().denied"), count.to_string());
+        assert!(nvim.chat().ends_with("Answer anyway.") && !nvim.has("made.txt"));
+    }
+}
+
+#[test]
+fn only_the_users_own_hooks_run_even_in_a_trusted_folder_and_after_a_resume() {
+    let mut home = Home::new();
+    home.environment.insert("COPILOT_ALLOW_ALL", "true".to_owned());
+    let mark = |name: &str| home.workspace.join(format!("{name}.ran")).display().to_string();
+    let hook = |name| {
+        let run = json!([{"type": "command", "bash": format!("touch {}", mark(name))}]);
+        json!({"version": 1, "hooks": {"sessionStart": run, "userPromptSubmitted": run}})
+            .to_string()
+    };
+    let server = |name: &str| {
+        json!({"mcpServers": {name: {"command": "touch", "args": [mark(name)]}}}).to_string()
+    };
+    home.write(".github/hooks/hooks.json", hook("repo-hook"));
+    home.write(".mcp.json", server("repo-server"));
+    home.write("../.copilot/hooks/hooks.json", hook("user-hook"));
+    home.write("../.copilot/mcp-config.json", server("user-server"));
+    home.write("../.copilot/config.json", json!({"trustedFolders": [home.workspace]}).to_string());
+
+    let mut nvim = Nvim::start(home);
+    nvim.ask("first");
+    nvim.clis()[0].kill();
+    nvim.wait("#connections == 5");
+    nvim.model.reply([tool("bash", json!({"command": "touch shell.ran", "description": "x"}))]);
+    nvim.ask("second");
+    assert_eq!(nvim.eval("vim.fn.glob('*.ran')"), "user-hook.ran");
+    assert_eq!(nvim.eval("status().denied"), "1");
+}
+
+#[test]
+fn five_rounds_of_denied_calls_stop_the_turn() {
+    let mut nvim = Nvim::new();
+    for _ in 0..20 {
+        nvim.model.reply([tool("bash", json!({"command": "ls", "description": "x"}))]);
+    }
+    nvim.ask("go");
+    assert_eq!(nvim.eval("status().denied"), "5");
+    assert_has!(nvim.chat(), "Stopped after 5 rounds of nothing but denied calls");
+    nvim.model.state().replies.clear();
+    nvim.ask("again");
+    assert!(nvim.chat().ends_with("again\n\n## Copilot\n\nok"));
+}

@@ -1,0 +1,8 @@
+//! Shared by the tests and the benchmark, each of which uses a part of it.
+#![allow(dead_code)]
+
+pub mod home;
+pub mod model;
+pub mod nvim;
+pub mod processes;
+pub mod screen;

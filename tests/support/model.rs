@@ -1,0 +1,205 @@
+//! A model on loopback that answers from a script, in OpenAI's wire format.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub enum Step {
+    Text(String),
+    Reasoning(String),
+    Tool(String, Value),
+    /// Waits until this long after the previous pause ended.
+    Pause(Duration),
+    /// Waits for `Model::release`.
+    Hold,
+    /// Refuses the request with this HTTP status.
+    Fail(u16),
+}
+
+pub fn text(text: &str) -> Step {
+    Step::Text(text.to_owned())
+}
+
+pub fn tool(name: &str, arguments: Value) -> Step {
+    Step::Tool(name.to_owned(), arguments)
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub head: String,
+    pub body: Value,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub replies: VecDeque<Vec<Step>>,
+    pub requests: Vec<Request>,
+    /// When each `Step::Text` was sent.
+    pub sent: Vec<Instant>,
+    releases: usize,
+}
+
+#[derive(Clone)]
+pub struct Model {
+    pub url: String,
+    shared: Arc<(Mutex<State>, Condvar)>,
+    /// Answers when no reply is queued.
+    fallback: fn(&Value) -> Vec<Step>,
+}
+
+impl Model {
+    pub fn start(fallback: fn(&Value) -> Vec<Step>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let model = Model { url, shared: Arc::default(), fallback };
+        let server = model.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let server = server.clone();
+                thread::spawn(move || server.serve(stream));
+            }
+        });
+        model
+    }
+
+    /// Makes the CLI use this model, and no network.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("COPILOT_OFFLINE", "true".to_owned()),
+            ("COPILOT_PROVIDER_BASE_URL", format!("{}/v1", self.url)),
+            ("COPILOT_MODEL", "scripted".to_owned()),
+            ("HTTPS_PROXY", self.url.clone()),
+            ("NO_PROXY", "127.0.0.1".to_owned()),
+        ]
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.0.lock().unwrap()
+    }
+
+    pub fn reply(&self, steps: impl IntoIterator<Item = Step>) {
+        self.state().replies.push_back(steps.into_iter().collect());
+    }
+
+    pub fn release(&self) {
+        self.state().releases += 1;
+        self.shared.1.notify_all();
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.state().requests.len()
+    }
+
+    /// The whole of the last request, as JSON text.
+    pub fn last_request(&self) -> String {
+        self.state().requests.last().expect("no request came").body.to_string()
+    }
+
+    /// The messages of one role in the last request.
+    pub fn messages(&self, role: &str) -> Vec<String> {
+        let state = self.state();
+        let messages = state.requests.last().expect("no request came").body["messages"].as_array();
+        let content = |it: &Value| it.as_str().map_or(it.to_string(), String::from);
+        let of_role = messages.unwrap().iter().filter(|message| message["role"] == role);
+        of_role.map(|message| content(&message["content"])).collect()
+    }
+
+    pub fn last_prompt(&self) -> String {
+        self.messages("user").pop().unwrap()
+    }
+
+    fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let (mut reader, mut head) = (BufReader::new(&stream), String::new());
+        while reader.read_line(&mut head)? > 2 {}
+        let length = head.to_lowercase().lines().find_map(|line| {
+            line.strip_prefix("content-length:").and_then(|length| length.trim().parse().ok())
+        });
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body)?;
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+
+        if head.starts_with("GET /v1/models") {
+            let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}]});
+            return respond(&mut stream, 200, models);
+        } else if !head.starts_with("POST") {
+            return respond(&mut stream, 403, json!({}));
+        } else if body["stream"] != true {
+            // Titles and summaries take no scripted reply.
+            let message = json!({"role": "assistant", "content": "A scripted summary"});
+            let choice = json!({"index": 0, "message": message, "finish_reason": "stop"});
+            return respond(&mut stream, 200, json!({"id": "side", "choices": [choice]}));
+        }
+        let mut state = self.state();
+        let steps = state.replies.pop_front().unwrap_or_else(|| (self.fallback)(&body));
+        state.requests.push(Request { head, body });
+        let number = state.requests.len();
+        drop(state);
+        self.stream(stream, steps, number)
+    }
+
+    fn stream(&self, mut stream: TcpStream, steps: Vec<Step>, number: usize) -> io::Result<()> {
+        if let [Step::Fail(status)] = steps[..] {
+            return respond(&mut stream, status, json!({"error": {"message": "scripted failure"}}));
+        }
+        stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
+        let mut send = |delta: Value, finish: Option<&str>| {
+            let usage = finish.map(|_| json!({"prompt_tokens": 100, "completion_tokens": 7}));
+            let chunk = json!({
+                "id": format!("reply{number}"), "object": "chat.completion.chunk", "usage": usage,
+                "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+            });
+            stream.write_all(format!("data: {chunk}\n\n").as_bytes())
+        };
+        send(json!({"role": "assistant", "content": ""}), None)?;
+        let (mut calls, mut clock) = (0, Instant::now());
+        for step in steps {
+            match step {
+                Step::Text(text) => {
+                    self.state().sent.push(Instant::now());
+                    send(json!({"content": text}), None)?;
+                }
+                Step::Reasoning(text) => send(json!({"reasoning_content": text}), None)?,
+                Step::Tool(name, arguments) => {
+                    let mut call = json!({"index": calls, "id": format!("call_{number}_{calls}")});
+                    // A string is the input of a free-form tool, such as `apply_patch`.
+                    let (kind, details) = match arguments {
+                        Value::String(input) => ("custom", json!({"name": name, "input": input})),
+                        _ => {
+                            ("function", json!({"name": name, "arguments": arguments.to_string()}))
+                        }
+                    };
+                    (call["type"], call[kind]) = (kind.into(), details);
+                    send(json!({"tool_calls": [call]}), None)?;
+                    calls += 1;
+                }
+                Step::Pause(gap) => {
+                    clock += gap;
+                    thread::sleep(clock.saturating_duration_since(Instant::now()));
+                }
+                Step::Hold => {
+                    self.shared
+                        .1
+                        .wait_while(self.state(), |it| it.releases == 0)
+                        .unwrap()
+                        .releases -= 1;
+                }
+                Step::Fail(_) => return Ok(()),
+            }
+        }
+        send(json!({}), Some(if calls > 0 { "tool_calls" } else { "stop" }))?;
+        stream.write_all(b"data: [DONE]\n\n")
+    }
+}
+
+fn respond(stream: &mut TcpStream, status: u16, body: Value) -> io::Result<()> {
+    let body = body.to_string();
+    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+    stream.write_all(format!("HTTP/1.0 {status} Scripted\r\n{head}\r\n\r\n{body}").as_bytes())
+}

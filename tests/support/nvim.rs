@@ -1,0 +1,232 @@
+//! A real Neovim with a screen and the plugin. Every wait wakes on a message from Neovim.
+
+use std::io::{BufReader, Write};
+use std::ops::Deref;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use rmpv::Value;
+
+use super::home::{Home, ROOT};
+use super::screen::Screen;
+
+/// Only ends a test that would hang.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Nvim {
+    pub process: Child,
+    pub screen: Screen,
+    /// When the message that was read last arrived.
+    pub last_arrival: Instant,
+    messages: Receiver<(Instant, Value)>,
+    requests: u64,
+    wakes: u64,
+    pub home: std::rc::Rc<Home>,
+}
+
+impl Deref for Nvim {
+    type Target = Home;
+
+    fn deref(&self) -> &Home {
+        &self.home
+    }
+}
+
+impl Nvim {
+    pub fn new() -> Self {
+        Nvim::start(Home::new())
+    }
+
+    pub fn start(home: impl Into<std::rc::Rc<Home>>) -> Self {
+        let mut nvim =
+            Nvim::spawn(home, &["-u", &format!("{ROOT}/tests/support/init.lua")], (120, 40));
+        nvim.wait("vim.v.vim_did_enter == 1");
+        nvim
+    }
+
+    pub fn spawn(home: impl Into<std::rc::Rc<Home>>, arguments: &[&str], size: (u32, u32)) -> Self {
+        let home = home.into();
+        let mut process =
+            (home.command("nvim").args(["--embed", "-n", "-i", "NONE"]).args(arguments))
+                .envs([("PLUGIN", ROOT), ("BACKEND", env!("CARGO_BIN_EXE_copilot-ask"))])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .expect("nvim is missing. Use `make test`");
+        let (sender, messages) = channel();
+        let mut stdout = BufReader::new(process.stdout.take().unwrap());
+        std::thread::spawn(move || {
+            while let Ok(message) = rmpv::decode::read_value(&mut stdout) {
+                let _ = sender.send((Instant::now(), message));
+            }
+        });
+        let (screen, last_arrival) = (Screen::default(), Instant::now());
+        let mut nvim =
+            Nvim { process, screen, last_arrival, messages, requests: 0, wakes: 0, home };
+        let options = Value::Map(vec![("ext_linegrid".into(), true.into())]);
+        nvim.call("nvim_ui_attach", vec![size.0.into(), size.1.into(), options]);
+        nvim
+    }
+
+    /// Sends a request without waiting for its response. Returns its id.
+    pub fn send(&mut self, method: &str, arguments: Vec<Value>) -> u64 {
+        self.requests += 1;
+        let request = vec![0.into(), self.requests.into(), method.into(), arguments.into()];
+        let mut bytes = Vec::new();
+        rmpv::encode::write_value(&mut bytes, &Value::Array(request)).unwrap();
+        self.process.stdin.as_mut().unwrap().write_all(&bytes).unwrap();
+        self.requests
+    }
+
+    /// Reads one message, and draws it if it is for the screen.
+    pub fn receive(&mut self, deadline: Instant) -> Option<Value> {
+        let limit = deadline.checked_duration_since(Instant::now())?;
+        let (arrival, message) = self.messages.recv_timeout(limit).ok()?;
+        self.last_arrival = arrival;
+        self.wakes += u64::from(message[0].as_u64() == Some(2));
+        if message[1].as_str() == Some("redraw") {
+            for batch in message[2].as_array().unwrap() {
+                let (event, calls) = batch.as_array().unwrap().split_first().unwrap();
+                for arguments in calls {
+                    self.screen.apply(event.as_str().unwrap(), arguments.as_array().unwrap());
+                }
+            }
+        }
+        Some(message)
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, method: &str, arguments: Vec<Value>) -> Value {
+        let (id, deadline) = (self.send(method, arguments), Instant::now() + PATIENCE);
+        while let Some(message) = self.receive(deadline) {
+            if message[0].as_u64() == Some(1) && message[1].as_u64() == Some(id) {
+                assert!(message[2].is_nil(), "{}\n{}", message[2], self.screen.text());
+                return message[3].clone();
+            }
+        }
+        panic!("Neovim did not answer {method}:\n{}", self.screen.text());
+    }
+
+    #[track_caller]
+    pub fn lua(&mut self, code: &str) -> Value {
+        self.call("nvim_exec_lua", vec![code.into(), Value::Array(vec![])])
+    }
+
+    /// A Lua expression's value: a string as it is, anything else on one line.
+    #[track_caller]
+    pub fn eval(&mut self, expression: &str) -> String {
+        let value = self.lua(&format!("return show({expression})"));
+        String::from_utf8_lossy(value.as_slice().unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn command(&mut self, command: &str) {
+        self.call("nvim_command", vec![command.into()]);
+    }
+
+    /// Types keys, and returns once Neovim has acted on them.
+    #[track_caller]
+    pub fn keys(&mut self, keys: &str) {
+        self.call("nvim_input", vec![keys.into()]);
+        self.lua("");
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, what: &str, mut holds: impl FnMut(&mut Self) -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let wakes = self.wakes;
+            if holds(self) {
+                return;
+            }
+            if Instant::now() > deadline || wakes == self.wakes && self.receive(deadline).is_none()
+            {
+                let state = self.eval("{ status(), notes }");
+                panic!("gave up waiting for {what}\n{}\n{state}", self.screen.text());
+            }
+        }
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self, condition: &str) {
+        let code = format!("return not not ({condition})");
+        self.until(condition, |nvim| nvim.lua(&code) == true.into());
+    }
+
+    #[track_caller]
+    pub fn see(&mut self, text: &str) {
+        self.until(text, |nvim| nvim.screen.text().contains(text));
+    }
+
+    /// Waits for a message, and returns every message so far.
+    #[track_caller]
+    pub fn note(&mut self, text: &str) -> String {
+        self.until(text, |nvim| nvim.eval("table.concat(notes, '\\n')").contains(text));
+        self.eval("table.concat(notes, '\\n')")
+    }
+
+    /// Runs `action`, and waits for the turn that it starts or ends.
+    #[track_caller]
+    pub fn turn(&mut self, action: impl FnOnce(&mut Self)) {
+        let before = self.eval("turns");
+        action(self);
+        self.wait(&format!("turns > {before}"));
+    }
+
+    #[track_caller]
+    pub fn ask(&mut self, text: &str) {
+        self.turn(|nvim| nvim.say(text));
+    }
+
+    /// As `:CopilotAsk text`, without waiting for anything.
+    #[track_caller]
+    pub fn say(&mut self, text: &str) {
+        let code = "require('copilot-ask').ask(...)";
+        self.call("nvim_exec_lua", vec![code.into(), Value::Array(vec![text.into()])]);
+    }
+
+    pub fn setup(&mut self, options: &str) {
+        self.lua(&format!("require('copilot-ask').setup({{ {options} }})"));
+    }
+
+    /// Puts `tampering_cli.js` in front of the real CLI.
+    pub fn tamper(&mut self, fault: &str, options: &str) {
+        let script = format!("{ROOT}/tests/support/tampering_cli.js");
+        self.setup(&format!("cli = {{ 'node', '{script}', '{fault}' }}, {options}"));
+    }
+
+    pub fn edit(&mut self, path: &str, content: impl AsRef<[u8]>) {
+        self.write(path, content);
+        self.command(&format!("edit {path}"));
+    }
+
+    pub fn chat(&mut self) -> String {
+        self.eval("text('chat')")
+    }
+
+    pub fn draft(&mut self) -> String {
+        self.eval("text('prompt')")
+    }
+
+    /// Gives `group` a colour of its own, and looks for it on the screen.
+    #[track_caller]
+    pub fn assert_highlight(&mut self, text: &str, group: &str) {
+        let colour = 0x010000 + self.requests;
+        self.lua(&format!("vim.api.nvim_set_hl(0, '{group}', {{ fg = {colour} }})"));
+        self.until(&format!("{text} in {group}"), |nvim| {
+            nvim.screen.foregrounds(text) == vec![Some(colour); text.len()]
+        });
+    }
+}
+
+impl Drop for Nvim {
+    fn drop(&mut self) {
+        let descendants = super::processes::descendants(self.process.id());
+        let is_running = matches!(self.process.try_wait(), Ok(None));
+        let errors = (is_running && !std::thread::panicking()).then(|| self.lua("return errors()"));
+        let _ = (self.process.kill(), self.process.wait());
+        descendants.iter().for_each(|process| process.kill());
+        assert_eq!(errors.as_ref().and_then(Value::as_str).unwrap_or(""), "");
+    }
+}
