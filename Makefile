@@ -1,4 +1,5 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
 .PHONY: build run demo test lint
 
@@ -8,9 +9,9 @@ build:
 
 run:
 	@scripts/setup build run
-	cargo build --locked --release
-	nvim --cmd 'lua vim.opt.runtimepath:prepend(vim.fn.getcwd())' \
-	  -c 'lua vim.opt.runtimepath:prepend(vim.fn.getcwd())' -c 'runtime plugin/copilot-ask.lua' -c 'helptags doc'
+	cargo build --locked --release --bins --examples
+	@# Added twice, since a plugin manager in the user's config may reset 'runtimepath'.
+	nvim --cmd '$(ADD_PLUGIN)' -c '$(ADD_PLUGIN)' -c 'runtime plugin/copilot-ask.lua' -c 'helptags doc'
 
 demo:
 	@scripts/setup build run

@@ -4,7 +4,8 @@ end
 vim.g.loaded_copilot_ask = true
 
 -- A command can't tell `:'<,'>` from `:2,4` by its arguments, only by what was typed.
-local typed = ""
+-- A plugin manager may load this file only after the first command was typed.
+local typed = vim.v.vim_did_enter == 1 and vim.fn.histget(":") or ""
 vim.api.nvim_create_autocmd("CmdlineLeave", {
   pattern = ":",
   callback = function()
@@ -16,7 +17,7 @@ vim.api.nvim_create_user_command("CopilotAsk", function(command)
   if vim.fn.has("nvim-0.11") == 0 then
     return vim.notify("copilot-ask: Neovim 0.11 or later is needed.", vim.log.levels.ERROR)
   end
-  local from_visual = typed:find("^[%s:%l]*'<,'>[%s%l]*Cop") ~= nil
+  local from_visual = typed:gsub("'<,'>", "*", 1):find("^[%s:%l]*%*[%s%l]*Cop") ~= nil
   typed = ""
   require("copilot-ask.ask").from_command(command, from_visual)
 end, {

@@ -20,8 +20,9 @@ function M.ask(text, how)
   if vim.fn.getcmdwintype() ~= "" then
     return notify("error", "Close the command-line window first.")
   end
-  local options = config.get()
-  local command, argument, problem = commands.parse(text)
+  local options, mistake = config.get()
+  local reading = commands.parse(text)
+  local problem = reading.problem
   local selection
   if capture.in_visual_mode() or how.range then
     local whole_lines = not (how.visual or capture.in_visual_mode()) and how.range or nil
@@ -33,10 +34,12 @@ function M.ask(text, how)
     problem = ("The prompt is over the limit of %d bytes. Shorten it, or raise `max_bytes`."):format(options.max_bytes)
   end
 
-  local chat = not how.new_chat and chats.current or chats.new()
-  if command and not problem then
-    return command.run(chat, argument, how)
+  local chat = not (how.new_chat or reading.new_chat) and chats.current or chats.new()
+  if reading.command and not problem then
+    prompt.restore(chat, { text = reading.text, selections = {} })
+    return reading.command.run(chat, reading.argument, how)
   end
+  text, problem = reading.command and text or reading.text, problem or chat.is_open and mistake or nil
   if
     selection
     and not vim.iter(chat.selections):any(function(other)
@@ -57,8 +60,9 @@ function M.ask(text, how)
     if options.attach_buffer and #chat.selections == 0 then
       draft.buffer = capture.current_file(options.max_bytes)
     end
-    chat.selections = {}
     buffers.show(chat, how)
+    chat.selections = {}
+    prompt.refresh_title(chat)
     chats.send(chat, "ask", draft)
   end
 end

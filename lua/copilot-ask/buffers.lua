@@ -6,6 +6,8 @@ local prompt = require("copilot-ask.prompt")
 local transcript = require("copilot-ask.transcript")
 local windows = require("copilot-ask.windows")
 
+require("copilot-ask.strays")
+
 local M = {}
 
 ---@param buf integer

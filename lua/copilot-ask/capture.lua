@@ -28,7 +28,18 @@ function M.source_window()
   if not windows.role(0) then
     return api.nvim_get_current_win()
   end
-  return last_window and api.nvim_win_is_valid(last_window) and last_window or nil
+  local beside = vim.tbl_filter(function(window)
+    return not windows.role(api.nvim_win_get_buf(window)) and not windows.is_float(window)
+  end, api.nvim_tabpage_list_wins(0))
+  -- A chat that has a tab page to itself is about the tab page that the user came from.
+  if
+    last_window
+    and api.nvim_win_is_valid(last_window)
+    and (#beside == 0 or vim.list_contains(beside, last_window))
+  then
+    return last_window
+  end
+  return vim.iter(beside):find(shows_file)
 end
 
 ---@param buf integer

@@ -13,6 +13,7 @@ local M = {}
 ---@class copilot_ask.Chat
 ---@field id integer
 ---@field workspace string
+---@field directory string the working directory when the chat began
 ---@field status copilot_ask.Status as last reported
 ---@field is_open boolean the running backend has this chat
 ---@field in_turn boolean
@@ -101,6 +102,9 @@ local listener = {
       transcript.draw(chat, update.frame)
     end
     if update.denials then
+      for index, denial in ipairs(update.denials) do
+        denial.found_at = chat.denials[index] and chat.denials[index].found_at
+      end
       chat.denials = update.denials
       if chat == M.current then
         denied.update(chat)
@@ -141,6 +145,7 @@ function M.new()
   local chat = {
     id = #M.all + 1,
     workspace = vim.fs.root(cwd, ".git") or cwd,
+    directory = cwd,
     status = status.initial(),
     is_open = false,
     in_turn = false,
@@ -163,7 +168,11 @@ function M.connect(chat)
   if problem then
     return close(chat, problem)
   end
-  backend.notify("connect", chat.id, { workspace = chat.workspace, session = chat.status.session, settings = options })
+  backend.notify(
+    "connect",
+    chat.id,
+    { workspace = chat.workspace, directory = chat.directory, session = chat.status.session, settings = options }
+  )
   if not chat.is_open then
     backend.notify("redraw", chat.id)
     chat.is_open = true
@@ -190,7 +199,7 @@ function M.send(chat, method, draft)
   chat.outbox[ticket] = draft
   M.ensure_open(chat)
   if chat.is_open then
-    backend.notify(method, chat.id, { ticket = ticket, draft = draft })
+    backend.notify(method, chat.id, { ticket = ticket, draft = draft, settings = (config.get()) })
     publish(chat)
   end
 end

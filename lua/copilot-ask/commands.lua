@@ -12,7 +12,7 @@ local M = {}
 ---@class copilot_ask.Command
 ---@field description string
 ---@field takes_argument? boolean
----@field run fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
+---@field run? fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
 
 ---Connects at once, so that the CLI starts while the user types.
 ---@param chat copilot_ask.Chat
@@ -35,6 +35,7 @@ local function login(chat, argument)
       ("The Copilot CLI `%s` is missing. Run `npm install -g @github/copilot`."):format(command[1])
     )
   end
+  windows.hide_floats()
   vim.cmd("botright 12new")
   local buf = vim.api.nvim_get_current_buf()
   vim.fn.jobstart(command, {
@@ -65,13 +66,7 @@ M.all = {
       chats.send(chat, "retry", { text = "", selections = {} })
     end,
   },
-  new = {
-    description = "Start a new chat",
-    takes_argument = true,
-    run = function(_, argument, placement)
-      require("copilot-ask.ask").ask(argument, { new_chat = true, layout = placement.layout })
-    end,
-  },
+  new = { description = "Start a new chat" },
   toggle = {
     description = "Show or hide the chat",
     run = function(chat, _, placement)
@@ -92,6 +87,7 @@ M.all = {
   denied = {
     description = "List the denied tool calls in quickfix",
     run = function(chat)
+      windows.hide_floats()
       require("copilot-ask.denied").open(chat)
     end,
   },
@@ -99,7 +95,7 @@ M.all = {
     description = "Connect again after an error",
     run = function(chat)
       if chat.status.connection == "connected" then
-        return notify("info", "Already connected.")
+        return notify("info", "Already connected. A change of `cli`, `model` or `provider` takes a /new chat.")
       end
       chats.connect(chat)
     end,
@@ -111,6 +107,7 @@ M.all = {
       if not vim.uv.fs_stat(backend.log_file) then
         return notify("info", "Nothing is logged yet.")
       end
+      windows.hide_floats()
       vim.cmd.sview({ backend.log_file, magic = { file = false, bar = false }, mods = { split = "botright" } })
       vim.cmd("stopinsert | $")
     end,
@@ -148,26 +145,42 @@ local function unknown(name, names)
       best, least = other, edits
     end
   end
-  local fix = best and ("Did you mean /%s?"):format(best) or "To send it as text, put a word before it."
-  return ("Unknown command /%s. %s"):format(name, fix)
+  local guess = best and (" Did you mean /%s?"):format(best) or ""
+  return ("Unknown command /%s.%s To send it as text, put a word before it."):format(name, guess)
 end
 
+---@class copilot_ask.Reading
+---@field command? copilot_ask.Command nil for a question, such as "/usr/bin/env fails, why?"
+---@field argument? string
+---@field text string what is left to send, or to keep in the prompt window
+---@field new_chat? boolean
+---@field problem? string
+
+---A command takes the first line, or the last: the prompt window may hold a kept question too.
 ---@param text string
----@return copilot_ask.Command? command nil for a question, such as "/usr/bin/env fails, why?"
----@return string argument
----@return string? problem
+---@return copilot_ask.Reading
 function M.parse(text)
-  local name, rest = text:match("^/(%a[%w_-]*)(.*)")
-  if not name or rest:find("^%S") then
-    return nil, text
+  local name, argument, rest = text:match("^/(%a[%w_-]*)([^\n]*)\n?(.*)")
+  if not name or argument:find("^%S") then
+    local last = text:sub(-40):match("\n/(%l+)$")
+    local command = last and M.all[last]
+    if command and command.run then
+      return { command = command, argument = "", text = vim.trim(text:sub(1, -#last - 2)) }
+    end
+    return { text = text }
+  elseif name == "new" then
+    local parsed = M.parse(vim.trim(argument .. "\n" .. rest))
+    parsed.new_chat = true
+    return parsed
   end
-  local command, argument = M.all[name], vim.trim(rest)
+  local command = M.all[name]
+  argument = vim.trim(argument)
   if not command then
-    return nil, argument, unknown(name, vim.tbl_keys(M.all))
+    return { text = text, problem = unknown(name, vim.tbl_keys(M.all)) }
   elseif argument ~= "" and not command.takes_argument then
-    return nil, argument, ("/%s takes no text after it."):format(name)
+    return { text = text, problem = ("/%s takes no text after it."):format(name) }
   end
-  return command, argument
+  return { command = command, argument = argument, text = rest }
 end
 
 return M

@@ -24,6 +24,7 @@ end
 ---@param texts table<string, string|false> the files read so far
 ---@return integer? buf
 ---@return integer? line
+---@return boolean? is_outdated the text that the model expected was there, and is now gone
 local function locate(denial, texts)
   local place = denial.place
   if not place or place.path:find("%c") then
@@ -38,9 +39,9 @@ local function locate(denial, texts)
   local line = math.min(place.line or 1, 2 ^ 30)
   local found = text and place.text and text:find((place.text:gsub("\r\n", "\n")), 1, true)
   if text and found then
-    line = select(2, text:sub(1, found - 1):gsub("\n", "")) + 1 + place.context_lines
+    denial.found_at = select(2, text:sub(1, found - 1):gsub("\n", "")) + 1 + place.context_lines
   end
-  return vim.fn.bufadd(path), math.max(line, 1)
+  return vim.fn.bufadd(path), denial.found_at or math.max(line, 1), denial.found_at and not found
 end
 
 ---@param chat copilot_ask.Chat
@@ -50,8 +51,8 @@ local function entries(chat)
     return {}
   end), {}
   for _, denial in ipairs(chat.denials) do
-    local buf, line = locate(denial, texts)
-    if buf and denial.is_edit then
+    local buf, line, is_outdated = locate(denial, texts)
+    if buf and denial.is_edit and not is_outdated then
       table.insert(diagnostics[buf], {
         lnum = line - 1,
         col = 0,
@@ -96,14 +97,24 @@ local function fill(chat, may_create)
   end
 end
 
-local has_entries = false
+---@type copilot_ask.Chat? the chat that the list shows, if it has entries
+local shown
+
+vim.api.nvim_create_autocmd("BufWritePost", {
+  group = vim.api.nvim_create_augroup("copilot-ask.denied", {}),
+  callback = function(event)
+    if shown and vim.diagnostic.get(event.buf, { namespace = namespace })[1] then
+      fill(shown, false)
+    end
+  end,
+})
 
 ---@param chat copilot_ask.Chat
 function M.update(chat)
   -- Most chats never get here, which saves them loading `vim.diagnostic`.
-  if has_entries or #chat.denials > 0 then
-    has_entries = #chat.denials > 0
-    fill(chat, has_entries and vim.fn.getqflist({ nr = "$" }).nr == 0)
+  if shown or #chat.denials > 0 then
+    shown = #chat.denials > 0 and chat or nil
+    fill(chat, shown ~= nil and vim.fn.getqflist({ nr = "$" }).nr == 0)
   end
 end
 

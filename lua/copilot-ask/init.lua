@@ -21,7 +21,7 @@ end
 ---@return string
 function M.statusline()
   local status = require("copilot-ask.status")
-  return status.describe(status.current())
+  return "Copilot " .. status.describe(status.current())
 end
 
 return M

@@ -46,7 +46,7 @@ function M.describe(status)
   if state == "connected" and status.activity ~= "idle" then
     state = status.stalled and "stalled" or status.activity
   end
-  local words = { "Copilot " .. state, status.mode }
+  local words = { state, status.mode }
   if status.model then
     table.insert(words, vim.fn.strcharpart((status.model:gsub("%z", "")), 0, 32))
   end

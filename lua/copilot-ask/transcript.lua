@@ -25,12 +25,14 @@ local function fold(window, first, last)
   end)
 end
 
----A view follows the answer while its cursor is on the last line, and not selecting.
+---A view follows the answer while its cursor is near the end of the last line, and not selecting.
 ---@param window integer
 ---@param line_count integer
 ---@return boolean
 local function follows(window, line_count)
-  return api.nvim_win_get_cursor(window)[1] == line_count
+  local line, column = unpack(api.nvim_win_get_cursor(window))
+  return line == line_count
+    and vim.fn.col("$", window) - column <= api.nvim_win_get_width(window)
     and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
 end
 
@@ -131,6 +133,8 @@ function M.attach(chat, buf)
   local roles, use_treesitter = {}, config.get().highlight == "treesitter"
   chat.view = { buf = buf, roles = roles, code = not use_treesitter and code.attach(buf, roles) or nil }
   api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  -- The last line may be a paragraph that wraps many times.
+  vim.keymap.set("n", "G", 'v:count ? "G" : "G$"', { buffer = buf, expr = true, replace_keycodes = false })
   vim.bo[buf].undolevels = -1
   vim.bo[buf].modifiable = false
   vim.bo[buf].filetype = use_treesitter and "markdown" or "copilot-ask"
@@ -161,7 +165,7 @@ function M.enter_window(chat, window)
       fold(window, role.first, row)
     end
   end
-  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(view.buf), 0 })
+  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(view.buf), vim.v.maxcol - 1 })
   vim.cmd("normal! zb")
   if view.code then
     code.paint(view.code)
@@ -183,7 +187,7 @@ function M.jump_to_turn(chat, window, step)
     if target then
       vim.cmd(("normal! %dGzt"):format(target + 1))
     elseif step > 0 then
-      vim.cmd("normal! G")
+      vim.cmd("normal! G$")
     end
   end)
 end

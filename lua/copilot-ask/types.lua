@@ -49,6 +49,7 @@
 ---@field text string
 ---@field row integer
 ---@field is_edit boolean
+---@field found_at? integer the line where Lua last found `place.text`
 ---@field place? { path: string, line?: integer, text?: string, context_lines: integer }
 
 ---@class copilot_ask.Excerpt

@@ -60,6 +60,10 @@ function M.set_options(window)
   for name, value in pairs(OPTIONS) do
     api.nvim_set_option_value(name, value, { win = window, scope = "local" })
   end
+  -- The winbar has the status, and a user's statusline would be evaluated for every frame.
+  if vim.o.laststatus ~= 3 and not M.is_float(window) then
+    api.nvim_set_option_value("statusline", "%f", { win = window, scope = "local" })
+  end
 end
 
 ---@param buf integer?
@@ -76,7 +80,7 @@ end
 ---@param chat copilot_ask.Chat
 ---@param shown copilot_ask.Status
 function M.set_title(chat, shown)
-  M.set_winbar(chat.view and chat.view.buf, status.describe(shown) .. "%<")
+  M.set_winbar(chat.view and chat.view.buf, status.describe(shown))
 end
 
 ---@param size number a share of the screen up to 1, else cells
@@ -117,7 +121,7 @@ end
 
 ---@param window integer
 ---@return boolean
-local function is_float(window)
+function M.is_float(window)
   return api.nvim_win_get_config(window).relative ~= ""
 end
 
@@ -126,7 +130,7 @@ end
 ---@return integer window
 local function open_prompt(buf, above)
   local height = config.get().window.prompt_height + 1 -- with its winbar
-  if is_float(above) then
+  if M.is_float(above) then
     return api.nvim_open_win(buf, false, select(2, float_places(height)))
   end
   local window = api.nvim_open_win(buf, false, { win = above, split = "below", height = height })
@@ -148,8 +152,15 @@ function M.show(transcript, prompt, placement)
     vim.fn.win_gotoid(vim.fn.win_findbuf(transcript)[1] or 0)
   end
   local is_new = not M.find("chat")
-  local above = M.find("chat") or open_transcript(transcript, layout)
-  local below = M.find("prompt") or open_prompt(prompt, above)
+  local fits, above, below = pcall(function()
+    local top = M.find("chat") or open_transcript(transcript, layout)
+    return top, M.find("prompt") or open_prompt(prompt, top)
+  end)
+  if not fits then
+    -- A float needs no room.
+    assert(tostring(above):find("E36"), above)
+    return M.show(transcript, prompt, { layout = "float" })
+  end
   for window, buf in pairs({ [above] = transcript, [below] = prompt }) do
     vim.w[window].copilot_ask_buffer = buf
     if api.nvim_win_get_buf(window) ~= buf then
@@ -167,9 +178,9 @@ local function close(window)
   if window == api.nvim_get_current_win() then
     vim.cmd.stopinsert()
   end
+  vim.w[window].copilot_ask_buffer = nil
   -- The last window can't be closed.
   if not pcall(api.nvim_win_close, window, true) then
-    vim.w[window].copilot_ask_buffer = nil
     api.nvim_win_set_buf(window, api.nvim_create_buf(true, false))
   end
 end
@@ -183,58 +194,26 @@ function M.hide(tab)
   end
 end
 
-local group = api.nvim_create_augroup("copilot-ask.windows", {})
-
--- The two windows go together, unless the user closed only an extra view of one.
-api.nvim_create_autocmd("WinClosed", {
-  group = group,
-  callback = function(event)
-    local role, tab = M.role(event.buf), api.nvim_win_get_tabpage(tonumber(event.match) or 0)
-    vim.schedule(function()
-      if role and api.nvim_tabpage_is_valid(tab) and not M.find(role, tab) then
-        M.hide(tab)
-      end
-    end)
-  end,
-})
-
----`:cnext` and `:edit` use whichever window is current. A file that lands in the chat's window
----moves out of it, and a transcript that lands in a file's window moves to the chat's.
----@param window integer
----@param previous integer the buffer that it showed before
-local function send_home(window, previous)
-  local buf, own = api.nvim_win_get_buf(window), vim.w[window].copilot_ask_buffer
-  local is_file = vim.bo[buf].buftype == ""
-  local homes = vim.tbl_filter(function(other)
-    local others = vim.w[other].copilot_ask_buffer
-    if own and is_file then
-      return not others and not is_float(other) and vim.bo[api.nvim_win_get_buf(other)].buftype == ""
-    end
-    return not own and others == buf
-  end, api.nvim_tabpage_list_wins(0))
-  local last = vim.fn.win_getid(vim.fn.winnr("#"))
-  local home = vim.list_contains(homes, last) and last or homes[1]
-  previous = own or previous
-  if home and previous ~= buf and api.nvim_buf_is_valid(previous) then
-    local cursor = api.nvim_win_get_cursor(window)
-    api.nvim_win_set_buf(home, buf)
-    api.nvim_win_set_buf(window, previous)
-    api.nvim_set_current_win(home)
-    api.nvim_win_set_cursor(home, cursor)
-    if is_float(window) then
-      M.hide()
-    end
+---Floats would cover a window that opens now.
+function M.hide_floats()
+  local window = M.find("chat")
+  if window and M.is_float(window) then
+    M.hide()
   end
 end
 
-api.nvim_create_autocmd("BufWinEnter", {
+local group = api.nvim_create_augroup("copilot-ask.windows", {})
+
+-- The two windows go together.
+api.nvim_create_autocmd("WinClosed", {
   group = group,
   callback = function(event)
-    local window, previous = api.nvim_get_current_win(), vim.fn.bufnr("#")
-    if vim.w.copilot_ask_buffer or M.role(event.buf) then
+    local window = tonumber(event.match) or 0
+    local tab = api.nvim_win_get_tabpage(window)
+    if vim.w[window].copilot_ask_buffer then
       vim.schedule(function()
-        if window == api.nvim_get_current_win() then
-          send_home(window, previous)
+        if api.nvim_tabpage_is_valid(tab) and not (M.find("chat", tab) and M.find("prompt", tab)) then
+          M.hide(tab)
         end
       end)
     end
@@ -245,7 +224,7 @@ api.nvim_create_autocmd("VimResized", {
   group = group,
   callback = function()
     local above, below = M.find("chat"), M.find("prompt")
-    if above and below and is_float(above) then
+    if above and below and M.is_float(above) then
       local transcript, prompt = float_places(api.nvim_win_get_height(below))
       api.nvim_win_set_config(above, transcript)
       api.nvim_win_set_config(below, prompt)

@@ -14,6 +14,8 @@ use crate::settings::Settings;
 pub struct SessionSpec {
     pub id: String,
     pub workspace: PathBuf,
+    /// Where in the workspace the user is. Instruction files count from there up to the root.
+    pub directory: PathBuf,
     pub settings: Arc<Settings>,
     pub resume: bool,
 }

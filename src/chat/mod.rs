@@ -187,7 +187,7 @@ impl Chat {
                 turn.denied_rounds += u32::from(std::mem::take(&mut turn.round_had_denial));
                 if turn.denied_rounds == MAX_DENIED_ROUNDS {
                     let text = format!(
-                        "Stopped after {MAX_DENIED_ROUNDS} rounds of nothing but denied calls: \
+                        "Stopped after {MAX_DENIED_ROUNDS} rounds in which every tool call was denied: \
                          {}. Give the model what it was looking for, and ask again.",
                         self.mode.denial_reason()
                     );

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{display_path, is_secret};
+use super::{display_path, is_secret, resolve};
 use crate::policy::holds_private_key;
 use crate::settings::Settings;
 
@@ -50,6 +50,8 @@ pub enum Content {
     Text(String),
     Secret,
     Binary,
+    /// The current buffer, but not in the workspace.
+    Outside,
 }
 
 impl Attachment {
@@ -58,6 +60,8 @@ impl Attachment {
         let content = if is_secret(&path, &settings.secrets) || holds_private_key(&(above + &text))
         {
             Content::Secret
+        } else if kind == Kind::Buffer && !resolve(&path).starts_with(workspace) {
+            Content::Outside
         } else if text.contains('\0') {
             Content::Binary
         } else {
@@ -73,7 +77,7 @@ impl Attachment {
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Text(text) => Some(text),
-            Content::Secret | Content::Binary => None,
+            _ => None,
         }
     }
 
@@ -85,6 +89,9 @@ impl Attachment {
                 "{name} withheld: it may hold secrets. To send it on purpose, paste the text."
             ),
             (Content::Binary, ..) => format!("{name} withheld: it is binary"),
+            (Content::Outside, ..) => {
+                format!("{name} left out: it is outside the workspace. Select it to send it.")
+            }
             _ if self.unchanged => format!("{name} (unchanged, not sent again)"),
             (_, Kind::Selection, _) if first == last => format!("{name}:{first}"),
             (_, Kind::Selection, _) => format!("{name}:{first}-{last}"),
@@ -98,11 +105,11 @@ impl Attachment {
     pub fn for_model(&self) -> String {
         let Attachment { name, language, first, last, .. } = self;
         let Some(text) = self.text() else {
-            return format!("The editor withheld {name}, which is secret or binary.");
+            return "The editor withheld a file here.".to_owned();
         };
         let title = match (self.kind, self.cut_from) {
             _ if self.unchanged => {
-                return format!("The current file is {name}, unchanged since it was last sent.");
+                return format!("This is about {name}, as it was last sent.");
             }
             (Kind::Selection, _) => format!("Selected in {name}, lines {first}-{last}"),
             (Kind::Buffer, None) => format!("The current file, {name}, lines {first}-{last}"),

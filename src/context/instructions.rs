@@ -27,8 +27,10 @@ impl Instructions {
     }
 }
 
-pub fn load(workspace: &Path, settings: &Settings) -> Instructions {
-    let mut pending: Vec<_> = FILES.iter().map(|name| workspace.join(name)).collect();
+pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instructions {
+    let folders: Vec<_> = directory.ancestors().filter(|it| it.starts_with(workspace)).collect();
+    let files = folders.iter().rev().flat_map(|folder| FILES.map(|name| folder.join(name)));
+    let mut pending: Vec<_> = files.collect();
     collect(&workspace.join(FOLDER), &mut pending);
     pending.reverse();
 

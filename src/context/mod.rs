@@ -31,14 +31,9 @@ impl Draft {
     /// Fails with a message for the user if the draft can't be sent as it is.
     pub fn prepare(self, workspace: &Path, settings: &Settings) -> Result<Prompt, String> {
         let attach = |kind, excerpt| Attachment::new(kind, excerpt, workspace, settings);
-        let mut attachments = Vec::new();
-        if self.selections.is_empty() {
-            let inside = |buffer: &Excerpt| resolve(&buffer.path).starts_with(workspace);
-            let secret = |buffer: &Excerpt| is_secret(&buffer.path, &settings.secrets);
-            let buffer = self.buffer.filter(|buffer| inside(buffer) || secret(buffer));
-            attachments.extend(buffer.map(|buffer| attach(Kind::Buffer, buffer)));
-        }
-        attachments.extend(self.selections.into_iter().map(|it| attach(Kind::Selection, it)));
+        let buffer = self.buffer.into_iter().map(|it| attach(Kind::Buffer, it));
+        let selections = self.selections.into_iter().map(|it| attach(Kind::Selection, it));
+        let attachments = buffer.chain(selections).collect();
         Ok(Prompt { text: self.text, attachments })
     }
 }

@@ -19,12 +19,15 @@ pub enum Request {
     /// Opens the chat if this backend doesn't have it yet, and connects it if it isn't.
     Connect {
         workspace: PathBuf,
+        directory: PathBuf,
         session: Option<uuid::Uuid>,
         settings: Box<Settings>,
     },
     Ask {
         ticket: Ticket,
         draft: Draft,
+        /// As they are now, so that a new secret pattern holds at once.
+        settings: Box<Settings>,
     },
     Retry {
         ticket: Ticket,

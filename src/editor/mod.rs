@@ -75,10 +75,11 @@ struct Backend {
 impl Backend {
     fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
         match (request, self.panes.get_mut(&id)) {
-            (Ok(Request::Connect { workspace, session, settings }), _) => {
+            (Ok(Request::Connect { workspace, directory, session, settings }), _) => {
                 let spec = SessionSpec {
                     id: session.unwrap_or_else(uuid::Uuid::new_v4).to_string(),
                     workspace: crate::context::resolve(&workspace),
+                    directory: crate::context::resolve(&directory),
                     settings: Arc::from(settings),
                     resume: session.is_some(),
                 };
@@ -88,8 +89,8 @@ impl Backend {
                 let emit = move |event| drop(inputs.send(Input::Agent(id, event)));
                 pane.connect(settings, |spec| self.copilot.open(spec, emit));
             }
-            (Ok(Request::Ask { ticket, draft }), Some(pane)) => {
-                let prompt = draft.prepare(&pane.spec.workspace, &pane.spec.settings);
+            (Ok(Request::Ask { ticket, draft, settings }), Some(pane)) => {
+                let prompt = draft.prepare(&pane.spec.workspace, &settings);
                 pane.change(|chat| match prompt {
                     Ok(prompt) => chat.ask(ticket, prompt),
                     Err(reason) => chat.refuse(ticket, reason),

@@ -57,8 +57,10 @@ impl Pane {
         if self.agent.is_none() || matches!(self.chat.connection(), Connection::Error(_)) {
             self.spec.settings = settings;
             self.agent = Some(open(self.spec.clone()));
-            self.change(|chat| chat.handle(Event::Connecting));
+            self.chat.handle(Event::Connecting);
         }
+        self.status = None;
+        self.change(|_| {});
     }
 
     /// Lets `action` change the chat, and carries out what follows from it.

@@ -9,22 +9,24 @@ use serde::Deserialize;
 /// match wins. `doc/copilot-ask.txt` lists these too.
 const BUILT_IN: &[&str] = &[
     ".env",
-    ".env.*",
+    ".env[._-]*",
     "*.env",
     ".envrc",
-    "!.env.{example,sample,template,dist}",
+    "!.env[._-]{example,sample,template,dist}",
     "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx,gpg}",
     "id_{rsa,dsa,ecdsa,ed25519}",
     "{.netrc,_netrc,.npmrc,.pypirc,.pgpass,.my.cnf,.htpasswd,.authinfo,.vault-token}",
     "{credentials,.git-credentials,.dev.vars}",
     "{credentials,.credentials,secret,secrets,.secrets}.{json,toml,yaml,yml,ini}",
-    "*.{tfvars,tfstate}",
+    "*.{tfvars,tfvars.json,tfstate}",
     "{.ssh,.gnupg,.aws}/**",
     "{.git,.kube}/config",
     "{.docker,.copilot}/config.json",
     "gh/hosts.yml",
     "github-copilot/{apps,hosts}.json",
 ];
+
+const BACKUP_ENDINGS: [&str; 6] = ["~", ".bak", ".backup", ".old", ".orig", ".save"];
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Vec<String>")]
@@ -35,6 +37,12 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn matches(&self, path: &Path) -> bool {
+        let name = path.to_string_lossy();
+        let original = BACKUP_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
+        self.matches_exactly(&name) || original.is_some_and(|name| self.matches_exactly(name))
+    }
+
+    fn matches_exactly(&self, path: &str) -> bool {
         let last = self.patterns.matches(path).into_iter().max();
         last.is_some_and(|index| !self.is_exception[index])
     }
@@ -86,6 +94,9 @@ mod tests {
     #[test]
     fn built_in_patterns_spare_ordinary_files() {
         for path in [".env", "/a/.ENV.local", "/a/tls.key", "/h/.ssh/work", "/a/.git/config"] {
+            assert!(is_secret(&[], path), "{path}");
+        }
+        for path in ["/a/.env~", "/a/.env-prod", "/a/b.tfstate.backup", "/a/b.tfvars.json"] {
             assert!(is_secret(&[], path), "{path}");
         }
         for path in ["/a/.env.example", "/a/env.rs", "/a/secrets.rs", "/a/.env/lib/site.py"] {

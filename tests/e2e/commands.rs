@@ -104,3 +104,12 @@ fn setup_names_what_it_cannot_install() {
         "micromamba"
     );
 }
+
+#[test]
+fn a_command_beside_a_kept_question_leaves_it_there() {
+    let mut nvim = Nvim::new();
+    nvim.keys(":CopilotAsk<CR>my question<CR>/drop<C-s>");
+    assert_eq!(nvim.draft(), "my question");
+    nvim.keys("<Esc>O/connect<C-s>");
+    assert_eq!((nvim.draft(), nvim.model.request_count()), ("my question".to_owned(), 0));
+}

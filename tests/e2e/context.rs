@@ -85,12 +85,15 @@ fn only_ordinary_files_in_the_workspace_are_sent_unasked() {
     nvim.command("edit inside.txt");
     nvim.ask("q");
     assert_lacks!(nvim.model.last_request(), "MARK");
+    assert_has!(nvim.chat(), "link.txt left out: it is outside the workspace");
 }
 
 #[test]
 fn secrets_are_withheld_with_a_note() {
     let mut nvim = Nvim::new();
+    nvim.ask("connect first");
     nvim.setup("secrets = { '*.private' }");
+    nvim.command("new");
     nvim.write(".env", "TOKEN=hush");
     nvim.link("innocent.txt", ".env");
     nvim.write("notes.private", "hush");
@@ -163,4 +166,14 @@ fn instructions_pull_in_no_secret_and_nothing_from_outside_even_after_a_resume()
     nvim.wait("#connections == 5");
     nvim.ask("q");
     assert_lacks!(nvim.model.last_request(), "hush");
+}
+
+#[test]
+fn a_new_chat_takes_the_selection_and_the_instructions_of_its_folder() {
+    let mut nvim = Nvim::new();
+    nvim.write("sub/AGENTS.md", "Local rule.");
+    nvim.edit("a.txt", "one\ntwo\n");
+    nvim.command("cd sub");
+    assert_has!(ask_with_keys(&mut nvim, "jvl<Esc>:*CopilotAsk /new q<CR>"), "\ntw\n```\n\nq");
+    assert_has!(nvim.model.messages("system").concat(), "Local rule.");
 }

@@ -85,3 +85,24 @@ fn the_list_follows_the_current_chat_and_survives_a_wipe() {
     nvim.say("/new");
     assert_eq!(nvim.eval("{ #quickfix(), status().denied }"), "{ 0, 0 }");
 }
+
+#[test]
+fn a_jump_to_a_hidden_transcript_opens_the_chat_beside_the_file() {
+    let mut nvim = Nvim::new();
+    nvim.edit("a.txt", "my file");
+    deny_a_command(&mut nvim, "first");
+    nvim.keys(":CopilotAsk /toggle<CR>:CopilotAsk /denied<CR><CR>");
+    nvim.wait("window('prompt') and vim.fn.getline('.'):find('Denied bash')");
+    nvim.keys("q");
+    nvim.see("my file");
+}
+
+#[test]
+fn the_diagnostic_goes_once_the_user_has_changed_that_text() {
+    let mut nvim = Nvim::new();
+    nvim.edit("a.txt", "one\ntwo\n");
+    nvim.model.reply([tool("edit", json!({"path": "a.txt", "old_str": "two", "new_str": "2"}))]);
+    nvim.ask("go");
+    nvim.keys("jccmine<Esc>:write<CR>");
+    assert_eq!(nvim.eval("{ #vim.diagnostic.get(), vim.fn.getqflist()[1].lnum }"), "{ 0, 2 }");
+}

@@ -49,6 +49,7 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
     let spec = SessionSpec {
         id: uuid::Uuid::new_v4().to_string(),
         workspace: home.workspace.clone(),
+        directory: home.workspace.clone(),
         settings: Arc::new(serde_json::from_value(settings).unwrap()),
         resume: false,
     };
@@ -168,7 +169,7 @@ fn five_rounds_of_denied_calls_stop_the_turn() {
     }
     nvim.ask("go");
     assert_eq!(nvim.eval("status().denied"), "5");
-    assert_has!(nvim.chat(), "Stopped after 5 rounds of nothing but denied calls");
+    assert_has!(nvim.chat(), "Stopped after 5 rounds in which every tool call was denied");
     nvim.model.state().replies.clear();
     nvim.ask("again");
     assert!(nvim.chat().ends_with("again\n\n## Copilot\n\nok"));

@@ -6,7 +6,7 @@ fn an_answer_streams_in_and_a_follow_up_continues_it() {
     nvim.model.reply([text("Half"), Step::Hold, text(" and whole.")]);
     nvim.keys(":CopilotAsk why?<CR>");
     nvim.see("Half");
-    nvim.see("Copilot working · passive · scripted");
+    nvim.see("working · passive · scripted");
     nvim.turn(|nvim| nvim.model.release());
     nvim.ask("and then?");
     let session = nvim.eval("status().session");
@@ -111,7 +111,7 @@ fn a_stall_is_shown_and_retry_replaces_it() {
     nvim.model.reply([text("partial"), Step::Hold]);
     nvim.say("question");
     nvim.see("partial");
-    nvim.see("Copilot stalled");
+    nvim.see("stalled · passive");
     nvim.say("/retry");
     nvim.wait("turns == 2");
     assert_has!(nvim.chat(), "partial", "Stopped.", "question", "ok");

@@ -122,3 +122,33 @@ fn each_layout_keeps_the_prompt_under_the_transcript() {
         assert_eq!(nvim.eval("#vim.api.nvim_list_wins()"), "1");
     }
 }
+
+#[test]
+fn the_start_of_a_long_paragraph_can_be_read_while_it_grows() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([
+        text(&"word ".repeat(100)),
+        Step::Hold,
+        text("more"),
+        Step::Hold,
+        text(" end"),
+    ]);
+    nvim.say("go");
+    nvim.see("word word");
+    nvim.lua("vim.fn.win_gotoid(window('chat'))");
+    nvim.keys("0");
+    nvim.model.release();
+    nvim.see("more");
+    assert_eq!(nvim.eval("vim.fn.col('.')"), "1");
+    nvim.keys("G");
+    nvim.turn(|nvim| nvim.model.release());
+    assert_eq!(nvim.eval("vim.fn.col('.')"), "508");
+}
+
+#[test]
+fn with_no_room_for_a_split_the_chat_floats() {
+    let mut nvim = Nvim::new();
+    nvim.call("nvim_ui_try_resize", vec![60.into(), 6.into()]);
+    nvim.turn(|nvim| nvim.keys(":split<CR>:horizontal CopilotAsk go<CR>"));
+    assert_eq!(nvim.eval("vim.fn.win_gettype(window('chat'))"), "popup");
+}

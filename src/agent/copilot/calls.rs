@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::agent::{Call, Place};
+use crate::context::display_path;
 
 pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let text = |field: &str| arguments[field].as_str();
@@ -27,13 +28,15 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
         text: expected,
         context_lines,
     });
-    let target = match text("command").or(text("pattern")).or(text("url")).or(text("query")) {
-        Some(target) => target.to_owned(),
-        None if paths.is_empty() => arguments.as_str().map_or(arguments.to_string(), String::from),
-        None => {
-            let shown = |path| crate::context::display_path(Path::new(path), workspace);
-            paths.into_iter().map(shown).collect::<Vec<_>>().join(", ")
-        }
+    let searched = arguments["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let paths = paths.into_iter().chain(text("paths")).chain(searched);
+    let paths: Vec<_> = paths.map(|path| display_path(Path::new(path), workspace)).collect();
+    let action = text("command").or(text("pattern")).or(text("url")).or(text("query"));
+    let target = match (action, paths.join(", ").as_str()) {
+        (Some(action), "") => action.to_owned(),
+        (Some(action), paths) => format!("{action} in {paths}"),
+        (None, "") => arguments.as_str().map_or(arguments.to_string(), String::from),
+        (None, paths) => paths.to_owned(),
     };
     let is_edit = matches!(tool, "edit" | "create" | "apply_patch");
     Call { tool: tool.to_owned(), target, place, is_edit }

@@ -116,8 +116,9 @@ async fn mcp_servers(cli: &Cli, spec: &SessionSpec) -> Result<Vec<String>, Error
 
 /// The user's own instructions as the CLI reads them, then the repository's as we do.
 async fn instructions(cli: &Cli, spec: &SessionSpec) -> Instructions {
-    let (workspace, settings) = (spec.workspace.clone(), spec.settings.clone());
-    let load = tokio::task::spawn_blocking(move || instructions::load(&workspace, &settings));
+    let SessionSpec { workspace, directory, settings, .. } = spec.clone();
+    let load =
+        tokio::task::spawn_blocking(move || instructions::load(&workspace, &directory, &settings));
     let request =
         InstructionsDiscoverRequest { project_paths: Some(Vec::new()), ..Default::default() };
     let discover = cli.client.rpc().instructions();
