@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo test lint
+.PHONY: build run demo test bench lint
 
 build:
 	@scripts/setup build
@@ -21,6 +21,10 @@ demo:
 test:
 	@scripts/setup build run
 	cargo test --locked
+
+bench:
+	@scripts/setup build run
+	cargo bench --locked --bench stream -- $(SECTIONS)
 
 lint:
 	@scripts/setup build run lint

@@ -4,25 +4,28 @@ local M = {}
 
 local namespace = api.nvim_create_namespace("copilot-ask.code")
 
--- A block that is still streaming is parsed anew for each frame, so only this far from the rows
--- to paint. Once closed, it is parsed whole.
-local CONTEXT_ROWS = 40
+-- Parsing all of a streaming block for each frame would cost more as it grows. So a new row is
+-- parsed with the few rows above it, and a little later the rows on screen are parsed with many
+-- more. Once closed, the block is parsed whole.
+local NEAR_CONTEXT, WIDE_CONTEXT, SECOND_LOOK_MS = 10, 150, 300
+local LONG_BLOCK_ROWS = 200
 local MAX_COLUMN = 2000
 
 ---@class copilot_ask.Code
 ---@field buf integer
 ---@field roles table<integer, copilot_ask.Role>
 ---@field open_block? integer
----@field catching_up? boolean more frames follow, so what is on screen won't stay there
+---@field paused? boolean what is on screen won't stay there
+---@field second_look? table the timer
 ---@field painted table<integer, { marks: string, final: boolean }> by row
----@field parsed? copilot_ask.Parsed the closed block that was last on screen
+---@field parsed? copilot_ask.Parsed the long block that was last on screen
 ---@field languages table<string, string|false> the parser for each fence's label
 ---@field autocmd integer
 
 ---@class copilot_ask.Parsed
 ---@field first integer
 ---@field last integer
----@field source string
+---@field source string|integer the text, or a scratch buffer that holds it
 ---@field parser vim.treesitter.LanguageTree
 
 ---@param code copilot_ask.Code
@@ -59,11 +62,23 @@ end
 ---@param first integer
 ---@param last integer
 ---@param language string
+---@param in_buffer? boolean Neovim can parse a buffer in slices between keys, but not a string
 ---@return copilot_ask.Parsed
-local function prepare(code, first, last, language)
+local function prepare(code, first, last, language, in_buffer)
   local lines = api.nvim_buf_get_lines(code.buf, first, last + 1, true)
   for index, line in ipairs(lines) do
     lines[index] = #line > MAX_COLUMN and "" or line:sub(code.roles[first + index - 1].column + 1)
+  end
+  if in_buffer then
+    local buf = api.nvim_create_buf(false, true)
+    vim.bo[buf].undolevels = -1
+    api.nvim_buf_set_lines(buf, 0, -1, true, lines)
+    return {
+      first = first,
+      last = last,
+      source = buf,
+      parser = assert(vim.treesitter.get_parser(buf, language), "no parser"),
+    }
   end
   local source = table.concat(lines, "\n") .. "\n"
   return { first = first, last = last, source = source, parser = vim.treesitter.get_string_parser(source, language) }
@@ -123,46 +138,91 @@ local function set_marks(code, marks_by_row, final)
 end
 
 ---@param code copilot_ask.Code
+local function drop_parsed(code)
+  local buf = code.parsed and code.parsed.source
+  code.parsed = nil
+  if buf then
+    -- This may run inside another buffer's unloading.
+    vim.schedule(function()
+      pcall(api.nvim_buf_delete, buf, { force = true })
+    end)
+  end
+end
+
+---@param code copilot_ask.Code
 ---@param top integer
 ---@param bottom integer
-local function paint_block(code, top, bottom)
-  local role, done = code.roles[top], true
-  local is_open = role.block == code.open_block
-  for row = top, bottom do
-    done = done and code.painted[row] ~= nil and (is_open or code.painted[row].final)
+---@param language string
+local function paint_closed(code, top, bottom, language)
+  local parsed = code.parsed
+  if not (parsed and parsed.first <= top and bottom <= parsed.last) then
+    local first, last = reach(code, top, -1, math.huge), reach(code, bottom, 1, math.huge)
+    parsed = prepare(code, first, last, language, last - first > LONG_BLOCK_ROWS)
+    if type(parsed.source) == "string" then
+      parsed.parser:parse(true)
+      return set_marks(code, captures(parsed, top, bottom), true)
+    end
+    drop_parsed(code)
+    code.parsed = parsed
   end
-  local language = not done and language_for(code, role.language)
-  if not language then
-    return
-  end
-
-  local parsed, limit = code.parsed, is_open and CONTEXT_ROWS or math.huge
-  if is_open or not (parsed and parsed.first <= top and bottom <= parsed.last) then
-    parsed = prepare(code, reach(code, top, -1, limit), reach(code, bottom, 1, limit), language)
-  end
-  ---@cast parsed -nil
-  local rows = { top - parsed.first, bottom - parsed.first + 1 }
-  if is_open then
-    parsed.parser:parse(rows)
-    return set_marks(code, captures(parsed, top, bottom), false)
-  end
-  code.parsed = parsed
-  -- With a callback, Neovim parses a long block in slices between keys.
-  parsed.parser:parse(rows, function(failure)
+  parsed.parser:parse({ top - parsed.first, bottom - parsed.first + 1 }, function(failure)
     if not failure and code.parsed == parsed then
       set_marks(code, captures(parsed, top, bottom), true)
+      -- Another long block on screen may have lost its turn to this one.
+      vim.schedule(function()
+        M.paint(code)
+      end)
     end
   end)
 end
 
 ---@param code copilot_ask.Code
-function M.paint(code)
-  for _, window in ipairs(code.catching_up and {} or vim.fn.win_findbuf(code.buf)) do
+---@param top integer
+---@param bottom integer
+---@param language string
+---@param second_look? boolean
+local function paint_open(code, top, bottom, language, second_look)
+  local context = second_look and WIDE_CONTEXT or NEAR_CONTEXT
+  local parsed = prepare(code, reach(code, top, -1, context), reach(code, bottom, 1, context), language)
+  -- Languages inside the code can wait for the second look.
+  parsed.parser:parse(second_look and { top - parsed.first, bottom - parsed.first + 1 })
+  set_marks(code, captures(parsed, top, bottom), false)
+end
+
+---@param code copilot_ask.Code
+---@param top integer
+---@param bottom integer
+---@param second_look? boolean
+local function paint_block(code, top, bottom, second_look)
+  local role, painted = code.roles[top], code.painted
+  local is_open = role.block == code.open_block
+  while top <= bottom and painted[top] and (painted[top].final or is_open and not second_look) do
+    top = top + 1
+  end
+  local language = top <= bottom and language_for(code, role.language)
+  if not language then
+    return
+  elseif not is_open then
+    return paint_closed(code, top, bottom, language)
+  end
+  paint_open(code, top, bottom, language, second_look)
+  if not second_look and not code.second_look then
+    code.second_look = vim.defer_fn(function()
+      code.second_look = nil
+      M.paint(code, true)
+    end, SECOND_LOOK_MS)
+  end
+end
+
+---@param code copilot_ask.Code
+---@param second_look? boolean also redo the open block's rows that are painted already
+function M.paint(code, second_look)
+  for _, window in ipairs(code.paused and {} or vim.fn.win_findbuf(code.buf)) do
     local row, bottom = vim.fn.line("w0", window) - 1, vim.fn.line("w$", window)
     while row <= bottom do
       if code.roles[row] and code.roles[row].kind == "code" then
         local last = reach(code, row, 1, bottom - row)
-        paint_block(code, row, last)
+        paint_block(code, row, last, second_look)
         row = last
       end
       row = row + 1
@@ -176,7 +236,7 @@ end
 ---@param to integer
 function M.forget(code, from, to)
   if code.parsed and from <= code.parsed.last + 1 then
-    code.parsed = nil
+    drop_parsed(code)
   end
   if from < to then
     api.nvim_buf_clear_namespace(code.buf, namespace, from, to)
@@ -202,7 +262,8 @@ end
 
 ---@param code copilot_ask.Code
 function M.detach(code)
-  code.parsed = nil
+  code.paused = true
+  drop_parsed(code)
   api.nvim_del_autocmd(code.autocmd)
 end
 

@@ -107,7 +107,7 @@ function M.draw(chat, frame)
     api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
   end
   if view.code then
-    view.code.open_block, view.code.catching_up = frame.open_block, count < frame.total
+    view.code.open_block, view.code.paused = frame.open_block, count < frame.total
     code.paint(view.code)
   end
 end

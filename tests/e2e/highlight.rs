@@ -64,3 +64,19 @@ fn treesitter_markdown_is_an_option() {
     nvim.assert_highlight("bold", "@markup.strong.markdown_inline");
     assert_eq!(nvim.eval("vim.bo[buffer('chat')].filetype"), "markdown");
 }
+
+#[test]
+fn streaming_code_is_corrected_by_what_came_long_before() {
+    let mut nvim = Nvim::new();
+    let filler = "filler\n".repeat(60);
+    nvim.model.reply([
+        text(&format!("```lua\nx = [[\n{filler}")),
+        Step::Hold,
+        text("return inside\n]]\n"),
+        Step::Hold,
+    ]);
+    nvim.say("go");
+    nvim.see("filler");
+    nvim.model.release();
+    nvim.assert_highlight("return inside", "@string.lua");
+}

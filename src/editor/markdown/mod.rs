@@ -63,7 +63,8 @@ impl Markdown {
         }
         let (count, bytes) = &mut self.pieces;
         while text.len() - *bytes > LONG_LINE {
-            let end = text.floor_char_boundary(*bytes + LONG_LINE);
+            let limit = text.floor_char_boundary(*bytes + LONG_LINE);
+            let end = text[*bytes..limit].rfind(' ').map_or(limit, |space| *bytes + space + 1);
             rows.set(self.next_row + *count, Row::plain(&text[*bytes..end]));
             (*count, *bytes) = (*count + 1, end);
         }
