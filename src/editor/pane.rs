@@ -15,7 +15,9 @@ use crate::chat::{Chat, Connection, Effect, Level, News};
 use crate::journal::Journal;
 use crate::settings::Settings;
 
-const FRAME: Duration = Duration::from_millis(16);
+/// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
+/// writes every chunk.
+const FRAME: Duration = Duration::from_millis(9);
 
 pub struct Pane {
     pub spec: SessionSpec,
