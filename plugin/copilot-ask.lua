@@ -25,8 +25,8 @@ end, {
   range = true,
   bang = true,
   desc = "Ask GitHub Copilot",
-  complete = function(_, line, position)
-    return require("copilot-ask.completion").for_command_line(line:sub(1, position))
+  complete = function(lead, line, position)
+    return require("copilot-ask.completion").for_command_line(line:sub(1, position), lead)
   end,
 })
 

@@ -22,7 +22,7 @@ pub struct Journal {
 impl Journal {
     /// Reads back what the session's journal holds, if it has one.
     pub fn open(folder: &Path, session: &str) -> (Self, Transcript) {
-        let path = folder.join(format!("{session}.jsonl"));
+        let path = path_for(folder, session);
         let transcript = read(&path).unwrap_or_else(|error| {
             let mut transcript = Transcript::default();
             if path.is_file() {
@@ -55,6 +55,20 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+pub fn delete(folder: &Path, session: &str) {
+    let _ = fs::remove_file(path_for(folder, session));
+}
+
+/// Gives a fork the partial answers and attachments of its original.
+pub fn copy(folder: &Path, session: &str, fork: &str) {
+    let _ = fs::copy(path_for(folder, session), path_for(folder, fork));
+}
+
+/// Another client of the CLI may have chosen the id.
+fn path_for(folder: &Path, session: &str) -> PathBuf {
+    folder.join(session.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_") + ".jsonl")
 }
 
 /// Deletes the journals that nothing was added to for 30 days.

@@ -14,6 +14,9 @@ pub struct Settings {
     pub model: Option<String>,
     pub provider: Option<Provider>,
     pub secrets: Secrets,
+    /// The user's own prompts, by name.
+    #[serde(default)]
+    pub prompts: HashMap<String, String>,
     /// The most that one attachment may hold.
     pub max_bytes: usize,
     pub timeouts: Timeouts,

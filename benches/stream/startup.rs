@@ -57,7 +57,7 @@ fn bare_first_text() -> f64 {
             }
         }
     };
-    let id = uuid::Uuid::new_v4();
+    let id = uuid::Uuid::new_v4().to_string();
     let provider = json!({"baseUrl": format!("{}/v1", home.model.url)});
     let session =
         json!({"sessionId": id, "model": "scripted", "streaming": true, "provider": provider});

@@ -35,19 +35,19 @@ function M.ask(text, how)
   end
 
   local chat = not (how.new_chat or reading.new_chat) and chats.current or chats.new()
-  if reading.command and not problem then
+  local command = not problem and reading.command
+  if selection and (not command or command.takes_selection) then
+    chat.selections = vim.tbl_filter(function(other)
+      return other.path ~= selection.path or other.first ~= selection.first or other.text ~= selection.text
+    end, chat.selections)
+    table.insert(chat.selections, selection)
+    prompt.refresh_title(chat)
+  end
+  if command then
     prompt.restore(chat, { text = reading.text, selections = {} })
-    return reading.command.run(chat, reading.argument, how)
+    return command.run(chat, reading.argument, how)
   end
   text, problem = reading.command and text or reading.text, problem or chat.is_open and mistake or nil
-  if
-    selection
-    and not vim.iter(chat.selections):any(function(other)
-      return vim.deep_equal(other, selection)
-    end)
-  then
-    table.insert(chat.selections, selection)
-  end
 
   if problem then
     buffers.show(chat, how)
@@ -56,10 +56,8 @@ function M.ask(text, how)
   elseif vim.trim(text) == "" then
     commands.focus_prompt(chat, how)
   else
-    local draft = { text = text, selections = chat.selections }
-    if options.attach_buffer and #chat.selections == 0 then
-      draft.buffer = capture.current_file(options.max_bytes)
-    end
+    local draft = prompt.draft(chat, text)
+    require("copilot-ask.store").remember(text)
     buffers.show(chat, how)
     chat.selections = {}
     prompt.refresh_title(chat)
@@ -82,10 +80,10 @@ end
 ---Sends what the prompt window holds.
 ---@param chat copilot_ask.Chat
 function M.submit(chat)
-  local text = prompt.text(chat):gsub("^%s*\n", ""):gsub("%s+$", "")
+  local text = prompt.trimmed(chat)
   if text ~= "" then
     chats.select(chat)
-    prompt.set_text(chat, "")
+    prompt.clear(chat)
     M.ask(text, {})
   end
 end

@@ -59,6 +59,24 @@ function M.show(chat, placement)
   return window
 end
 
+---Closes a chat for good. A new one takes its windows and its unsent text.
+---@param chat copilot_ask.Chat
+function M.discard(chat)
+  local heir = chat == chats.current and chats.new() or chats.current --[[@as copilot_ask.Chat]]
+  prompt.restore(heir, { text = prompt.text(chat), selections = chat.selections })
+  prompt.set_text(chat, "")
+  prompt.save(chat)
+  if chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1 then
+    M.show(heir)
+  end
+  backend.notify("close", chat.id)
+  chat.denials = {}
+  for _, buf in pairs({ chat.prompt, chat.view and chat.view.buf }) do
+    vim.api.nvim_buf_delete(buf, { force = true })
+  end
+  chats.all[chat.id] = nil
+end
+
 local group = vim.api.nvim_create_augroup("copilot-ask.buffers", {})
 
 ---@param event string
@@ -78,6 +96,9 @@ local function on(event, callback)
 end
 
 on("BufReadCmd", attach)
+on("WinEnter", function(_, chat)
+  chats.select(chat)
+end)
 on("BufUnload", function(_, chat, role)
   if role == "prompt" then
     return prompt.detach(chat)

@@ -64,26 +64,69 @@ function M.in_visual_mode()
   return vim.fn.mode():find("^[vV\22]") ~= nil
 end
 
----Leaves Visual mode, and returns a way to read what was selected.
----@return integer first
----@return integer last
----@return fun(): string[]
-local function take_visual()
-  local from, to, kind = vim.fn.getpos("v"), vim.fn.getpos("."), vim.fn.mode()
+---@param path string
+---@return integer? buf
+function M.loaded_buffer(path)
+  return path ~= "" and vim.fn.bufloaded(path) == 1 and vim.fn.bufadd(path) or nil
+end
+
+---@param buf integer
+---@param first integer
+---@param last integer
+---@param text string
+---@param column integer where the text starts in its first line
+---@param shape "lines"|"characters"|"block"
+---@return copilot_ask.Excerpt
+local function anchored(buf, first, last, text, column, shape)
+  local result = excerpt(buf, first, last, text)
+  result.above = table.concat(api.nvim_buf_get_lines(buf, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
+    .. "\n"
+  result.anchor = require("copilot-ask.anchors").drop(buf, first - 1, column, shape)
+  return result
+end
+
+---@param buf integer
+---@param first integer
+---@param last integer
+---@param max_bytes integer
+---@return copilot_ask.Excerpt? lines nil if they are too large
+function M.lines(buf, first, last, max_bytes)
+  if size(buf, first, last) <= max_bytes then
+    return anchored(
+      buf,
+      first,
+      last,
+      table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n"),
+      0,
+      "lines"
+    )
+  end
+end
+
+---Leaves Visual mode.
+---@param max_bytes integer
+---@return copilot_ask.Excerpt? selection nil if it is too large
+local function take_visual(max_bytes)
+  local buf, from, to, kind = api.nvim_get_current_buf(), vim.fn.getpos("v"), vim.fn.getpos("."), vim.fn.mode()
   local first, last = math.min(from[2], to[2]), math.max(from[2], to[2])
   local to_line_ends = kind == "\22" and vim.fn.winsaveview().curswant == vim.v.maxcol
   vim.cmd("normal! \27")
-  return first,
-    last,
-    function()
-      if to_line_ends then
-        kind = kind .. vim.fn.max(vim.fn.map(vim.fn.range(first, last), "virtcol([v:val, '$'])"))
-      end
-      -- Vimscript spells NUL as a newline.
-      return vim.tbl_map(function(line)
-        return (line:gsub("\n", "\0"))
-      end, vim.fn.getregion(from, to, { type = kind }))
-    end
+  if kind == "V" then
+    return M.lines(buf, first, last, max_bytes)
+  elseif size(buf, first + 1, last - 1) > 16 * max_bytes then
+    -- A block may be a thin slice of its lines, so they are measured only to refuse the absurd.
+    return nil
+  end
+  local width = to_line_ends and vim.fn.max(vim.fn.map(vim.fn.range(first, last), "virtcol([v:val, '$'])")) or ""
+  -- Vimscript spells NUL as a newline.
+  local text = table.concat(
+    vim.tbl_map(function(line)
+      return (line:gsub("\n", "\0"))
+    end, vim.fn.getregion(from, to, { type = kind .. width })),
+    "\n"
+  )
+  local column = api.nvim_buf_get_mark(buf, "<")[2]
+  return #text <= max_bytes and anchored(buf, first, last, text, column, kind == "v" and "characters" or "block") or nil
 end
 
 ---@param range? [integer, integer] whole lines; without it, the live or the last Visual selection
@@ -91,28 +134,19 @@ end
 ---@return copilot_ask.Excerpt?
 ---@return string? problem
 function M.selection(range, max_bytes)
-  local first, last, read
+  local view = vim.fn.winsaveview()
+  if not range and not M.in_visual_mode() then
+    vim.cmd("normal! gv")
+  end
+  local selection
   if range then
-    first, last = range[1], range[2]
-    read = function()
-      return api.nvim_buf_get_lines(0, first - 1, last, true)
-    end
+    selection = M.lines(api.nvim_get_current_buf(), range[1], range[2], max_bytes)
   else
-    local view = vim.fn.winsaveview()
-    if not M.in_visual_mode() then
-      vim.cmd("normal! gv")
-    end
-    first, last, read = take_visual()
-    vim.fn.winrestview(view)
+    selection = take_visual(max_bytes)
   end
-  -- A block may be a thin slice of its lines, so they are measured only to refuse the absurd.
-  local text = size(0, first + 1, last - 1) <= 16 * max_bytes and table.concat(read(), "\n")
-  if not text or #text > max_bytes then
-    return nil, ("The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."):format(max_bytes)
-  end
-  local result = excerpt(api.nvim_get_current_buf(), first, last, text)
-  result.above = table.concat(api.nvim_buf_get_lines(0, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
-  return result
+  vim.fn.winrestview(view)
+  local problem = "The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."
+  return selection, not selection and problem:format(max_bytes) or nil
 end
 
 ---The whole buffer, or as many lines around the cursor as fit.
@@ -121,7 +155,8 @@ end
 ---@param max_bytes integer
 ---@return copilot_ask.Excerpt
 function M.buffer(buf, cursor, max_bytes)
-  local count, line = api.nvim_buf_line_count(buf), cursor[1]
+  local count = api.nvim_buf_line_count(buf)
+  local line = math.min(cursor[1], count)
   local low, high = 0, count
   while low < high do
     local radius = math.ceil((low + high) / 2)
@@ -143,17 +178,11 @@ function M.buffer(buf, cursor, max_bytes)
   return result
 end
 
----@param max_bytes integer
----@return copilot_ask.Excerpt? buffer nil unless the source window holds an ordinary file
-function M.current_file(max_bytes)
-  local window = M.source_window()
-  if window and shows_file(window) then
-    local buf = api.nvim_win_get_buf(window)
-    local name = api.nvim_buf_get_name(buf)
-    if name ~= "" and not name:find("^%a[%w+.-]+://") and vim.fn.isdirectory(name) == 0 then
-      return M.buffer(buf, api.nvim_win_get_cursor(window), max_bytes)
-    end
-  end
+---@param buf integer
+---@return boolean
+function M.is_ordinary_file(buf)
+  local name = api.nvim_buf_get_name(buf)
+  return vim.bo[buf].buftype == "" and name ~= "" and not name:find("^%a[%w+.-]+://") and vim.fn.isdirectory(name) == 0
 end
 
 return M

@@ -18,18 +18,22 @@ local M = {}
 ---@field is_open boolean the running backend has this chat
 ---@field in_turn boolean
 ---@field outbox table<integer, copilot_ask.Draft> by ticket, until sent or returned
+---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
+---@field model? { id: string, effort?: string } chosen with /model
 ---@field denials copilot_ask.Denial[]
 ---@field selections copilot_ask.Excerpt[] for the next prompt
 ---@field draft string the prompt's text while it has no buffer
+---@field saved string the unsent text that is on disk
+---@field recall? { index: integer, prompts: table<integer, string> } while browsing the history
 ---@field prompt? integer
 ---@field view? copilot_ask.View
 
----@type copilot_ask.Chat[]
+---@type table<integer, copilot_ask.Chat>
 M.all = {}
 ---@type copilot_ask.Chat?
 M.current = nil
 
-local last_ticket = 0
+local last_chat, last_ticket = 0, 0
 
 ---@param chat copilot_ask.Chat
 local function publish(chat)
@@ -65,7 +69,7 @@ local function close(chat, failure)
   for ticket in vim.iter(vim.fn.sort(vim.tbl_keys(chat.outbox), "n")):rev() do
     hand_back(chat, ticket)
   end
-  chat.is_open = false
+  chat.is_open, chat.requests = false, {}
   chat.status = vim.tbl_extend("force", chat.status, { activity = "idle", stalled = false })
   chat.status.connection, chat.status.error = failure and "error" or "disconnected", failure
   transcript.show_problem(chat, failure or "The backend stopped. Ask again, or run /connect.")
@@ -82,6 +86,7 @@ end
 local on_news = {
   sent = function(chat, news)
     chat.outbox[news.ticket], chat.in_turn = nil, true
+    prompt.save(chat)
     publish(chat)
   end,
   returned = function(chat, news)
@@ -91,19 +96,52 @@ local on_news = {
   message = function(_, news)
     notify(news.level, news.text)
   end,
+  findings = function(_, news)
+    require("copilot-ask.findings").show(news.findings)
+  end,
   turn_ended = end_turn,
 }
+
+---@param chat copilot_ask.Chat
+---@param ticket integer
+---@param need copilot_ask.Need
+local function supply(chat, ticket, need)
+  local draft = chat.outbox[ticket] or (chat.requests[ticket] or {}).draft
+  local found = draft and require("copilot-ask.supply").read(need, draft) or { excerpts = {}, problem = "withdrawn" }
+  backend.notify("supply", chat.id, { ticket = ticket, excerpts = found.excerpts, problem = found.problem })
+end
+
+---@param chat copilot_ask.Chat
+---@param reply { ticket: integer, result?: any, problem?: string }
+local function settle(chat, reply)
+  local request = chat.requests[reply.ticket]
+  chat.requests[reply.ticket] = nil
+  if reply.problem then
+    notify("error", reply.problem)
+  elseif request and reply.result then
+    -- Scheduled, since a picker may wait for the user, and updates must not.
+    vim.schedule(function()
+      request.callback(reply.result)
+    end)
+  end
+end
 
 ---@type copilot_ask.Listener
 local listener = {
   on_update = function(update)
     local chat = M.all[update.chat]
+    if not chat then
+      return
+    elseif update.wanted then
+      supply(chat, update.wanted.ticket, update.wanted.need)
+    end
     if update.frame then
       transcript.draw(chat, update.frame)
     end
     if update.denials then
       for index, denial in ipairs(update.denials) do
-        denial.found_at = chat.denials[index] and chat.denials[index].found_at
+        -- What Lua has learnt of the call stays with it.
+        update.denials[index] = vim.tbl_extend("force", chat.denials[index] or {}, denial)
       end
       chat.denials = update.denials
       if chat == M.current then
@@ -117,12 +155,15 @@ local listener = {
     for _, news in ipairs(update.news) do
       on_news[news.kind](chat, news)
     end
+    for _, reply in ipairs(update.replies) do
+      settle(chat, reply)
+    end
     if update.refusal then
       close(chat, ("The backend refused a request: %s."):format(update.refusal))
     end
   end,
   on_exit = function(failure)
-    for _, chat in ipairs(M.all) do
+    for _, chat in ipairs(M.list()) do
       if chat.is_open then
         close(chat, failure)
       end
@@ -139,21 +180,45 @@ function M.select(chat)
   publish(chat)
 end
 
----@return copilot_ask.Chat
-function M.new()
+---@return copilot_ask.Chat[] chats oldest first
+function M.list()
+  local list = {}
+  for _, chat in vim.spairs(M.all) do
+    table.insert(list, chat)
+  end
+  return list
+end
+
+---@return string
+local function workspace_here()
   local cwd = vim.fn.getcwd()
+  return vim.fs.root(cwd, ".git") or cwd
+end
+
+---@return string
+function M.workspace()
+  return M.current and M.current.workspace or workspace_here()
+end
+
+---@param session? string a stored session of the current chat's workspace
+---@return copilot_ask.Chat
+function M.new(session)
+  last_chat = last_chat + 1
   local chat = {
-    id = #M.all + 1,
-    workspace = vim.fs.root(cwd, ".git") or cwd,
-    directory = cwd,
+    id = last_chat,
+    workspace = session and M.workspace() or workspace_here(),
+    directory = session and M.current and M.current.directory or vim.fn.getcwd(),
     status = status.initial(),
     is_open = false,
     in_turn = false,
     outbox = {},
+    requests = {},
     denials = {},
     selections = {},
-    draft = "",
   }
+  chat.status.session = session
+  chat.draft = require("copilot-ask.store").claim_drafts(chat)
+  chat.saved = chat.draft
   M.all[chat.id] = chat
   M.select(chat)
   return chat
@@ -171,7 +236,13 @@ function M.connect(chat)
   backend.notify(
     "connect",
     chat.id,
-    { workspace = chat.workspace, directory = chat.directory, session = chat.status.session, settings = options }
+    {
+      workspace = chat.workspace,
+      directory = chat.directory,
+      session = chat.status.session,
+      model = chat.model,
+      settings = options,
+    }
   )
   if not chat.is_open then
     backend.notify("redraw", chat.id)
@@ -203,5 +274,37 @@ function M.send(chat, method, draft)
     publish(chat)
   end
 end
+
+---Calls back with the result. A failure is shown to the user instead.
+---@param chat copilot_ask.Chat
+---@param method string
+---@param arguments table
+---@param callback fun(result: any)
+function M.request(chat, method, arguments, callback)
+  M.ensure_open(chat)
+  if chat.is_open then
+    last_ticket = last_ticket + 1
+    chat.requests[last_ticket] = { draft = arguments.draft, callback = callback }
+    backend.notify(
+      method,
+      chat.id,
+      vim.tbl_extend("error", arguments, { ticket = last_ticket, settings = (config.get()) })
+    )
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param query table see `Query` in src/agent/queries.rs
+---@param callback fun(result: any)
+function M.query(chat, query, callback)
+  M.request(chat, "query", { query = query }, callback)
+end
+
+vim.api.nvim_create_autocmd("VimLeavePre", {
+  group = vim.api.nvim_create_augroup("copilot-ask.chats", {}),
+  callback = function()
+    vim.iter(M.list()):each(prompt.save)
+  end,
+})
 
 return M

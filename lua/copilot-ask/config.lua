@@ -6,6 +6,7 @@ local M = {}
 ---@field backend? string
 ---@field model? string
 ---@field provider? table
+---@field prompts? table<string, string>
 local defaults = {
   mode = "passive",
   attach_buffer = true,
@@ -22,6 +23,11 @@ local defaults = {
     hide = "q",
     next_turn = "]]",
     previous_turn = "[[",
+    yank = "gy",
+    preview = "gd",
+    apply = "<C-y>",
+    older_prompt = "<C-p>",
+    newer_prompt = "<C-n>",
     help = "g?",
   },
 }
@@ -95,6 +101,13 @@ local schema = {
   secrets = function(value)
     return holds_strings(value) and vim.islist(value), "a list of glob patterns"
   end,
+  prompts = function(value)
+    local named = holds_strings(value)
+      and vim.iter(pairs(value)):all(function(name)
+        return type(name) == "string" and name:find("^%a[%w_-]*$") ~= nil
+      end)
+    return named, "a table of texts, by names of letters, digits, - and _"
+  end,
   timeouts = { request = up_to(86400), stall = up_to(86400) },
   highlight = one_of("builtin", "treesitter"),
   window = {
@@ -156,6 +169,8 @@ function M.get()
   if options.provider and not options.provider.base_url then
     table.insert(problems, "`provider.base_url` is missing")
   end
+  -- An empty table would reach the backend as a list.
+  options.prompts = next(options.prompts or {}) and options.prompts or nil
   table.sort(problems)
   return options, problems[1] and table.concat(problems, "; ") .. ". See :help copilot-ask-options."
 end

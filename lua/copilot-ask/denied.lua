@@ -6,42 +6,44 @@ local MAX_SEARCHED_BYTES = 2 ^ 21
 local namespace = vim.api.nvim_create_namespace("copilot-ask.denied")
 
 ---@param path string
----@return string? text nil unless it is a loaded buffer or an ordinary file
+---@return string[]? lines nil unless it is a loaded buffer or an ordinary file; none if it is huge
 local function read(path)
-  local buf = vim.fn.bufloaded(path) == 1 and vim.fn.bufadd(path)
+  local buf = require("copilot-ask.capture").loaded_buffer(path)
   if buf then
     local fits = vim.api.nvim_buf_get_offset(buf, vim.api.nvim_buf_line_count(buf)) <= MAX_SEARCHED_BYTES
-    return fits and table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n") or ""
+    return fits and vim.api.nvim_buf_get_lines(buf, 0, -1, true) or {}
   end
   local file = vim.uv.fs_stat(path)
   if file and file.type == "file" then
-    local ok, lines = pcall(vim.fn.readfile, path, "", file.size <= MAX_SEARCHED_BYTES and vim.v.maxcol or 1)
-    return ok and table.concat(lines, "\n") or ""
+    return file.size <= MAX_SEARCHED_BYTES and vim.fn.filereadable(path) == 1 and vim.fn.readfile(path) or {}
   end
 end
 
 ---@param denial copilot_ask.Denial
----@param texts table<string, string|false> the files read so far
+---@param texts table<string, string[]|false> the files read so far
 ---@return integer? buf
 ---@return integer? line
----@return boolean? is_outdated the text that the model expected was there, and is now gone
+---@return boolean? is_outdated the edit did fit the text, and no longer does
 local function locate(denial, texts)
-  local place = denial.place
+  local place, file = denial.place, denial.edits[1]
   if not place or place.path:find("%c") then
     return nil
   end
   local path = vim.fs.normalize(place.path, { expand_env = false })
   texts[path] = texts[path] or read(path) or false
-  local text = texts[path]
-  if not text and not (denial.is_edit and not vim.uv.fs_stat(path)) then
+  if not texts[path] and not (file and not vim.uv.fs_stat(path)) then
     return nil
   end
-  local line = math.min(place.line or 1, 2 ^ 30)
-  local found = text and place.text and text:find((place.text:gsub("\r\n", "\n")), 1, true)
-  if text and found then
-    denial.found_at = select(2, text:sub(1, found - 1):gsub("\n", "")) + 1 + place.context_lines
+  local old = texts[path] or {}
+  local new = file and require("copilot-ask.edits").apply(old, file.edit)
+  if new then
+    denial.found_at = 1
+    while denial.found_at < #old and old[denial.found_at] == new[denial.found_at] do
+      denial.found_at = denial.found_at + 1
+    end
   end
-  return vim.fn.bufadd(path), denial.found_at or math.max(line, 1), denial.found_at and not found
+  local line = denial.found_at or math.max(1, math.min(place.line or 1, 2 ^ 30))
+  return vim.fn.bufadd(path), line, denial.found_at and not new
 end
 
 ---@param chat copilot_ask.Chat
@@ -50,9 +52,9 @@ local function entries(chat)
   local items, diagnostics, texts = {}, vim.defaulttable(function()
     return {}
   end), {}
-  for _, denial in ipairs(chat.denials) do
+  for index, denial in ipairs(chat.denials) do
     local buf, line, is_outdated = locate(denial, texts)
-    if buf and denial.is_edit and not is_outdated then
+    if buf and denial.edits[1] and not (is_outdated or denial.is_applied) then
       table.insert(diagnostics[buf], {
         lnum = line - 1,
         col = 0,
@@ -66,6 +68,7 @@ local function entries(chat)
       module = not buf and "chat" or nil,
       lnum = line or denial.row + 1,
       text = denial.text,
+      user_data = index,
     })
   end
   vim.diagnostic.reset(namespace)
@@ -100,11 +103,42 @@ end
 ---@type copilot_ask.Chat? the chat that the list shows, if it has entries
 local shown
 
+function M.refresh()
+  if shown then
+    fill(shown, false)
+  end
+end
+
+---@return boolean
+local function in_our_list()
+  return vim.fn.win_gettype() == "quickfix" and vim.fn.getqflist({ title = 0 }).title == TITLE
+end
+
+---@param chat copilot_ask.Chat
+---@return copilot_ask.Denial?
+function M.under_cursor(chat)
+  local entry = in_our_list() and vim.fn.getqflist()[vim.fn.line(".")]
+  return entry and chat.denials[entry.user_data] or nil
+end
+
+local group = vim.api.nvim_create_augroup("copilot-ask.denied", {})
+
+-- One buffer shows every quickfix list in turn, and gets its filetype anew for each.
+vim.api.nvim_create_autocmd("FileType", {
+  group = group,
+  pattern = "qf",
+  callback = function(event)
+    local is_ours = vim.fn.getqflist({ qfbufnr = 0 }).qfbufnr == event.buf
+      and vim.fn.getqflist({ title = 0 }).title == TITLE
+    require("copilot-ask.keys").set_in_quickfix(event.buf, is_ours and shown or nil)
+  end,
+})
+
 vim.api.nvim_create_autocmd("BufWritePost", {
-  group = vim.api.nvim_create_augroup("copilot-ask.denied", {}),
+  group = group,
   callback = function(event)
     if shown and vim.diagnostic.get(event.buf, { namespace = namespace })[1] then
-      fill(shown, false)
+      M.refresh()
     end
   end,
 })

@@ -20,6 +20,8 @@ local links = {
   Quote = "@markup.quote",
   TableHeader = "@markup.strong",
   Markup = "Comment",
+  Added = "DiffAdd",
+  Removed = "DiffDelete",
 }
 
 local function define()

@@ -9,6 +9,8 @@ local M = {}
 ---@field name string its key in the `keys` option
 ---@field description string
 ---@field in_insert_mode? boolean
+---@field in_quickfix? boolean
+---@field only_in? string the role of the one buffer that has it
 ---@field run fun(chat: copilot_ask.Chat)
 
 ---@param chat copilot_ask.Chat
@@ -41,6 +43,22 @@ local function stop(chat)
   end
 end
 
+---@param name "yank"|"preview"|"apply"
+---@return fun(chat: copilot_ask.Chat)
+local function proposal(name)
+  return function(chat)
+    require("copilot-ask.proposals")[name](chat)
+  end
+end
+
+---@param step 1|-1
+---@return fun(chat: copilot_ask.Chat)
+local function recall(step)
+  return function(chat)
+    require("copilot-ask.prompt").recall(chat, step)
+  end
+end
+
 local show_help
 
 ---@type copilot_ask.Action[]
@@ -57,6 +75,16 @@ local actions = {
   },
   { name = "next_turn", description = "Go to the next turn", run = jump(1) },
   { name = "previous_turn", description = "Go to the previous turn", run = jump(-1) },
+  { name = "yank", description = "Yank the code block", in_quickfix = true, run = proposal("yank") },
+  {
+    name = "preview",
+    description = "Preview the code block or denied edit",
+    in_quickfix = true,
+    run = proposal("preview"),
+  },
+  { name = "apply", description = "Apply it", in_quickfix = true, run = proposal("apply") },
+  { name = "older_prompt", description = "Recall an older prompt", only_in = "prompt", run = recall(1) },
+  { name = "newer_prompt", description = "Recall a newer prompt", only_in = "prompt", run = recall(-1) },
   {
     name = "help",
     description = "List the keys and commands",
@@ -74,7 +102,7 @@ function show_help()
     end
   end
   table.insert(lines, "")
-  for name, command in vim.spairs(require("copilot-ask.commands").all) do
+  for name, command in vim.spairs(require("copilot-ask.commands").with_prompts()) do
     table.insert(lines, (" /%-8s %s "):format(name, command.description))
   end
   require("copilot-ask.popup").open("Keys and commands", lines)
@@ -82,17 +110,29 @@ end
 
 ---@param chat copilot_ask.Chat
 ---@param buf integer
----@param role string?
+---@param role string? "chat", "prompt" or "quickfix"
+---@return string[] keys
 function M.attach(chat, buf, role)
-  local keys = config.get().keys
+  local keys, mapped = config.get().keys, {}
   for _, action in ipairs(actions) do
     local key = keys[action.name]
-    if key then
+    if key and (action.only_in or role) == role and (role ~= "quickfix" or action.in_quickfix) then
       vim.keymap.set(action.in_insert_mode and role == "prompt" and { "n", "i" } or "n", key, function()
-        action.run(chat)
+        action.run(role == "quickfix" and require("copilot-ask.chats").current or chat)
       end, { buffer = buf, nowait = true, desc = action.description })
+      table.insert(mapped, key)
     end
   end
+  return mapped
+end
+
+---@param buf integer
+---@param chat? copilot_ask.Chat nil when the buffer shows a list that is not ours
+function M.set_in_quickfix(buf, chat)
+  for _, key in ipairs(vim.b[buf].copilot_ask_keys or {}) do
+    pcall(vim.keymap.del, "n", key, { buffer = buf })
+  end
+  vim.b[buf].copilot_ask_keys = chat and M.attach(chat, buf, "quickfix") or nil
 end
 
 return M

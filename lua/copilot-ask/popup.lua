@@ -4,11 +4,11 @@ local M = {}
 
 ---@param title string
 ---@param lines string[]
----@return integer buf
 function M.open(title, lines)
   local buf, width = api.nvim_create_buf(false, true), #title + 4
+  lines = vim.split(table.concat(lines, "\n"), "\n", { plain = true })
   api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-  vim.bo[buf].bufhidden, vim.bo[buf].modifiable = "wipe", false
+  vim.bo[buf].bufhidden, vim.bo[buf].modifiable, vim.bo[buf].modeline = "wipe", false, false
   for _, line in ipairs(lines) do
     width = math.max(width, #line)
   end
@@ -41,7 +41,6 @@ function M.open(title, lines)
       pcall(api.nvim_win_close, window, true)
     end),
   })
-  return buf
 end
 
 return M

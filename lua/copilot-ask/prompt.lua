@@ -1,14 +1,63 @@
 -- A chat's unsent text and selections.
+local capture = require("copilot-ask.capture")
 local config = require("copilot-ask.config")
 local status = require("copilot-ask.status")
+local store = require("copilot-ask.store")
 local windows = require("copilot-ask.windows")
 
 local M = {}
 
+local SAVE_DELAY_MS = 500
+
 ---@param chat copilot_ask.Chat
 ---@return string
 function M.text(chat)
-  return chat.prompt and table.concat(vim.api.nvim_buf_get_lines(chat.prompt, 0, -1, true), "\n") or chat.draft
+  -- When its terminal closes, Neovim drops buffers before it says that it is leaving.
+  local is_loaded = chat.prompt and vim.api.nvim_buf_is_loaded(chat.prompt)
+  return is_loaded and table.concat(vim.api.nvim_buf_get_lines(chat.prompt, 0, -1, true), "\n") or chat.draft
+end
+
+---@param chat copilot_ask.Chat
+---@return string
+function M.trimmed(chat)
+  return (M.text(chat):gsub("^%s*\n", ""):match("^.*%S")) or ""
+end
+
+---What the editor holds now for a prompt of this text.
+---@param chat copilot_ask.Chat
+---@param text string
+---@return copilot_ask.Draft
+function M.draft(chat, text)
+  local options, window = config.get(), capture.source_window()
+  local source = window and { buf = vim.api.nvim_win_get_buf(window), cursor = vim.api.nvim_win_get_cursor(window) }
+  local draft = { text = text, directory = vim.fn.getcwd(), selections = chat.selections, source = source }
+  if source and options.attach_buffer and #chat.selections == 0 and capture.is_ordinary_file(source.buf) then
+    draft.buffer = capture.buffer(source.buf, source.cursor, options.max_bytes)
+  end
+  return draft
+end
+
+---Saves all that is typed and not yet sent.
+---@param chat copilot_ask.Chat
+function M.save(chat)
+  local texts = {}
+  for _, draft in vim.spairs(chat.outbox) do
+    table.insert(texts, draft.text)
+  end
+  local recall = chat.recall
+  vim.list_extend(texts, { recall and recall.prompts[0] or "" })
+  -- A recalled prompt is in the history already.
+  table.insert(texts, recall and recall.prompts[recall.index] == M.text(chat) and "" or M.text(chat))
+  local text = table.concat(
+    vim.tbl_filter(function(it)
+      return it ~= ""
+    end, texts),
+    "\n\n"
+  )
+  if text ~= chat.saved then
+    chat.saved = text
+    store.save_draft(chat, text)
+  end
 end
 
 ---@param chat copilot_ask.Chat
@@ -18,6 +67,26 @@ function M.set_text(chat, text)
   if chat.prompt then
     vim.api.nvim_buf_set_lines(chat.prompt, 0, -1, true, vim.split(text, "\r?\n"))
   end
+end
+
+---Steps through earlier prompts. What was being typed is step 0, and changes to a step are kept.
+---@param chat copilot_ask.Chat
+---@param step 1|-1
+function M.recall(chat, step)
+  local recall = chat.recall or { index = 0, prompts = store.history() }
+  local index = recall.index + step * vim.v.count1
+  if index >= 0 and index <= #recall.prompts then
+    recall.prompts[recall.index], recall.index = M.text(chat), index
+    chat.recall = index > 0 and recall or nil
+    M.set_text(chat, recall.prompts[index])
+  end
+end
+
+---Empties the prompt window, or brings back the draft that a recalled prompt had put aside.
+---@param chat copilot_ask.Chat
+function M.clear(chat)
+  M.set_text(chat, chat.recall and chat.recall.prompts[0] or "")
+  chat.recall = nil
 end
 
 ---Shows the selections that the next prompt will carry, or else how to send it.
@@ -52,6 +121,19 @@ end
 function M.attach(chat, buf)
   chat.prompt = buf
   M.set_text(chat, chat.draft)
+  local is_due = false
+  vim.api.nvim_buf_attach(buf, false, {
+    on_lines = function()
+      chat.draft = M.text(chat)
+      if not is_due then
+        is_due = true
+        vim.defer_fn(function()
+          is_due = false
+          M.save(chat)
+        end, SAVE_DELAY_MS)
+      end
+    end,
+  })
   vim.bo[buf].filetype = "copilot-ask-prompt"
   vim.bo[buf].omnifunc = "v:lua.require'copilot-ask.completion'.omnifunc"
 end

@@ -40,8 +40,9 @@ function M.escape(text)
 end
 
 ---@param status copilot_ask.Status
+---@param in_full? boolean with the reasoning effort and the context's fill
 ---@return string
-function M.describe(status)
+function M.describe(status, in_full)
   local state = status.connection ---@type string
   if state == "connected" and status.activity ~= "idle" then
     state = status.stalled and "stalled" or status.activity
@@ -49,6 +50,12 @@ function M.describe(status)
   local words = { state, status.mode }
   if status.model then
     table.insert(words, vim.fn.strcharpart((status.model:gsub("%z", "")), 0, 32))
+  end
+  if in_full and status.model and status.effort then
+    words[#words] = ("%s (%s)"):format(words[#words], status.effort)
+  end
+  if in_full and status.context and status.context.limit > 0 then
+    table.insert(words, ("%d%%"):format(math.ceil(100 * status.context.used / status.context.limit)))
   end
   if status.denied > 0 then
     table.insert(words, status.denied .. " denied")

@@ -5,18 +5,9 @@ local windows = require("copilot-ask.windows")
 local api = vim.api
 
 ---@param window integer
----@return boolean
-local function takes_files(window)
-  return not windows.is_float(window)
-    and not vim.w[window].copilot_ask_buffer
-    and vim.bo[api.nvim_win_get_buf(window)].buftype == ""
-end
-
----@param window integer
 ---@param own integer the chat's buffer that belongs there
 local function move_file_out(window, own)
-  local candidates = { vim.fn.win_getid(vim.fn.winnr("#")), unpack(api.nvim_tabpage_list_wins(0)) }
-  local home = vim.iter(candidates):find(takes_files)
+  local home = windows.file_window()
   if home and api.nvim_buf_is_valid(own) then
     local cursor = api.nvim_win_get_cursor(window)
     api.nvim_win_set_buf(home, api.nvim_win_get_buf(window))

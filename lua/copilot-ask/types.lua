@@ -7,6 +7,9 @@
 ---@field stalled boolean
 ---@field mode string
 ---@field model? string
+---@field effort? string
+---@field context? { used: integer, limit: integer } in tokens
+---@field title? string
 ---@field session? string
 ---@field denied integer
 ---@field error? string
@@ -17,11 +20,14 @@
 ---@field denials? copilot_ask.Denial[]
 ---@field statuses copilot_ask.Status[]
 ---@field news copilot_ask.News[]
+---@field replies { ticket: integer, result?: any, problem?: string }[]
+---@field wanted? { ticket: integer, need: copilot_ask.Need }
 ---@field refusal? string
 
 ---@class copilot_ask.News
----@field kind "sent"|"returned"|"message"|"turn_ended"
+---@field kind "sent"|"returned"|"message"|"findings"|"turn_ended"
 ---@field ticket? integer
+---@field findings? copilot_ask.Finding[]
 ---@field level? copilot_ask.Level
 ---@field text? string
 
@@ -44,13 +50,35 @@
 ---@field language? string
 ---@field column? integer
 ---@field first? integer
+---@field selections? copilot_ask.Selection[]
+
+---@alias copilot_ask.Selection { label: string, path: string, text: string, anchor?: copilot_ask.Anchor }
+---@alias copilot_ask.Need { kind: string, path: string, lines?: [integer, integer] }
+---@alias copilot_ask.Hunk { after: string[], old: string[], new: string[], at_end: boolean }
+
+---@class copilot_ask.Edit
+---@field kind "create"|"replace"|"patch"|"unsupported"
+---@field text? string
+---@field old? string
+---@field new? string
+---@field hunks? copilot_ask.Hunk[]
+---@field reason? string
+
+---@class copilot_ask.Finding
+---@field path string
+---@field first integer
+---@field last integer
+---@field text string
+---@field severity copilot_ask.Level
+---@field message string
 
 ---@class copilot_ask.Denial
 ---@field text string
 ---@field row integer
----@field is_edit boolean
----@field found_at? integer the line where Lua last found `place.text`
----@field place? { path: string, line?: integer, text?: string, context_lines: integer }
+---@field edits { path: string, edit: copilot_ask.Edit }[]
+---@field is_applied? boolean by the user, from the list
+---@field found_at? integer the line where Lua last found the edit to fit
+---@field place? { path: string, line?: integer }
 
 ---@class copilot_ask.Excerpt
 ---@field path string
@@ -59,9 +87,12 @@
 ---@field last integer
 ---@field cut_from? integer
 ---@field above? string
+---@field anchor? copilot_ask.Anchor
 ---@field text string
 
 ---@class copilot_ask.Draft
 ---@field text string
 ---@field selections copilot_ask.Excerpt[]
+---@field directory? string
 ---@field buffer? copilot_ask.Excerpt
+---@field source? { buf: integer, cursor: [integer, integer] } what `#buffer` means

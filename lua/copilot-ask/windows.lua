@@ -80,7 +80,7 @@ end
 ---@param chat copilot_ask.Chat
 ---@param shown copilot_ask.Status
 function M.set_title(chat, shown)
-  M.set_winbar(chat.view and chat.view.buf, status.describe(shown))
+  M.set_winbar(chat.view and chat.view.buf, status.describe(shown, true))
 end
 
 ---@param size number a share of the screen up to 1, else cells
@@ -192,6 +192,18 @@ function M.hide(tab)
       close(window)
     end
   end
+end
+
+---The window of this tab page where a file should open.
+---@return integer?
+function M.file_window()
+  return vim
+    .iter({ api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")), unpack(api.nvim_tabpage_list_wins(0)) })
+    :find(function(window)
+      return not M.is_float(window)
+        and not vim.w[window].copilot_ask_buffer
+        and vim.bo[api.nvim_win_get_buf(window)].buftype == ""
+    end)
 end
 
 ---Floats would cover a window that opens now.

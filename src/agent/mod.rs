@@ -1,13 +1,18 @@
 //! One vocabulary of commands and events, into which each agent's protocol is translated.
 
+mod calls;
 pub mod copilot;
+mod queries;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::settings::Settings;
+pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
+pub use queries::{ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage};
 
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
@@ -17,6 +22,8 @@ pub struct SessionSpec {
     /// Where in the workspace the user is. Instruction files count from there up to the root.
     pub directory: PathBuf,
     pub settings: Arc<Settings>,
+    /// The user's choice for this chat, which overrules the settings.
+    pub model: Option<ModelChoice>,
     pub resume: bool,
 }
 
@@ -24,6 +31,7 @@ pub struct SessionSpec {
 pub enum Command {
     Send(Message),
     Stop,
+    Query(Query, oneshot::Sender<Result<Reply, String>>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,13 +40,22 @@ pub struct Message {
     pub typed: String,
     /// What the model gets.
     pub body: String,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub name: String,
+    pub mime_type: String,
+    pub base64: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Connecting,
     Connected {
-        model: Option<String>,
+        /// The files whose text the model gets with every prompt.
+        instructions: Vec<String>,
         /// False if the session is new to the agent.
         resumed: bool,
     },
@@ -58,7 +75,13 @@ pub enum Event {
     CallRan,
     /// One reply of the model, and its calls, are over.
     RoundEnded,
-    Model(String),
+    Model(ModelChoice),
+    /// The model that wrote the last reply.
+    Answerer(String),
+    Title(String),
+    Fill(Fill),
+    /// What a resumed session holds. It comes before `Connected`.
+    History(Vec<Past>),
     Retrying(String),
     Warning(String),
     Error(String),
@@ -80,23 +103,27 @@ pub enum Stream {
     Reasoning,
 }
 
-/// A tool call, reduced to what a person needs to see.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub tool: String,
-    /// The command, path or pattern.
-    pub target: String,
-    pub place: Option<Place>,
-    pub is_edit: bool,
+/// What a stored session holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Past {
+    Prompt(String),
+    Said(Stream, String),
+    Call(Call, Outcome),
 }
 
-/// Where in a file a call was aimed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place {
-    pub path: PathBuf,
-    pub line: Option<u64>,
-    /// Text that the model expects there.
-    pub text: Option<String>,
-    /// How many lines of `text` come before the change.
-    pub context_lines: usize,
+/// How full the model's context is, in tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Fill {
+    pub used: u64,
+    pub limit: u64,
+}
+
+/// Sends the query at once. The receiver fails if the session does before it can answer.
+pub fn ask(
+    session: Option<&mpsc::UnboundedSender<Command>>,
+    query: Query,
+) -> oneshot::Receiver<Result<Reply, String>> {
+    let (sender, reply) = oneshot::channel();
+    let _ = session.map(|session| session.send(Command::Query(query, sender)));
+    reply
 }

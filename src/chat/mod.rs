@@ -1,6 +1,10 @@
 //! A conversation as a state machine. It does no I/O and reads no clock: it takes the user's
 //! wishes and the agent's events, and leaves effects for its front end to carry out.
 
+mod export;
+mod findings;
+mod history;
+mod queue;
 mod transcript;
 mod turn;
 
@@ -8,11 +12,15 @@ use std::collections::{HashMap, VecDeque};
 
 use serde::Serialize;
 
-use crate::agent::{Command, Event, Message};
-use crate::context::{Kind, Prompt};
+use crate::agent::{Command, Event, Fill, Message, Outcome};
+use crate::context::{Attachment, Kind, Prompt};
 use crate::policy::{MAX_DENIED_ROUNDS, Mode};
+use findings::Finding;
+use queue::Queued;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
+
+const TITLE_CHARS: usize = 80;
 
 /// The front end's name for a prompt, by which it learns what became of it.
 pub type Ticket = u64;
@@ -38,7 +46,19 @@ pub enum News {
         level: Level,
         text: String,
     },
+    /// The findings of a review, which replace those of the last.
+    Findings {
+        findings: Vec<Finding>,
+    },
     TurnEnded,
+}
+
+#[derive(Serialize)]
+pub struct Preview {
+    pub body: String,
+    pub bytes: usize,
+    pub attachments: Vec<String>,
+    pub instructions: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,9 +81,13 @@ pub struct Chat {
     pub transcript: Transcript,
     pub mode: Mode,
     pub model: Option<String>,
+    pub effort: Option<String>,
+    pub fill: Option<Fill>,
+    name: Option<String>,
+    instructions: Vec<String>,
     connection: Connection,
     activity: Activity,
-    queue: VecDeque<(Ticket, Prompt)>,
+    queue: VecDeque<Queued>,
     /// The text of each buffer that the model has, by name.
     known_buffers: HashMap<String, String>,
     effects: Vec<Effect>,
@@ -80,6 +104,10 @@ impl Chat {
             transcript,
             mode,
             model: None,
+            effort: None,
+            fill: None,
+            name: None,
+            instructions: Vec::new(),
             connection: Connection::Disconnected,
             activity: Activity::Idle,
             queue: VecDeque::new(),
@@ -90,10 +118,6 @@ impl Chat {
 
     pub fn connection(&self) -> &Connection {
         &self.connection
-    }
-
-    pub fn queue(&self) -> impl Iterator<Item = &Prompt> {
-        self.queue.iter().map(|(_, prompt)| prompt)
     }
 
     pub fn is_working(&self) -> bool {
@@ -108,27 +132,26 @@ impl Chat {
         std::mem::take(&mut self.effects)
     }
 
-    /// Sends the prompt as soon as the session is connected and idle.
-    pub fn ask(&mut self, ticket: Ticket, prompt: Prompt) {
-        if let Connection::Error(reason) = &self.connection {
-            return self.refuse(ticket, format!("No active session. {reason}"));
+    /// The name that the user or the agent gave the session, or else its first question.
+    pub fn title(&self) -> Option<String> {
+        let text = self.name.as_ref().or(self.transcript.prompts().next().map(|it| &it.text))?;
+        Some(text.lines().next().unwrap_or_default().chars().take(TITLE_CHARS).collect())
+    }
+
+    pub fn export(&self) -> String {
+        export::markdown(&self.title().unwrap_or("Chat".to_owned()), self.transcript.parts())
+    }
+
+    /// What sending this prompt now would send.
+    pub fn preview(&self, mut prompt: Prompt) -> Preview {
+        self.mark_unchanged(&mut prompt);
+        let Message { body, images, .. } = prompt.message();
+        Preview {
+            bytes: body.len() + images.iter().map(|image| image.base64.len()).sum::<usize>(),
+            attachments: prompt.attachments.iter().map(Attachment::for_user).collect(),
+            instructions: self.instructions.clone(),
+            body,
         }
-        self.queue.push_back((ticket, prompt));
-        self.send_next();
-    }
-
-    pub fn refuse(&mut self, ticket: Ticket, reason: String) {
-        self.tell(News::Returned { ticket });
-        self.say(Level::Error, reason);
-    }
-
-    /// Asks the last question again, in place of any answer under way.
-    pub fn retry(&mut self, ticket: Ticket) {
-        let Some(prompt) = self.transcript.prompts().next_back().cloned() else {
-            return self.refuse(ticket, "Nothing to retry: ask something first.".to_owned());
-        };
-        self.stop();
-        self.ask(ticket, prompt);
     }
 
     /// Ends the turn and hands back the prompts that wait behind it.
@@ -144,8 +167,8 @@ impl Chat {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Connecting => self.connection = Connection::Connecting,
-            Event::Connected { model, resumed } => {
-                (self.connection, self.model) = (Connection::Connected, model);
+            Event::Connected { instructions, resumed } => {
+                (self.connection, self.instructions) = (Connection::Connected, instructions);
                 if !resumed {
                     self.start_afresh();
                 }
@@ -157,7 +180,13 @@ impl Chat {
                 self.return_queue();
                 self.say(Level::Error, format!("{refusal}{reason}"));
             }
-            Event::Model(model) => self.model = Some(model),
+            Event::Model(choice) => (self.model, self.effort) = (Some(choice.id), choice.effort),
+            // Without a choice of ours, this is the only way to learn the CLI's.
+            Event::Answerer(model) => self.model = self.model.take().or(Some(model)),
+            Event::Title(name) => self.name = Some(name),
+            Event::Fill(fill) => self.fill = Some(fill),
+            Event::History(_) if self.transcript.in_turn() => {}
+            Event::History(past) => history::catch_up(&mut self.transcript, past),
             Event::Compacted => self.known_buffers.clear(),
             Event::Received => self.remember_buffers(),
             Event::Warning(text) => self.warn_once(text),
@@ -176,8 +205,8 @@ impl Chat {
             Event::Whole(piece) => turn.set_whole(transcript, piece),
             Event::Call(call) => {
                 turn.round_had_denial = true;
-                let reason = self.mode.denial_reason().to_owned();
-                transcript.apply(Change::Push(Part::Denied { call, reason }));
+                let outcome = Outcome::Denied(self.mode.denial_reason().to_owned());
+                transcript.apply(Change::Push(Part::Call { call, outcome }));
             }
             Event::CallRan => self.abort(
                 Level::Error,
@@ -212,16 +241,25 @@ impl Chat {
         if self.connection != Connection::Connected || !matches!(self.activity, Activity::Idle) {
             return;
         }
-        let Some((ticket, mut prompt)) = self.queue.pop_front() else { return };
-        for attachment in prompt.attachments.iter_mut().filter(|it| it.kind == Kind::Buffer) {
-            let known = self.known_buffers.get(&attachment.name).map(String::as_str);
-            attachment.unchanged = known.is_some() && known == attachment.text();
-        }
-        let message = Message { typed: prompt.text.clone(), body: prompt.body() };
+        let Some(mut prompt) = self.queue.front_mut().and_then(|first| first.prompt.take()) else {
+            return;
+        };
+        let Some(Queued { ticket, .. }) = self.queue.pop_front() else { return };
+        self.mark_unchanged(&mut prompt);
+        let message = prompt.message();
         self.transcript.apply(Change::Push(Part::Prompt(prompt)));
         self.activity = Activity::Answering(Turn::default());
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));
+    }
+
+    fn mark_unchanged(&self, prompt: &mut Prompt) {
+        for attachment in prompt.attachments.iter_mut().filter(|it| it.kind == Kind::Buffer) {
+            let known = self.known_buffers.get(&attachment.name).map(String::as_str);
+            // A review needs the lines with their numbers.
+            attachment.unchanged =
+                !prompt.is_review && known.is_some() && known == attachment.text();
+        }
     }
 
     /// Not done on sending: the agent drops a prompt that is stopped at once.
@@ -275,15 +313,22 @@ impl Chat {
                 self.transcript.notice(Level::Info, "The model gave no answer. /retry asks again.");
             }
             self.transcript.apply(Change::EndTurn);
+            self.report_findings();
             self.tell(News::TurnEnded);
         }
     }
 
-    fn return_queue(&mut self) {
-        // Last first, as each goes in front of the draft.
-        while let Some((ticket, _)) = self.queue.pop_back() {
-            self.tell(News::Returned { ticket });
-        }
+    fn report_findings(&mut self) {
+        let Some(prompt) = self.transcript.prompts().next_back().filter(|it| it.is_review) else {
+            return;
+        };
+        let answer =
+            self.transcript.parts().iter().rev().take_while(|it| !matches!(it, Part::Prompt(_)));
+        let findings = answer.flat_map(|part| match part {
+            Part::Text(text) => findings::find(text, &prompt.attachments),
+            _ => Vec::new(),
+        });
+        self.tell(News::Findings { findings: findings.collect() });
     }
 
     fn tell(&mut self, news: News) {

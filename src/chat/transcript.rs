@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Call;
+use crate::agent::{Call, Outcome};
 use crate::context::Prompt;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub enum Part {
     Prompt(Prompt),
     Text(String),
     Reasoning(String),
-    Denied { call: Call, reason: String },
+    Call { call: Call, outcome: Outcome },
     Notice { level: Level, text: String },
 }
 
@@ -65,7 +65,8 @@ impl Transcript {
         match &change {
             Change::Push(part) => {
                 self.in_turn |= matches!(part, Part::Prompt(_));
-                self.denied += usize::from(matches!(part, Part::Denied { .. }));
+                self.denied +=
+                    usize::from(matches!(part, Part::Call { outcome: Outcome::Denied(_), .. }));
                 self.parts.push(part.clone());
             }
             Change::Append(index, more) => match self.text_mut(*index) {

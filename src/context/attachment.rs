@@ -1,15 +1,14 @@
-//! One piece of context: whether it may be sent, and how the user and the model see it.
+//! One piece of context, and how the user and the model see it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{display_path, is_secret, resolve};
-use crate::policy::holds_private_key;
-use crate::settings::Settings;
+use crate::agent::Image;
 
-/// Text from the editor.
-#[derive(Debug, Deserialize)]
+/// Text from the front end.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Excerpt {
     /// Empty for a buffer with no name.
     pub path: PathBuf,
@@ -20,25 +19,34 @@ pub struct Excerpt {
     pub cut_from: Option<usize>,
     pub text: String,
     /// The text just above, which is never sent. It shows whether `text` is part of a key.
-    #[serde(default)]
     pub above: String,
+    /// How the front end finds a selection again. It means nothing to us.
+    pub anchor: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
-    Selection,
+    /// The current buffer.
     Buffer,
+    Selection,
+    File,
+    /// Some lines of a file.
+    Lines,
+    /// Diagnostics, a diff or other output, which is not a file's text.
+    Report,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub kind: Kind,
     pub name: String,
+    pub path: PathBuf,
     pub language: String,
     pub first: usize,
     pub last: usize,
     pub cut_from: Option<usize>,
+    pub anchor: Option<serde_json::Value>,
     pub content: Content,
     /// The model already has this text, so only the name is sent.
     pub unchanged: bool,
@@ -48,30 +56,29 @@ pub struct Attachment {
 #[serde(rename_all = "snake_case")]
 pub enum Content {
     Text(String),
+    Image(Image),
     Secret,
     Binary,
-    /// The current buffer, but not in the workspace.
+    /// Outside the workspace, and the user didn't ask for it.
     Outside,
 }
 
 impl Attachment {
-    pub fn new(kind: Kind, excerpt: Excerpt, workspace: &Path, settings: &Settings) -> Self {
-        let Excerpt { path, language, first, last, cut_from, text, above } = excerpt;
-        let content = if is_secret(&path, &settings.secrets) || holds_private_key(&(above + &text))
-        {
-            Content::Secret
-        } else if kind == Kind::Buffer && !resolve(&path).starts_with(workspace) {
-            Content::Outside
-        } else if text.contains('\0') {
-            Content::Binary
-        } else {
-            Content::Text(text)
-        };
-        let name = match display_path(&path, workspace) {
-            name if name.is_empty() => "[No Name]".to_owned(),
-            name => name,
-        };
-        Attachment { kind, name, language, first, last, cut_from, content, unchanged: false }
+    pub fn new(kind: Kind, name: String, excerpt: Excerpt) -> Self {
+        let Excerpt { path, language, first, last, cut_from, text, anchor, .. } = excerpt;
+        let content = Content::Text(text);
+        Self {
+            kind,
+            name,
+            path,
+            language,
+            first,
+            last,
+            cut_from,
+            anchor,
+            content,
+            unchanged: false,
+        }
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -81,20 +88,29 @@ impl Attachment {
         }
     }
 
+    pub fn is_withheld(&self) -> bool {
+        !matches!(self.content, Content::Text(_) | Content::Image(_))
+    }
+
     /// The line that the transcript shows.
     pub fn for_user(&self) -> String {
         let Attachment { name, first, last, .. } = self;
         match (&self.content, self.kind, self.cut_from) {
-            (Content::Secret, ..) => format!(
-                "{name} withheld: it may hold secrets. To send it on purpose, paste the text."
-            ),
+            (Content::Secret, Kind::Report, _) => {
+                format!("{name} withheld: it holds a private key")
+            }
+            (Content::Secret, ..) => {
+                let path = if name.contains(' ') { format!("\"{name}\"") } else { name.clone() };
+                format!("{name} withheld: it may hold secrets. #secret:{path} sends it on purpose.")
+            }
             (Content::Binary, ..) => format!("{name} withheld: it is binary"),
             (Content::Outside, ..) => {
                 format!("{name} left out: it is outside the workspace. Select it to send it.")
             }
             _ if self.unchanged => format!("{name} (unchanged, not sent again)"),
-            (_, Kind::Selection, _) if first == last => format!("{name}:{first}"),
-            (_, Kind::Selection, _) => format!("{name}:{first}-{last}"),
+            (_, Kind::Selection | Kind::Lines, _) if first == last => format!("{name}:{first}"),
+            (_, Kind::Selection | Kind::Lines, _) => format!("{name}:{first}-{last}"),
+            (_, Kind::Report, Some(_)) => format!("{name} (too large, cut to its end)"),
             (_, _, Some(total)) => format!(
                 "{name}:{first}-{last} of {total} lines (too large, cut to the part around the cursor)"
             ),
@@ -102,28 +118,35 @@ impl Attachment {
         }
     }
 
-    pub fn for_model(&self) -> String {
+    pub fn for_model(&self, numbered: bool) -> String {
         let Attachment { name, language, first, last, .. } = self;
-        let Some(text) = self.text() else {
-            return "The editor withheld a file here.".to_owned();
-        };
-        let title = match (self.kind, self.cut_from) {
-            _ if self.unchanged => {
+        let text = match &self.content {
+            Content::Text(_) if self.unchanged => {
                 return format!("This is about {name}, as it was last sent.");
             }
+            Content::Text(text) if numbered && self.kind != Kind::Report => {
+                let lines = (*first..).zip(text.split('\n'));
+                &lines
+                    .map(|(number, line)| format!("{number}: {line}"))
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Content::Text(text) => text,
+            Content::Image(_) => return format!("The image {name} is attached."),
+            _ => return "The editor withheld a file here.".to_owned(),
+        };
+        let title = match (self.kind, self.cut_from) {
+            (Kind::Report, _) => format!("From the editor, {name}"),
             (Kind::Selection, _) => format!("Selected in {name}, lines {first}-{last}"),
             (Kind::Buffer, None) => format!("The current file, {name}, lines {first}-{last}"),
-            (Kind::Buffer, Some(total)) => format!(
-                "The current file, {name}, cut to lines {first}-{last} of {total} around the cursor"
-            ),
+            (_, None) => format!("The file {name}, lines {first}-{last}"),
+            (_, Some(total)) => {
+                format!("The file {name}, cut to lines {first}-{last} of {total} around the cursor")
+            }
         };
-        format!("{title}:\n{}", fenced(language, text))
+        // Longer than any run of backticks inside.
+        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        format!("{title}:\n{fence}{language}\n{text}\n{fence}")
     }
-}
-
-/// Wraps text in a fence longer than any run of backticks in it.
-pub fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{text}\n{fence}")
 }

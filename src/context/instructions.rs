@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{display_path, is_secret};
-use crate::policy::holds_private_key;
+use super::paths::{display_path, read_repository_file};
 use crate::settings::Settings;
 
 const FILES: [&str; 5] =
@@ -17,12 +16,14 @@ const MAX_FILES: usize = 100;
 #[derive(Default)]
 pub struct Instructions {
     pub text: String,
+    pub names: Vec<String>,
     /// One for each file that was left out.
     pub warnings: Vec<String>,
 }
 
 impl Instructions {
     pub fn add(&mut self, name: &str, content: &str) {
+        self.names.push(name.to_owned());
         self.text += &format!("<instructions source={name:?}>\n{content}\n</instructions>\n\n");
     }
 }
@@ -46,12 +47,8 @@ pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instruct
         let room = settings.max_bytes.saturating_sub(instructions.text.len());
         let content = if seen.len() > MAX_FILES {
             Err(format!("there are over {MAX_FILES} instruction files"))
-        } else if is_secret(&path, &settings.secrets) {
-            Err("it may hold secrets".to_owned())
-        } else if !real.starts_with(workspace) {
-            Err("it is outside the workspace".to_owned())
         } else {
-            read(&real, room)
+            read_repository_file(&path, workspace, &settings.secrets, room)
         };
         match content {
             Ok(content) => {
@@ -70,14 +67,6 @@ pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instruct
         }
     }
     instructions
-}
-
-fn read(path: &Path, room: usize) -> Result<String, String> {
-    if fs::metadata(path).is_ok_and(|file| file.len() > room as u64) {
-        return Err("they would pass the `max_bytes` limit".to_owned());
-    }
-    let text = super::decode(&fs::read(path).map_err(|error| error.to_string())?)?;
-    if holds_private_key(&text) { Err("it holds a private key".to_owned()) } else { Ok(text) }
 }
 
 fn imports(text: &str) -> impl DoubleEndedIterator<Item = &str> {

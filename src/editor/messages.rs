@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::view::Frame;
-use crate::agent::Place;
+use crate::agent::{FileEdit, Fill, ModelChoice, Place, Query};
 use crate::chat::{News, Ticket};
-use crate::context::Draft;
+use crate::context::{Draft, Excerpt, Need};
 use crate::policy::Mode;
 use crate::settings::Settings;
 
@@ -20,7 +20,8 @@ pub enum Request {
     Connect {
         workspace: PathBuf,
         directory: PathBuf,
-        session: Option<uuid::Uuid>,
+        session: Option<String>,
+        model: Option<ModelChoice>,
         settings: Box<Settings>,
     },
     Ask {
@@ -32,7 +33,29 @@ pub enum Request {
     Retry {
         ticket: Ticket,
     },
+    /// Replies with what `Ask` would send.
+    Preview {
+        ticket: Ticket,
+        draft: Draft,
+        settings: Box<Settings>,
+    },
+    /// The answer to a `Wanted`.
+    Supply {
+        ticket: Ticket,
+        excerpts: Vec<Excerpt>,
+        problem: Option<String>,
+    },
+    Query {
+        ticket: Ticket,
+        query: Query,
+    },
+    /// Replies with the transcript as Markdown.
+    Export {
+        ticket: Ticket,
+    },
     Stop,
+    Withdraw,
+    Close,
     /// The buffer was emptied, and needs every row again.
     Redraw,
 }
@@ -46,8 +69,24 @@ pub struct Update {
     /// Every status since the last update, so that no step of a reconnection is skipped.
     pub statuses: Vec<Status>,
     pub news: Vec<News>,
+    pub replies: Vec<Replied>,
+    pub wanted: Option<Wanted>,
     /// Why a request could not be read. Options that only the backend can check end here.
     pub refusal: Option<String>,
+}
+
+/// With neither field, the request came to nothing and the user knows why.
+#[derive(Serialize)]
+pub struct Replied {
+    pub ticket: Ticket,
+    pub result: serde_json::Value,
+    pub problem: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Wanted {
+    pub ticket: Ticket,
+    pub need: Need,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -57,6 +96,9 @@ pub struct Status {
     pub stalled: bool,
     pub mode: Mode,
     pub model: Option<String>,
+    pub effort: Option<String>,
+    pub context: Option<Fill>,
+    pub title: Option<String>,
     pub session: Option<String>,
     pub denied: usize,
     pub error: Option<String>,
@@ -68,5 +110,5 @@ pub struct Denial {
     /// The call's row in the transcript, from 0.
     pub row: usize,
     pub place: Option<Place>,
-    pub is_edit: bool,
+    pub edits: Vec<FileEdit>,
 }

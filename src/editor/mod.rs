@@ -2,28 +2,31 @@
 
 mod markdown;
 mod messages;
+mod needs;
 mod pane;
+mod requests;
 mod rows;
 mod rpc;
 mod view;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
+use crate::agent;
 use crate::agent::copilot::Copilot;
-use crate::agent::{self, SessionSpec};
 use crate::journal;
-use messages::{ChatId, Request, Update};
+use messages::{ChatId, Request};
+use needs::Needs;
 use pane::Pane;
 use rpc::Editor;
 
 enum Input {
     Editor(ChatId, Box<Result<Request, String>>),
     Agent(ChatId, agent::Event),
+    TaskDone(ChatId, Box<dyn FnOnce(&mut Pane) + Send>),
     FrameDue,
     EditorGone,
 }
@@ -40,6 +43,7 @@ pub async fn serve(state: &Path) {
         inputs,
         journals,
         copilot: Copilot::default(),
+        needs: Needs::default(),
         panes: HashMap::new(),
     };
     loop {
@@ -55,6 +59,7 @@ pub async fn serve(state: &Path) {
                     pane.change(|chat| chat.handle(event));
                 }
             }
+            Input::TaskDone(id, then) => backend.panes.get_mut(&id).map_or((), then),
             Input::FrameDue => {}
             Input::EditorGone => break,
         }
@@ -69,44 +74,11 @@ struct Backend {
     inputs: UnboundedSender<Input>,
     journals: PathBuf,
     copilot: Copilot,
+    needs: Needs,
     panes: HashMap<ChatId, Pane>,
 }
 
 impl Backend {
-    fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
-        match (request, self.panes.get_mut(&id)) {
-            (Ok(Request::Connect { workspace, directory, session, settings }), _) => {
-                let spec = SessionSpec {
-                    id: session.unwrap_or_else(uuid::Uuid::new_v4).to_string(),
-                    workspace: crate::context::resolve(&workspace),
-                    directory: crate::context::resolve(&directory),
-                    settings: Arc::from(settings),
-                    resume: session.is_some(),
-                };
-                let settings = spec.settings.clone();
-                let pane = self.panes.entry(id).or_insert_with(|| Pane::new(spec, &self.journals));
-                let inputs = self.inputs.clone();
-                let emit = move |event| drop(inputs.send(Input::Agent(id, event)));
-                pane.connect(settings, |spec| self.copilot.open(spec, emit));
-            }
-            (Ok(Request::Ask { ticket, draft, settings }), Some(pane)) => {
-                let prompt = draft.prepare(&pane.spec.workspace, &settings);
-                pane.change(|chat| match prompt {
-                    Ok(prompt) => chat.ask(ticket, prompt),
-                    Err(reason) => chat.refuse(ticket, reason),
-                });
-            }
-            (Ok(Request::Retry { ticket }), Some(pane)) => pane.change(|chat| chat.retry(ticket)),
-            (Ok(Request::Stop), Some(pane)) => pane.change(|chat| chat.stop()),
-            (Ok(Request::Redraw), Some(pane)) => pane.redraw(),
-            // The chat's `Connect` was refused, and Lua knows.
-            (Ok(_), None) => {}
-            (Err(error), _) => {
-                self.editor.send(&Update { chat: id, refusal: Some(error), ..Update::default() });
-            }
-        }
-    }
-
     /// Returns when the next frame is due. With nothing to show there is no timer at all.
     fn send_due_frames(&mut self) -> Option<Instant> {
         let now = Instant::now();

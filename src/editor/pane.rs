@@ -2,18 +2,16 @@
 
 use std::mem;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
-use super::messages::{ChatId, Status, Update};
+use super::messages::{ChatId, Replied, Status, Update};
 use super::view::View;
 use crate::agent::{Command, Event, SessionSpec};
-use crate::chat::{Chat, Connection, Effect, Level, News};
+use crate::chat::{Chat, Connection, Effect, Level, News, Ticket};
 use crate::journal::Journal;
-use crate::settings::Settings;
 
 /// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
 /// writes every chunk.
@@ -22,7 +20,7 @@ const FRAME: Duration = Duration::from_millis(9);
 pub struct Pane {
     pub spec: SessionSpec,
     chat: Chat,
-    agent: Option<UnboundedSender<Command>>,
+    pub agent: Option<UnboundedSender<Command>>,
     journal: Journal,
     journal_works: bool,
     view: View,
@@ -53,11 +51,11 @@ impl Pane {
     /// Opens the session with these settings, unless it is open already.
     pub fn connect(
         &mut self,
-        settings: Arc<Settings>,
+        SessionSpec { settings, model, .. }: SessionSpec,
         open: impl FnOnce(SessionSpec) -> UnboundedSender<Command>,
     ) {
         if self.agent.is_none() || matches!(self.chat.connection(), Connection::Error(_)) {
-            self.spec.settings = settings;
+            (self.spec.settings, self.spec.model) = (settings, model);
             self.agent = Some(open(self.spec.clone()));
             self.chat.handle(Event::Connecting);
         }
@@ -85,6 +83,16 @@ impl Pane {
             self.unsent.statuses.push(status.clone());
             self.status = Some(status);
         }
+    }
+
+    pub fn chat(&self) -> &Chat {
+        &self.chat
+    }
+
+    pub fn reply<T: serde::Serialize>(&mut self, ticket: Ticket, reply: Result<T, String>) {
+        let result = serde_json::to_value(reply.as_ref().ok()).unwrap_or_default();
+        self.unsent.replies.push(Replied { ticket, result, problem: reply.err() });
+        self.changed = true;
     }
 
     pub fn redraw(&mut self) {
@@ -123,7 +131,11 @@ impl Pane {
             update = mem::take(&mut self.unsent);
             update.denials = self.view.changed_denials(&self.chat);
         }
-        if frame.is_none() && update.statuses.is_empty() && update.news.is_empty() {
+        if frame.is_none()
+            && update.statuses.is_empty()
+            && update.news.is_empty()
+            && update.replies.is_empty()
+        {
             return None;
         }
         self.next_frame = now + FRAME;
@@ -143,6 +155,9 @@ impl Pane {
             stalled: self.chat.is_stalled(),
             mode: self.chat.mode,
             model: self.chat.model.clone(),
+            effort: self.chat.effort.clone(),
+            context: self.chat.fill,
+            title: self.chat.title(),
             session: self.spec.resume.then(|| self.spec.id.clone()),
             denied: self.chat.transcript.denied(),
             error,

@@ -40,7 +40,9 @@ pub struct Span(pub usize, pub usize, pub Style);
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Role {
     /// The header of a turn, where `]]` stops.
-    Header,
+    Header {
+        selections: Vec<Selection>,
+    },
     Fence,
     /// A line of the code block that opens at row `block`. Its code starts at byte `column`.
     Code {
@@ -52,6 +54,15 @@ pub enum Role {
     FoldEnd {
         first: usize,
     },
+}
+
+/// What a code block in the answer may replace.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Selection {
+    pub label: String,
+    pub path: std::path::PathBuf,
+    pub text: String,
+    pub anchor: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

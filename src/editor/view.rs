@@ -3,10 +3,10 @@
 use super::markdown::Markdown;
 use super::messages::Denial;
 pub use super::rows::Frame;
-use super::rows::{Role, Row, Rows, Span, Style};
-use crate::agent::Call;
+use super::rows::{Role, Row, Rows, Selection, Span, Style};
+use crate::agent::{Call, Outcome};
 use crate::chat::{Change, Chat, Connection, Level, Part};
-use crate::context::Prompt;
+use crate::context::{Kind, Prompt};
 
 const TITLE_ROWS: usize = 1;
 const SUMMARY_CHARS: usize = 200;
@@ -93,9 +93,9 @@ impl View {
     pub fn changed_denials(&mut self, chat: &Chat) -> Option<Vec<Denial>> {
         let ends = self.starts.iter().skip(1).chain([&self.end]);
         let denials = chat.transcript.parts().iter().zip(ends).filter_map(|(part, end)| {
-            let Part::Denied { call, reason } = part else { return None };
-            let (text, place) = (denial_text(call, reason), call.place.clone());
-            Some(Denial { text, row: end - 1, place, is_edit: call.is_edit })
+            let Part::Call { call, outcome: Outcome::Denied(reason) } = part else { return None };
+            let (text, place) = (format!("{} ({reason})", call_text(call)), call.place.clone());
+            Some(Denial { text, row: end - 1, place, edits: call.edits.clone() })
         });
         std::mem::take(&mut self.denials_changed).then(|| denials.collect())
     }
@@ -103,8 +103,7 @@ impl View {
     fn begin(&mut self, part: &Part, before: Option<&Part>) {
         self.starts.push(self.end);
         let follows_prompt = matches!(before, Some(Part::Prompt(_)));
-        let continues_list =
-            matches!((before, part), (Some(Part::Denied { .. }), Part::Denied { .. }));
+        let continues_list = matches!((before, part), (Some(Part::Call { .. }), Part::Call { .. }));
         if !(continues_list || follows_prompt && !matches!(part, Part::Prompt(_))) {
             self.add_gap();
         }
@@ -118,16 +117,18 @@ impl View {
                 let markdown = Markdown::in_one_style(self.end, Style::Reasoning);
                 self.growing = Some(Growing { markdown, bytes: 0 });
             }
-            Part::Denied { call, reason } => {
-                let label = "✗ Denied ";
-                let text = format!("{label}{}", denial_text(call, reason));
-                let reason_start = text.len() - reason.len() - "()".len();
-                let spans = vec![
-                    Span(0, label.len() - 1, Style::Denied),
-                    Span(reason_start, text.len(), Style::Muted),
-                ];
-                self.add(Row { text, spans, role: None });
-                self.denials_changed = true;
+            Part::Call { call, outcome } => {
+                let (label, described) = (outcome.label(), call_text(call));
+                let style = if *outcome == Outcome::Ran { Style::Muted } else { Style::Denied };
+                let mut row = Row::styled(label, style);
+                row.text += &format!(" {described}");
+                if let Outcome::Denied(reason) = outcome {
+                    let start = row.text.len();
+                    row.text += &format!(" ({reason})");
+                    row.spans.push(Span(start, row.text.len(), Style::Muted));
+                    self.denials_changed = true;
+                }
+                self.add(row);
             }
             Part::Notice { level, text } => self.add_notice(*level, text),
         }
@@ -155,10 +156,18 @@ impl View {
     }
 
     fn add_prompt(&mut self, prompt: &Prompt) {
-        self.add(Row { role: Some(Role::Header), ..Row::styled("## You", Style::User) });
+        let selected =
+            prompt.attachments.iter().filter(|it| matches!(it.kind, Kind::Selection | Kind::Lines));
+        let selections = selected.filter_map(|it| {
+            let (path, anchor) = (it.path.clone(), it.anchor.clone());
+            Some(Selection { label: it.for_user(), text: it.text()?.to_owned(), path, anchor })
+        });
+        self.add(Row {
+            role: Some(Role::Header { selections: selections.collect() }),
+            ..Row::styled("## You", Style::User)
+        });
         for attachment in &prompt.attachments {
-            let style =
-                if attachment.text().is_some() { Style::Attachment } else { Style::Warning };
+            let style = if attachment.is_withheld() { Style::Warning } else { Style::Attachment };
             self.add(Row::styled(format!("+ {}", one_line(&attachment.for_user())), style));
         }
         self.add_gap();
@@ -180,11 +189,11 @@ impl View {
             self.add_gap();
             self.add_notice(Level::Error, reason);
         }
-        for (index, prompt) in chat.queue().enumerate() {
+        for (index, text) in chat.queue().enumerate() {
             if index == 0 {
                 self.add_gap();
             }
-            self.add(Row::styled(format!("Queued: {}", summary(&prompt.text)), Style::Muted));
+            self.add(Row::styled(format!("Queued: {}", summary(text)), Style::Muted));
         }
     }
 
@@ -210,8 +219,8 @@ impl View {
     }
 }
 
-fn denial_text(call: &Call, reason: &str) -> String {
-    format!("{}: {} ({reason})", summary(&call.tool), summary(&call.target))
+fn call_text(call: &Call) -> String {
+    format!("{}: {}", summary(&call.tool), summary(&call.target))
 }
 
 fn summary(text: &str) -> String {

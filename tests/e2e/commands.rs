@@ -14,6 +14,8 @@ fn a_mistyped_command_suggests_one_and_keeps_the_text() {
     nvim.keys(":CopilotAsk /rerty<CR>");
     nvim.note("Unknown command /rerty. Did you mean /retry?");
     assert_eq!(nvim.draft(), "/rerty");
+    nvim.say("/modle");
+    nvim.note("Did you mean /model?");
 }
 
 #[test]
@@ -56,7 +58,7 @@ fn checkhealth_reports_each_part_and_names_fixes() {
     let mut nvim = Nvim::new();
     let report = |nvim: &mut Nvim| {
         nvim.command("checkhealth copilot-ask");
-        nvim.eval("table.concat(vim.fn.getline(1, '$'), '\\n')")
+        nvim.lines()
     };
     let healthy = report(&mut nvim);
     assert_has!(&healthy, "OK Backend", "OK GitHub Copilot CLI 1.");
@@ -73,7 +75,7 @@ fn the_help_opens_and_covers_commands_options_keys_and_colours() {
     nvim.command("set rtp+=plugin | helptags plugin/doc | help copilot-ask");
     nvim.see("Ask GitHub Copilot");
     for (prefix, table) in [
-        ("/", "require('copilot-ask.commands').all"),
+        ("/", "require('copilot-ask.commands').with_prompts()"),
         ("", "require('copilot-ask.config').get()"),
         ("", "require('copilot-ask.config').get().keys"),
         ("CopilotAsk", "require('copilot-ask.highlights')"),

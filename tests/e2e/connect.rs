@@ -1,11 +1,5 @@
 use crate::prelude::*;
 
-fn signed_out() -> Home {
-    let mut home = Home::new();
-    home.environment.retain(|name, _| !name.starts_with("COPILOT_"));
-    home
-}
-
 #[test]
 fn nothing_loads_or_starts_before_first_use() {
     let mut nvim = Nvim::new();
@@ -71,7 +65,7 @@ fn a_missing_cli_gives_one_message_and_keeps_the_text_until_connect() {
 
 #[test]
 fn signed_out_creates_no_session() {
-    let mut nvim = Nvim::start(signed_out());
+    let mut nvim = Nvim::start(Home::signed_out());
     nvim.say("hello");
     assert_has!(nvim.note("Not signed in"), "No active session", "/login");
     assert_eq!(nvim.eval("status().session"), "nil");
@@ -83,7 +77,7 @@ fn signed_out_creates_no_session() {
 
 #[test]
 fn login_runs_in_a_terminal_and_reconnects() {
-    let mut nvim = Nvim::start(signed_out());
+    let mut nvim = Nvim::start(Home::signed_out());
     nvim.tamper("login", "");
     nvim.say("/connect");
     nvim.note("Not signed in");
@@ -139,7 +133,7 @@ fn provider_variables_reach_the_model_and_not_the_log() {
 
 #[test]
 fn the_provider_option_needs_no_login_and_takes_no_key_from_the_variables() {
-    let mut home = signed_out();
+    let mut home = Home::signed_out();
     home.environment.insert("COPILOT_PROVIDER_API_KEY", "another-key".to_owned());
     let mut nvim = Nvim::start(home);
     nvim.setup(&format!("model = 'mine', provider = {{ base_url = '{}/v1' }}", nvim.model.url));

@@ -28,8 +28,14 @@ mod connect;
 mod context;
 mod denied;
 mod highlight;
+mod models;
 mod passive;
+mod prompts;
+mod proposals;
+mod queue;
 mod recover;
+mod references;
+mod sessions;
 mod stream;
 mod windows;
 

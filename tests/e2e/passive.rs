@@ -51,6 +51,7 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         workspace: home.workspace.clone(),
         directory: home.workspace.clone(),
         settings: Arc::new(serde_json::from_value(settings).unwrap()),
+        model: None,
         resume: false,
     };
     home.model.reply(attempts(home, model));

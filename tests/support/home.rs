@@ -42,6 +42,21 @@ impl Home {
         home
     }
 
+    /// With no provider, the CLI asks for a login.
+    pub fn signed_out() -> Self {
+        let mut home = Home::new();
+        home.environment.retain(|name, _| !name.starts_with("COPILOT_"));
+        home
+    }
+
+    pub fn commit_all(&self) {
+        self.run("git", &["add", "-A"]);
+        self.run(
+            "git",
+            &["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "All"],
+        );
+    }
+
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.environment).current_dir(&self.workspace);

@@ -16,6 +16,23 @@ function vim.notify(text)
   G.wake()
 end
 
+function vim.ui.select(items, options, callback)
+  G.picker = { items = items, labels = vim.tbl_map(options.format_item or tostring, items), callback = callback }
+  G.wake()
+end
+
+function G.pick(text)
+  local picker = G.picker
+  G.picker = nil
+  for index, label in ipairs(picker.labels) do
+    if label:find(text, 1, true) then
+      picker.callback(picker.items[index], index)
+      return table.concat(picker.labels, "\n")
+    end
+  end
+  error(text .. " is not among " .. G.show(picker.labels))
+end
+
 function G.status()
   return require("copilot-ask").status()
 end

@@ -179,11 +179,50 @@ impl Nvim {
         self.turn(|nvim| nvim.say(text));
     }
 
+    /// Asks, and returns what the model got.
+    #[track_caller]
+    pub fn sent(&mut self, text: &str) -> String {
+        self.ask(text);
+        self.model.last_prompt()
+    }
+
+    /// Checks that a prompt is refused for this cause, and kept.
+    #[track_caller]
+    pub fn assert_refused(&mut self, text: &str, cause: &str) {
+        let requests = self.model.request_count();
+        self.lua("notes = {}");
+        self.say(text);
+        self.note(cause);
+        assert_eq!((self.draft().as_str(), self.model.request_count()), (text, requests));
+        self.lua("vim.api.nvim_buf_set_lines(buffer('prompt'), 0, -1, true, {})");
+    }
+
+    /// Answers the open picker with the first item that holds `text`. Returns all its items.
+    #[track_caller]
+    pub fn pick(&mut self, text: &str) -> String {
+        self.wait("picker");
+        self.eval(&format!("pick([[{text}]])"))
+    }
+
+    pub fn lines(&mut self) -> String {
+        self.eval("table.concat(vim.fn.getline(1, '$'), '\\n')")
+    }
+
     /// As `:CopilotAsk text`, without waiting for anything.
     #[track_caller]
     pub fn say(&mut self, text: &str) {
         let code = "require('copilot-ask').ask(...)";
         self.call("nvim_exec_lua", vec![code.into(), Value::Array(vec![text.into()])]);
+    }
+
+    /// Quits as a user would, and waits until nothing of it is left.
+    pub fn quit(mut self) -> std::rc::Rc<Home> {
+        assert_eq!(self.eval("errors()"), "");
+        let descendants = super::processes::descendants(self.process.id());
+        self.send("nvim_command", vec!["qall!".into()]);
+        self.process.wait().unwrap();
+        descendants.iter().for_each(|process| process.wait_for_exit());
+        self.home.clone()
     }
 
     pub fn setup(&mut self, options: &str) {

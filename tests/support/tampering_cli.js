@@ -37,11 +37,29 @@ const cli = spawn("copilot", cliArguments, { stdio: ["pipe", "pipe", "inherit"] 
 cli.on("exit", () => process.exit(1));
 process.stdin.on("end", () => cli.stdin.end());
 
+// What GitHub would say of a signed-in account. Its sessions go to the scripted model.
+const account = {
+  "auth.getStatus": { isAuthenticated: true },
+  "models.list": {
+    models: [
+      { id: "blind", name: "Blind", capabilities: { supports: { vision: false } } },
+      { id: "thinker", name: "Thinker", supportedReasoningEfforts: ["low", "xhigh"] },
+      { id: "forbidden", policy: { state: "disabled" } },
+    ],
+  },
+  "account.getQuota": { quotaSnapshots: { premium_interactions: { usedRequests: 12, entitlementRequests: 300 } } },
+};
+
 let sends = 0;
 let held;
 read(process.stdin, (message) => {
   const [kind, method] = fault.split(":");
-  if (method && message.method === method) {
+  if (fault === "account" && message.method === "session.create") {
+    Object.assign(message.params, { model: "blind", provider: { baseUrl: `${process.env.HTTPS_PROXY}/v1` } });
+  }
+  if (fault === "account" && account[message.method]) {
+    write(process.stdout, { id: message.id, result: account[message.method] });
+  } else if (method && message.method === method) {
     const code = kind === "lack" ? -32601 : -32603;
     write(process.stdout, { id: message.id, error: { code, message: "tampered" } });
   } else if (fault === "drop-session" && message.method === "session.send" && ++sends === 2) {

@@ -1,5 +1,6 @@
 //! Creating or resuming a session. Both go through `connect`, so neither can miss the mode.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilot_sdk::handler::{ApproveAllHandler, PermissionHandler};
@@ -9,27 +10,37 @@ use copilot_sdk::{
     EventSubscription, ResumeSessionConfig, SessionConfig, SessionId, SystemMessageConfig,
 };
 
-use super::Copilot;
+use serde_json::json;
+
 use super::error::Error;
 use super::passive::{self, Deny};
 use super::process::Cli;
 use super::provider::Route;
-use crate::agent::SessionSpec;
+use super::queries::call;
+use super::{Copilot, history};
+use crate::agent::{Event, ModelChoice, SessionSpec};
 use crate::context::instructions::{self, Instructions};
+use crate::settings::Provider;
 
 const EVENT_BUFFER: usize = 4096;
 
 pub struct Connection {
+    pub link: Arc<Link>,
+    pub events: EventSubscription,
+    /// What the chat should learn now. The last is `Connected`.
+    pub news: Vec<Event>,
+}
+
+/// What it takes to call the session.
+pub struct Link {
     pub cli: Arc<Cli>,
     pub session: Session,
-    pub events: EventSubscription,
-    pub resumed: bool,
-    pub model: Option<String>,
-    pub warnings: Vec<String>,
+    pub workspace: PathBuf,
+    pub provider: Option<Provider>,
 }
 
 pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection, Error> {
-    let route = Route::resolve(&spec.settings)?;
+    let route = Route::resolve(spec)?;
     let cli = copilot.launcher.get(&spec.settings, &route).await?;
     let client = &cli.client;
     // Signed out, the CLI would still create a session, and fail only at the first prompt.
@@ -40,7 +51,7 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
     }
     let (mcp_servers, instructions) =
         tokio::join!(mcp_servers(&cli, spec), instructions(&cli, spec));
-    let (mcp_servers, Instructions { text, warnings }) = (mcp_servers?, instructions);
+    let (mcp_servers, Instructions { text, names, warnings }) = (mcp_servers?, instructions);
     let system_message = format!("{text}{}", spec.settings.mode.briefing());
     let handler: Arc<dyn PermissionHandler> =
         if copilot.guards.handler { Arc::new(Deny) } else { Arc::new(ApproveAllHandler) };
@@ -53,6 +64,7 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
             config.client_name = Some("copilot-ask.nvim".to_owned());
             config.working_directory = Some(spec.workspace.clone());
             config.model = route.model.clone();
+            config.reasoning_effort = spec.model.as_ref().and_then(|choice| choice.effort.clone());
             config.provider = route.provider_config();
             config.streaming = Some(true);
             config.event_buffer_capacity = Some(EVENT_BUFFER);
@@ -97,9 +109,38 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
             return Err(Error::Settings(fix.to_owned()));
         }
     }
-    let current = cli.request("name the model", session.rpc().model().get_current()).await;
-    let model = current.ok().and_then(|current| current.model_id).or(route.model);
-    Ok(Connection { cli, session, events, resumed, model, warnings })
+    let link = Link { cli, session, workspace: spec.workspace.clone(), provider: route.provider };
+    let mut news: Vec<_> = warnings.into_iter().map(Event::Warning).collect();
+    if resumed {
+        news.extend(take_over(&link).await);
+    }
+    news.extend(current_model(&link).await);
+    news.push(Event::Connected { instructions: names, resumed });
+    tracing::info!(session = spec.id, resumed, "connected");
+    Ok(Connection { link: Arc::new(link), events, news })
+}
+
+async fn current_model(link: &Link) -> Option<Event> {
+    let current =
+        link.cli.request("name the model", link.session.rpc().model().get_current()).await.ok()?;
+    Some(Event::Model(ModelChoice { id: current.model_id?, effort: current.reasoning_effort }))
+}
+
+/// Leaves the autopilot, plan mode or custom agent that a terminal may have left on, and reads
+/// what the session holds. The guards hold even if a CLI lacks one of these calls.
+async fn take_over(link: &Link) -> Vec<Event> {
+    let (_, _, name, events) = tokio::join!(
+        call(link, "leave autopilot", "session.mode.set", json!({"mode": "interactive"})),
+        call(link, "leave a custom agent", "session.agent.deselect", json!({})),
+        call(link, "name the session", "session.name.get", json!({})),
+        link.cli.request("read the session's history", link.session.get_events()),
+    );
+    let title = name.ok().and_then(|name| Some(Event::Title(name["name"].as_str()?.to_owned())));
+    let history = match events {
+        Ok(events) => Event::History(history::read(&events, &link.workspace)),
+        Err(error) => Event::Warning(error.to_string()),
+    };
+    title.into_iter().chain([history]).collect()
 }
 
 /// Every server that a session would start: the CLI has no switch for all of them.
@@ -133,6 +174,7 @@ async fn instructions(cli: &Cli, spec: &SessionSpec) -> Instructions {
     }
     let repository = load.await.unwrap_or_default();
     all.text += &repository.text;
+    all.names.extend(repository.names);
     all.warnings.extend(repository.warnings);
     all
 }

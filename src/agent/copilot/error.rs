@@ -22,6 +22,8 @@ pub enum Error {
     SignedOut,
     #[error("{0}, then run /connect.")]
     Settings(String),
+    #[error("{0}")]
+    Refused(String),
     #[error(
         "The Copilot CLI keeps exiting ({0}). \
          Check that `copilot` works in a terminal, then run /connect."

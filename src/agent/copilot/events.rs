@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use copilot_sdk::SessionEvent;
 
 use super::calls;
-use crate::agent::{Event, Piece, Stream};
+use crate::agent::{Event, Fill, ModelChoice, Piece, Stream};
 
 pub struct Translator {
     workspace: PathBuf,
@@ -61,7 +61,15 @@ impl Translator {
                 Some("rate_limit") => "The model is rate limited".to_owned(),
                 _ => "The request to the model failed".to_owned(),
             }),
-            "assistant.usage" => Event::Model(text("model")?),
+            "session.model_change" => {
+                Event::Model(ModelChoice { id: text("newModel")?, effort: text("reasoningEffort") })
+            }
+            "assistant.usage" => Event::Answerer(text("model")?),
+            "session.title_changed" => Event::Title(text("title")?),
+            "session.usage_info" => Event::Fill(Fill {
+                used: data["currentTokens"].as_u64()?,
+                limit: data["tokenLimit"].as_u64()?,
+            }),
             "session.compaction_complete" | "session.truncation" => Event::Compacted,
             "session.warning" => Event::Warning(text("message")?),
             "session.error" => {

@@ -4,9 +4,12 @@ mod calls;
 mod connect;
 mod error;
 mod events;
+mod history;
+mod models;
 mod passive;
 mod process;
 mod provider;
+mod queries;
 mod session;
 
 use std::sync::Arc;

@@ -92,7 +92,7 @@ impl Launcher {
 
 pub struct Cli {
     pub client: Client,
-    limit: Duration,
+    pub limit: Duration,
     stop: CancellationToken,
     exit: watch::Receiver<Option<String>>,
 }
@@ -104,13 +104,22 @@ impl Cli {
         action: &'static str,
         request: impl Future<Output = Result<T, copilot_sdk::Error>>,
     ) -> Result<T, Error> {
+        self.request_within(self.limit, action, request).await
+    }
+
+    pub async fn request_within<T>(
+        &self,
+        limit: Duration,
+        action: &'static str,
+        request: impl Future<Output = Result<T, copilot_sdk::Error>>,
+    ) -> Result<T, Error> {
         tokio::select! {
             error = self.exited() => Err(error),
-            result = timeout(self.limit, request) => match result {
+            result = timeout(limit, request) => match result {
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(error)) if error.is_transport_failure() => Err(self.end().await),
                 Ok(Err(error)) => Err(Error::from_sdk(action, error)),
-                Err(_) => Err(Error::Timeout { action, limit: self.limit }),
+                Err(_) => Err(Error::Timeout { action, limit }),
             },
         }
     }

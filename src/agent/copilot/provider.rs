@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use copilot_sdk::{AzureProviderOptions, ProviderConfig};
 
 use super::error::Error;
-use crate::settings::{Provider, Settings};
+use crate::agent::SessionSpec;
+use crate::settings::Provider;
 
 pub struct Route {
     pub model: Option<String>,
@@ -16,12 +17,13 @@ pub struct Route {
 
 impl Route {
     /// The option replaces the variables as a whole, so that their key never goes to its server.
-    pub fn resolve(settings: &Settings) -> Result<Self, Error> {
+    pub fn resolve(SessionSpec { settings, model, .. }: &SessionSpec) -> Result<Self, Error> {
         let provider = match &settings.provider {
             Some(provider) => Some(provider.clone()),
             None => provider_from_environment()?,
         };
-        let model = (settings.model.clone())
+        let model = (model.as_ref().map(|choice| choice.id.clone()))
+            .or_else(|| settings.model.clone())
             .or_else(|| variable("COPILOT_MODEL"))
             .or_else(|| provider.as_ref()?.model_id.clone());
         if provider.is_some() && model.is_none() {

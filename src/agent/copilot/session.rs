@@ -1,17 +1,18 @@
 //! The life of one session: connect, relay commands and events, and reconnect with back-off.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use copilot_sdk::MessageOptions;
 use copilot_sdk::subscription::RecvErrorKind;
+use copilot_sdk::{Attachment, MessageOptions};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Copilot;
-use super::connect::{Connection, connect};
+use super::connect::{Connection, Link, connect};
 use super::error::Error;
 use super::events::Translator;
-use crate::agent::{Command, Event, Message, SessionSpec};
+use super::{Copilot, queries};
+use crate::agent::{Command, Event, Image, Message, Query, Reply, SessionSpec};
 
 /// The pause before each restart in a row. One more death is a failure.
 const BACK_OFF: [Duration; 3] =
@@ -21,6 +22,7 @@ const STEADY: Duration = Duration::from_secs(60);
 /// A CLI that takes longer to stop a turn is frozen.
 const STOP_LIMIT: Duration = Duration::from_secs(5);
 
+type ReplySender = tokio::sync::oneshot::Sender<Result<Reply, String>>;
 type Emit = Box<dyn Fn(Event) + Send + Sync>;
 
 pub async fn supervise(
@@ -70,8 +72,12 @@ impl Relay {
     /// Runs one connection. Ok means that the chat was closed.
     async fn run(&mut self) -> Result<(), Error> {
         let connection = connect(&self.copilot, &self.spec).await?;
-        // Whatever is queued was meant for a turn that the chat has since marked as interrupted.
-        while self.commands.try_recv().is_ok() {}
+        // A queued prompt was meant for a turn that the chat has since marked as interrupted.
+        while let Ok(command) = self.commands.try_recv() {
+            if let Command::Query(query, sender) = command {
+                self.query(connection.link.clone(), query, sender).await;
+            }
+        }
         let mut connection = self.announce(connection);
         let stall = self.spec.settings.timeouts.stall;
         let mut waiting = Waiting::Prompt;
@@ -84,7 +90,7 @@ impl Relay {
                 biased;
                 command = self.commands.recv() => match (command, waiting) {
                     (None, _) => {
-                        let _ = connection.cli.request("close", connection.session.disconnect()).await;
+                        let _ = connection.link.cli.request("close", connection.link.session.disconnect()).await;
                         return Ok(());
                     }
                     (Some(Command::Send(message)), _) => {
@@ -93,22 +99,26 @@ impl Relay {
                     }
                     (Some(Command::Stop), Waiting::Answer(_)) => {
                         waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
-                        let _ = timeout(STOP_LIMIT, connection.session.abort()).await;
+                        let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
                         continue;
                     }
                     (Some(Command::Stop), _) => continue,
+                    (Some(Command::Query(query, sender)), _) => {
+                        self.query(connection.link.clone(), query, sender).await;
+                        continue;
+                    }
                 },
                 received = connection.events.recv() => match received {
                     Ok(event) => self.translator.translate(event),
                     // The whole message makes up for lost deltas.
                     Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
-                    Err(_) => return Err(connection.cli.end().await),
+                    Err(_) => return Err(connection.link.cli.end().await),
                 },
-                error = connection.cli.exited() => return Err(error),
+                error = connection.link.cli.exited() => return Err(error),
                 Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
                     match (is_processing(&connection).await, waiting) {
                         (Some(false), _) => Some(Event::Idle),
-                        (_, Waiting::Stop(_)) => return Err(connection.cli.end().await),
+                        (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
                         _ => Some(Event::Stalled),
                     }
                 }
@@ -124,14 +134,27 @@ impl Relay {
     }
 
     fn announce(&mut self, mut connection: Connection) -> Connection {
-        tracing::info!(session = self.spec.id, resumed = connection.resumed, "connected");
         self.spec.resume = true;
-        for warning in connection.warnings.drain(..) {
-            (self.emit)(Event::Warning(warning));
-        }
-        let model = connection.model.clone();
-        (self.emit)(Event::Connected { model, resumed: connection.resumed });
+        connection.news.drain(..).for_each(&self.emit);
         connection
+    }
+
+    /// A query that changes the session is over before the next prompt goes out.
+    async fn query(&mut self, link: Arc<Link>, query: Query, sender: ReplySender) {
+        if !matches!(query, Query::SetModel(_) | Query::Compact) {
+            tokio::spawn(async move { sender.send(queries::answer(&link, query).await) });
+            return;
+        }
+        let reply = queries::answer(&link, query.clone()).await;
+        match (query, &reply) {
+            (Query::SetModel(choice), Ok(_)) => self.spec.model = Some(choice),
+            (_, Ok(Reply::Compacted { fill, .. })) => {
+                (self.emit)(Event::Compacted);
+                fill.map(Event::Fill).into_iter().for_each(&self.emit);
+            }
+            _ => {}
+        }
+        let _ = sender.send(reply);
     }
 
     async fn send(
@@ -152,19 +175,31 @@ impl Relay {
                 (self.emit)(Event::Error(source.to_string()));
                 Ok(Some(Event::Idle))
             }
-            Err(_) => Err(connection.cli.end().await),
+            Err(_) => Err(connection.link.cli.end().await),
         }
     }
 }
 
 async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error> {
-    let options = MessageOptions::new(&message.body).with_display_prompt(&message.typed);
-    connection.cli.request("take the prompt", connection.session.send(options)).await.map(drop)
+    let blob = |Image { name, mime_type, base64 }| Attachment::Blob {
+        data: base64,
+        mime_type,
+        display_name: Some(name),
+    };
+    let options = MessageOptions::new(&message.body)
+        .with_display_prompt(&message.typed)
+        .with_attachments(message.images.iter().cloned().map(blob).collect());
+    connection
+        .link
+        .cli
+        .request("take the prompt", connection.link.session.send(options))
+        .await
+        .map(drop)
 }
 
 /// `session.idle` can get lost, so silence is checked with the CLI.
 async fn is_processing(connection: &Connection) -> Option<bool> {
-    let metadata = connection.session.rpc().metadata();
+    let metadata = connection.link.session.rpc().metadata();
     let result = timeout(Duration::from_secs(1), metadata.is_processing()).await;
     Some(result.ok()?.ok()?.processing)
 }

@@ -12,6 +12,7 @@ local M = {}
 ---@class copilot_ask.Command
 ---@field description string
 ---@field takes_argument? boolean
+---@field takes_selection? boolean
 ---@field run? fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
 
 ---Connects at once, so that the CLI starts while the user types.
@@ -77,6 +78,36 @@ M.all = {
       chats.ensure_open(chat)
     end,
   },
+  withdraw = {
+    description = "Take back the prompt that was queued last",
+    run = function(chat)
+      backend.notify("withdraw", chat.id)
+    end,
+  },
+  preview = {
+    description = "Preview the last code block or denied edit",
+    run = function(chat)
+      require("copilot-ask.proposals").preview(chat)
+    end,
+  },
+  apply = {
+    description = "Apply the preview, or else that block or edit",
+    run = function(chat)
+      local review = require("copilot-ask.review")
+      local changes = review.previewed()
+      if changes then
+        return review.apply(changes)
+      end
+      require("copilot-ask.proposals").apply(chat)
+    end,
+  },
+  discard = {
+    description = "Close the preview, and clear the findings of /review",
+    run = function()
+      require("copilot-ask.review").close()
+      require("copilot-ask.findings").show({})
+    end,
+  },
   drop = {
     description = "Drop the selections attached to the next prompt",
     run = function(chat)
@@ -95,7 +126,7 @@ M.all = {
     description = "Connect again after an error",
     run = function(chat)
       if chat.status.connection == "connected" then
-        return notify("info", "Already connected. A change of `cli`, `model` or `provider` takes a /new chat.")
+        return notify("info", "Already connected. A change of `cli` or `provider` takes a /new chat.")
       end
       chats.connect(chat)
     end,
@@ -113,6 +144,39 @@ M.all = {
     end,
   },
 }
+
+for _, module in ipairs({ "models", "sessions" }) do
+  M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
+end
+
+-- Their texts are in src/context/prompts.rs.
+local BUILT_IN_PROMPTS = {
+  explain = "Explain the code",
+  review = "Review the code; findings become diagnostics",
+  fix = "Fix the code, with its diagnostics",
+  tests = "Write tests for the code",
+  docs = "Document the code",
+  commit = "Write a message for the staged changes",
+}
+
+---A prompt has no `run`: the backend expands it. Later entries here win over earlier ones.
+---@return table<string, copilot_ask.Command>
+function M.with_prompts()
+  local all = {}
+  for file in vim.fs.dir(chats.workspace() .. "/.github/prompts") do
+    local name = file:match("^(%a[%w_-]*)%.prompt%.md$")
+    if name then
+      all[name] = { description = "A prompt of this repository" }
+    end
+  end
+  for name, description in pairs(BUILT_IN_PROMPTS) do
+    all[name] = { description = description }
+  end
+  for name, text in pairs(config.get().prompts or {}) do
+    all[name] = { description = vim.fn.strcharpart(text:match("[^%c]*"), 0, 50) }
+  end
+  return vim.tbl_extend("force", all, M.all)
+end
 
 ---Counts insertions, deletions, substitutions and swaps of neighbours.
 ---@param a string
@@ -173,10 +237,12 @@ function M.parse(text)
     parsed.new_chat = true
     return parsed
   end
-  local command = M.all[name]
+  local command = M.all[name] or M.with_prompts()[name]
   argument = vim.trim(argument)
   if not command then
-    return { text = text, problem = unknown(name, vim.tbl_keys(M.all)) }
+    return { text = text, problem = unknown(name, vim.tbl_keys(M.with_prompts())) }
+  elseif not command.run then
+    return { text = text }
   elseif argument ~= "" and not command.takes_argument then
     return { text = text, problem = ("/%s takes no text after it."):format(name) }
   end

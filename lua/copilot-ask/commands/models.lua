@@ -1,0 +1,115 @@
+-- Commands about the model: which one, what it gets, and what it has cost.
+local chats = require("copilot-ask.chats")
+local notify = require("copilot-ask.notify")
+local popup = require("copilot-ask.popup")
+local prompt = require("copilot-ask.prompt")
+
+---@param chat copilot_ask.Chat
+---@param id string
+---@param effort? string
+local function switch(chat, id, effort)
+  chats.query(chat, { kind = "set_model", id = id, effort = effort }, function()
+    chat.model = { id = id, effort = effort }
+    notify("info", ("The model is now %s%s."):format(id, effort and (" (%s)"):format(effort) or ""))
+  end)
+end
+
+---@param chat copilot_ask.Chat
+---@param models { id: string, name?: string, efforts: string[] }[]
+local function pick(chat, models)
+  if #models == 0 then
+    return notify("error", "No models are listed. Use /model NAME.")
+  end
+  vim.ui.select(models, {
+    prompt = "Model",
+    format_item = function(model)
+      local name = model.name and model.name ~= model.id and "  " .. model.name or ""
+      return model.id .. name .. (model.id == chat.status.model and "  (current)" or "")
+    end,
+  }, function(model)
+    if not model or #model.efforts == 0 then
+      return model and switch(chat, model.id)
+    end
+    vim.ui.select({ "default", unpack(model.efforts) }, { prompt = "Reasoning effort" }, function(effort)
+      if effort then
+        switch(chat, model.id, effort ~= "default" and effort or nil)
+      end
+    end)
+  end)
+end
+
+---@param chat copilot_ask.Chat
+---@param usage { models: table[], quotas: table[] }
+local function show_usage(chat, usage)
+  local fill = chat.status.context
+  local lines = {
+    fill and (" Context: %d of %d tokens "):format(fill.used, fill.limit)
+      or " Context: not known before the next answer ",
+  }
+  for _, it in ipairs(usage.models) do
+    local format = " %s: %s tokens in, %s out; requests: %s "
+    table.insert(lines, format:format(it.model, it.input_tokens or "?", it.output_tokens or "?", it.requests or "?"))
+  end
+  for _, it in ipairs(usage.quotas) do
+    local resets = it.resets and ", resets " .. it.resets:sub(1, 10) or ""
+    table.insert(
+      lines,
+      (" Quota, %s: %s of %s used%s "):format(it.name, it.used or "?", it.limit or "unlimited", resets)
+    )
+  end
+  if #usage.quotas == 0 then
+    table.insert(lines, " Quota: none reported ")
+  end
+  popup.open("Usage", lines)
+end
+
+---@param preview { body: string, bytes: integer, attachments: string[], instructions: string[] }
+local function show_context(preview)
+  local lines = vim.tbl_map(function(attachment)
+    return "+ " .. attachment
+  end, preview.attachments)
+  if preview.instructions[1] then
+    table.insert(lines, "Also sent with every prompt: " .. table.concat(preview.instructions, ", "))
+  end
+  if lines[1] then
+    table.insert(lines, ("─"):rep(40))
+  end
+  table.insert(lines, preview.body)
+  popup.open(("The next prompt: %d bytes, about %d tokens"):format(preview.bytes, math.ceil(preview.bytes / 4)), lines)
+end
+
+---@type table<string, copilot_ask.Command>
+return {
+  model = {
+    description = "Pick the model and its reasoning effort",
+    takes_argument = true,
+    run = function(chat, argument)
+      local id, effort, more = unpack(vim.split(argument, "%s+", { trimempty = true }))
+      if more then
+        return notify("error", "Use /model, /model NAME or /model NAME EFFORT.")
+      elseif id then
+        return switch(chat, id, effort)
+      end
+      chats.query(chat, { kind = "models" }, function(models)
+        pick(chat, models)
+      end)
+    end,
+  },
+  usage = {
+    description = "Show tokens, context fill and quota",
+    run = function(chat)
+      chats.query(chat, { kind = "usage" }, function(usage)
+        show_usage(chat, usage)
+      end)
+    end,
+  },
+  context = {
+    description = "Show what the next prompt would send",
+    takes_argument = true,
+    takes_selection = true,
+    run = function(chat, text)
+      local draft = prompt.draft(chat, text ~= "" and text or prompt.trimmed(chat))
+      chats.request(chat, "preview", { draft = draft }, show_context)
+    end,
+  },
+}

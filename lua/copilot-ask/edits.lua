@@ -1,0 +1,101 @@
+-- Works out what a proposed edit makes of a text. A text that doesn't fit is a conflict, never a guess.
+local M = {}
+
+---@alias copilot_ask.Rewrite fun(lines: string[]): string[]?, string? the new lines, or else why not
+
+local CHANGED = "the text that it would change is no longer there"
+local AMBIGUOUS = "the text that it would change is there more than once"
+
+---@param lines string[]
+---@param old string
+---@param new string
+---@return string[]?
+---@return string? problem
+function M.replace(lines, old, new)
+  local text = table.concat(lines, "\n") .. "\n"
+  local first, last = text:find(old, 1, true)
+  if not first or text:find(old, first + 1, true) then
+    return nil, first and AMBIGUOUS or CHANGED
+  end
+  return vim.split((text:sub(1, first - 1) .. new .. text:sub(last + 1)):gsub("\n$", ""), "\n", { plain = true })
+end
+
+---@param lines string[]
+---@param wanted string[]
+---@param from integer
+---@return integer?
+local function find_lines(lines, wanted, from)
+  for start = from, #lines - #wanted + 1 do
+    local matched = 0
+    while matched < #wanted and lines[start + matched] == wanted[matched + 1] do
+      matched = matched + 1
+    end
+    if matched == #wanted then
+      return start
+    end
+  end
+end
+
+---@param lines string[]
+---@param hunks copilot_ask.Hunk[]
+---@return string[]?
+---@return string? problem
+local function patch(lines, hunks)
+  local result, copied, trimmed = {}, 0, vim.tbl_map(vim.trim, lines)
+  for _, hunk in ipairs(hunks) do
+    local from = copied + 1
+    for _, heading in ipairs(hunk.after) do
+      from = find_lines(trimmed, { heading }, from) or #lines + 2
+    end
+    if hunk.at_end or #hunk.old + #hunk.after == 0 then
+      from = math.max(from, #lines - #hunk.old + 1)
+    elseif #hunk.old == 0 then
+      from = from + 1
+    end
+    local start = find_lines(lines, hunk.old, from)
+    if not start or #hunk.after == 0 and find_lines(lines, hunk.old, start + 1) then
+      return nil, start and AMBIGUOUS or CHANGED
+    end
+    vim.list_extend(vim.list_extend(result, lines, copied + 1, start - 1), hunk.new)
+    copied = start + #hunk.old - 1
+  end
+  return vim.list_extend(result, lines, copied + 1)
+end
+
+---@param lines string[]
+---@param edit copilot_ask.Edit
+---@return string[]?
+---@return string? problem
+function M.apply(lines, edit)
+  if edit.kind == "replace" then
+    return M.replace(lines, edit.old, edit.new)
+  elseif edit.kind == "patch" then
+    return patch(lines, edit.hunks)
+  elseif edit.kind ~= "create" then
+    return nil, edit.reason
+  elseif #lines > 1 or (lines[1] or "") ~= "" then
+    return nil, "the file that it would create exists"
+  end
+  return vim.split(edit.text:gsub("\n$", ""), "\n", { plain = true })
+end
+
+---Replaces `old`, which must start at this very place.
+---@param lines string[]
+---@param place { row: integer, column: integer, whole_lines: boolean }
+---@param old string
+---@param new string
+---@return string[]?
+---@return string? problem
+function M.replace_at(lines, place, old, new)
+  local last = place.row + select(2, old:gsub("\n", "")) + 1
+  local text = table.concat(vim.list_slice(lines, place.row + 1, last), "\n")
+  local before, after = text:sub(1, place.column), text:sub(place.column + #old + 1)
+  if text ~= before .. old .. after or place.whole_lines and before .. after ~= "" then
+    return nil, "the selection has changed since it was sent"
+  end
+  local result =
+    vim.list_extend(vim.list_slice(lines, 1, place.row), vim.split(before .. new .. after, "\n", { plain = true }))
+  return vim.list_extend(result, lines, last + 1)
+end
+
+return M

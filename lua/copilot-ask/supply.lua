@@ -1,0 +1,188 @@
+-- Reads what a prompt's references need from the editor. The backend decides what may be sent.
+local capture = require("copilot-ask.capture")
+
+local api = vim.api
+local M = {}
+
+-- Larger files are not opened, even for a few of their lines.
+local MAX_FILE_BYTES = 2 ^ 22
+
+---@alias copilot_ask.Supplier fun(need: copilot_ask.Need, draft: copilot_ask.Draft, max_bytes: integer): copilot_ask.Excerpt[]?, string?
+
+---@param path string
+---@param text string
+---@return copilot_ask.Excerpt
+local function report(path, text)
+  return { path = path, language = "", first = 1, last = 1, text = text }
+end
+
+---One excerpt for each run of lines about the same file, so that a secret's can be left out.
+---@param items { buf: integer, line: integer, text: string }[]
+---@param max_bytes integer
+---@return copilot_ask.Excerpt[]?
+---@return string? problem
+local function by_file(items, max_bytes)
+  local excerpts, bytes = {}, 0
+  for index, item in ipairs(items) do
+    local path = item.buf > 0 and api.nvim_buf_get_name(item.buf) or ""
+    local line = path == "" and item.text or ("%s:%d: %s"):format(vim.fn.fnamemodify(path, ":."), item.line, item.text)
+    bytes = bytes + #line
+    if bytes > max_bytes then
+      return nil, ("it is over the limit of %d bytes. Narrow it, or raise `max_bytes`."):format(max_bytes)
+    elseif index > 1 and items[index - 1].buf == item.buf then
+      excerpts[#excerpts].text = excerpts[#excerpts].text .. "\n" .. line
+    else
+      table.insert(excerpts, report(path, line))
+    end
+  end
+  return excerpts
+end
+
+---Lets Neovim decode the file, with no autocommand, modeline or swap file.
+---@param path string
+---@return integer? buf a scratch buffer
+---@return string? problem
+local function read_file(path)
+  local file = vim.uv.fs_stat(path)
+  if not file or file.type ~= "file" then
+    return nil, file and "that is not a file." or "there is no such file or buffer."
+  elseif file.size > MAX_FILE_BYTES then
+    return nil, ("the file is over %d MiB. Open it, and select a part."):format(MAX_FILE_BYTES / 2 ^ 20)
+  end
+  local buf = api.nvim_create_buf(false, true)
+  -- With its `a` flag, `:read` would add the file to the buffer list.
+  local cpoptions = vim.o.cpoptions
+  vim.cmd("noautocmd set cpoptions-=a cpoptions-=f")
+  local ok, failure = pcall(api.nvim_buf_call, buf, function()
+    vim.cmd("noautocmd keepalt silent 0read ++edit " .. vim.fn.fnameescape(path))
+  end)
+  vim.cmd("noautocmd let &cpoptions = " .. vim.fn.string(cpoptions))
+  if not ok then
+    api.nvim_buf_delete(buf, { force = true })
+    return nil, ("it can't be read (%s)."):format(tostring(failure):match("E%d+: ([^\n]*)") or "no cause given")
+  end
+  api.nvim_buf_set_lines(buf, -2, -1, true, {})
+  return buf
+end
+
+---@type table<string, copilot_ask.Supplier>
+local suppliers = {}
+
+function suppliers.file(need, _, max_bytes)
+  local loaded = capture.loaded_buffer(need.path)
+  local buf, problem = loaded, nil
+  if not buf then
+    buf, problem = read_file(need.path)
+  end
+  if not buf then
+    return nil, problem
+  end
+  local count, excerpt = api.nvim_buf_line_count(buf), nil
+  local first, last = unpack(need.lines or { 1, count })
+  if first < 1 or first > last or first > count then
+    problem = ("the file has lines 1-%d."):format(count)
+  else
+    excerpt = capture.lines(buf, first, math.min(last, count), max_bytes)
+    problem = ("it is over the limit of %d bytes. Name fewer lines, as in #file:path:1-200."):format(max_bytes)
+  end
+  if not loaded then
+    api.nvim_buf_delete(buf, { force = true })
+  end
+  if excerpt and not loaded then
+    excerpt.language, excerpt.anchor = vim.filetype.match({ filename = need.path }) or "", nil
+  end
+  return excerpt and { excerpt }, problem
+end
+
+function suppliers.buffer(_, draft, max_bytes)
+  if not (draft.source and api.nvim_buf_is_loaded(draft.source.buf)) then
+    return nil, "there is no buffer beside the chat."
+  end
+  return { capture.buffer(draft.source.buf, draft.source.cursor, max_bytes) }
+end
+
+function suppliers.buffers(_, _, max_bytes)
+  local excerpts, bytes = {}, 0
+  for _, info in ipairs(vim.fn.getbufinfo({ buflisted = 1, bufloaded = 1 })) do
+    -- The backend refuses the prompt well before this many bytes.
+    if vim.bo[info.bufnr].buftype == "" and (info.name ~= "" or info.changed == 1) and bytes < 4 * max_bytes then
+      local line = math.max(1, math.min(info.lnum, info.linecount))
+      table.insert(excerpts, capture.buffer(info.bufnr, { line, 0 }, max_bytes))
+      bytes = bytes + #excerpts[#excerpts].text
+    end
+  end
+  return excerpts[1] and excerpts, "no file is open."
+end
+
+function suppliers.selection(_, draft, max_bytes)
+  local buf, selection, problem = draft.source and draft.source.buf, nil, "nothing was selected in this buffer."
+  if buf and api.nvim_buf_is_loaded(buf) and api.nvim_buf_get_mark(buf, "<")[1] > 0 then
+    api.nvim_buf_call(buf, function()
+      selection, problem = capture.selection(nil, max_bytes)
+    end)
+  end
+  return selection and { selection }, problem
+end
+
+function suppliers.diagnostics(_, draft, max_bytes)
+  local items, ranges = {}, {}
+  for _, selection in ipairs(draft.selections) do
+    table.insert(ranges, { buf = selection.anchor.buf, first = selection.first, last = selection.last })
+  end
+  ranges[1] = ranges[1] or draft.source and { buf = draft.source.buf, first = 1, last = math.huge }
+  for _, range in ipairs(ranges) do
+    local diagnostics = api.nvim_buf_is_valid(range.buf) and vim.diagnostic.get(range.buf) or {}
+    table.sort(diagnostics, function(a, b)
+      return a.lnum < b.lnum
+    end)
+    for _, it in ipairs(diagnostics) do
+      if it.lnum < range.last and it.end_lnum + 1 >= range.first then
+        local source = it.source and (" [%s]"):format(it.source) or ""
+        local text = ("%s: %s%s"):format(vim.diagnostic.severity[it.severity]:lower(), it.message, source)
+        table.insert(items, { buf = range.buf, line = it.lnum + 1, text = text })
+      end
+    end
+  end
+  return by_file(items, max_bytes)
+end
+
+function suppliers.quickfix(_, _, max_bytes)
+  local size = vim.fn.getqflist({ size = 0 }).size
+  if size == 0 or size > 10000 then
+    return nil, size == 0 and "the quickfix list is empty." or "the list has over 10,000 entries. Narrow it."
+  end
+  local items = vim.tbl_map(function(item)
+    return { buf = item.bufnr, line = item.lnum, text = item.text }
+  end, vim.fn.getqflist())
+  return by_file(items, max_bytes)
+end
+
+function suppliers.terminal(_, _, max_bytes)
+  local newest
+  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1 })) do
+    -- One that is on screen comes before one that was used later.
+    local rank = info.lastused + (vim.fn.bufwinid(info.bufnr) ~= -1 and 2 ^ 40 or 0)
+    if vim.bo[info.bufnr].buftype == "terminal" and (not newest or rank >= newest.rank) then
+      newest = { rank = rank, buf = info.bufnr, count = info.linecount }
+    end
+  end
+  if not newest then
+    return nil, "no terminal is open."
+  end
+  local excerpt = capture.buffer(newest.buf, { newest.count, 0 }, max_bytes)
+  return { vim.tbl_extend("force", report("", (excerpt.text:gsub("\n+$", ""))), { cut_from = excerpt.cut_from }) }
+end
+
+---@param need copilot_ask.Need
+---@param draft copilot_ask.Draft
+---@return { excerpts: copilot_ask.Excerpt[], problem?: string }
+function M.read(need, draft)
+  local max_bytes = require("copilot-ask.config").get().max_bytes
+  local ok, excerpts, problem = pcall(suppliers[need.kind], need, draft, max_bytes)
+  if ok and excerpts then
+    return { excerpts = excerpts }
+  end
+  return { excerpts = {}, problem = ok and problem or tostring(excerpts):match("[^\n]*") }
+end
+
+return M

@@ -1,0 +1,49 @@
+//! A stored session's events, as the conversation that they record.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use copilot_sdk::SessionEvent;
+
+use super::calls;
+use crate::agent::{Outcome, Past, Stream};
+
+pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
+    let ends = events.iter().filter(|event| event.event_type == "tool.execution_complete");
+    let ends: HashMap<_, _> =
+        ends.map(|end| (end.data["toolCallId"].as_str(), &end.data)).collect();
+    let mut history = Vec::new();
+    // A subagent's work is not part of the conversation.
+    for SessionEvent { event_type, data, .. } in events.iter().filter(|it| it.agent_id.is_none()) {
+        let text = |field: &str| data[field].as_str().filter(|it| !it.is_empty()).map(String::from);
+        match event_type.as_str() {
+            // The CLI also writes messages in the user's name, and marks them with a source.
+            "user.message" if text("source").is_none_or(|source| source == "user") => {
+                history.extend(text("content").map(Past::Prompt));
+            }
+            "assistant.message" => {
+                history.extend(text("reasoningText").map(|it| Past::Said(Stream::Reasoning, it)));
+                history.extend(text("content").map(|it| Past::Said(Stream::Text, it)));
+            }
+            "tool.execution_start" => {
+                let outcome = match ends.get(&data["toolCallId"].as_str()) {
+                    Some(end) if end["success"] == true => Outcome::Ran,
+                    Some(end)
+                        if end["error"]["code"] == "denied"
+                            || end["error"]["code"] == "rejected" =>
+                    {
+                        Outcome::Denied("before this chat was resumed".to_owned())
+                    }
+                    _ => Outcome::Failed,
+                };
+                let tool = text("toolName").unwrap_or_default();
+                history.push(Past::Call(
+                    calls::describe(&tool, &data["arguments"], workspace),
+                    outcome,
+                ));
+            }
+            _ => {}
+        }
+    }
+    history
+}

@@ -1,0 +1,159 @@
+//! Answers queries about sessions, models and usage. Replies are read field by field, since the
+//! user's CLI may be older or newer than the SDK.
+
+use copilot_sdk::{SessionId, SessionListFilter};
+use serde_json::{Value, json};
+
+use super::connect::Link;
+use super::error::Error;
+use super::models;
+use crate::agent::{Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Usage};
+
+const METHOD_NOT_FOUND: i32 = -32601;
+/// Compacting waits for the model, so it gets this many times the usual limit.
+const COMPACT_PATIENCE: u32 = 5;
+
+/// Fails with a message for the user.
+pub async fn answer(link: &Link, query: Query) -> Result<Reply, String> {
+    run(link, query).await.map_err(|error| match error {
+        Error::Request { action, source } if source.rpc_code() == Some(METHOD_NOT_FOUND) => {
+            format!(
+                "Your Copilot CLI can't {action}. Update it with `npm install -g @github/copilot`."
+            )
+        }
+        Error::Request { action, source } => {
+            format!("The Copilot CLI could not {action}: {source}")
+        }
+        error => error.to_string(),
+    })
+}
+
+async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
+    let Link { cli, session, .. } = link;
+    match query {
+        Query::Ready => {}
+        Query::Sessions => return Ok(Reply::Sessions(sessions(link).await?)),
+        Query::FindSession { id } => return find_session(link, id).await,
+        Query::Rename { name } => {
+            call(link, "rename a session", "session.name.set", json!({"name": name})).await?;
+        }
+        Query::Delete { id } => {
+            cli.request("delete a session", cli.client.delete_session(&SessionId::new(id))).await?;
+        }
+        Query::Fork { id } => {
+            let fork =
+                call(link, "fork a session", "sessions.fork", json!({"sessionId": id})).await?;
+            let id = fork["sessionId"]
+                .as_str()
+                .ok_or(Error::Refused("The CLI named no fork.".into()))?;
+            return Ok(Reply::Forked { id: id.to_owned() });
+        }
+        Query::Compact => {
+            let history = session.rpc().history();
+            let limit = cli.limit * COMPACT_PATIENCE;
+            let result = cli.request_within(limit, "compact a session", history.compact()).await?;
+            if !result.success {
+                return Err(Error::Refused("The CLI found nothing to compact.".to_owned()));
+            }
+            let count = |tokens: i64| tokens.max(0) as u64;
+            let fill = result
+                .context_window
+                .map(|it| Fill { used: count(it.current_tokens), limit: count(it.token_limit) });
+            return Ok(Reply::Compacted { tokens_removed: count(result.tokens_removed), fill });
+        }
+        Query::Models => return Ok(Reply::Models(models::list(link).await?)),
+        Query::SetModel(choice) => {
+            models::check(link, &choice).await?;
+            // The SDK's own call leaves out a null effort, and then the old one stays.
+            let params = json!({"modelId": choice.id, "reasoningEffort": choice.effort});
+            call(link, "switch models", "session.model.switchTo", params).await?;
+        }
+        Query::Usage => return Ok(Reply::Usage(usage(link).await?)),
+        Query::TakesImages => return Ok(Reply::Done(models::takes_images(link).await)),
+    }
+    Ok(Reply::Done(true))
+}
+
+/// A `session.` method is about this session.
+pub async fn call(
+    link: &Link,
+    action: &'static str,
+    method: &str,
+    mut params: Value,
+) -> Result<Value, Error> {
+    if method.starts_with("session.") {
+        params["sessionId"] = link.session.id().to_string().into();
+    }
+    link.cli.request(action, link.cli.client.call(method, Some(params))).await
+}
+
+async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {
+    let (mut filter, workspace) = (SessionListFilter::default(), &link.workspace);
+    let folder = Some(workspace.to_string_lossy().into_owned());
+    // A terminal may have been in any folder of the repository.
+    *(if workspace.join(".git").exists() {
+        &mut filter.git_root
+    } else {
+        &mut filter.working_directory
+    }) = folder;
+    let found =
+        link.cli.request("list sessions", link.cli.client.list_sessions(Some(filter))).await?;
+    let mut sessions: Vec<_> = (found.into_iter().filter(|it| !it.is_remote))
+        .map(|it| SessionInfo {
+            id: it.session_id.to_string(),
+            title: it.summary,
+            modified: it.modified_time,
+        })
+        .collect();
+    sessions.sort_by(|a, b| b.modified.cmp(&a.modified));
+    Ok(sessions)
+}
+
+async fn find_session(link: &Link, start: String) -> Result<Reply, Error> {
+    let mut ids: Vec<_> = sessions(link).await?.into_iter().map(|it| it.id).collect();
+    ids.retain(|id| id.starts_with(&start));
+    let id = match &ids[..] {
+        [id] => id.clone(),
+        [] => {
+            return Err(Error::Refused(format!(
+                "This workspace has no session {start}. /resume lists them."
+            )));
+        }
+        _ => {
+            return Err(Error::Refused(format!(
+                "Several sessions start with {start}. Give more of the id."
+            )));
+        }
+    };
+    let used =
+        call(link, "see who uses a session", "sessions.checkInUse", json!({"sessionIds": [id]}))
+            .await;
+    Ok(Reply::Found { in_use: used.is_ok_and(|used| used["inUse"][0] == id), id })
+}
+
+async fn usage(link: &Link) -> Result<Usage, Error> {
+    let metrics = call(link, "report usage", "session.usage.getMetrics", json!({})).await?;
+    let models =
+        metrics["modelMetrics"].as_object().into_iter().flatten().map(|(model, it)| ModelUsage {
+            model: model.clone(),
+            requests: it["requests"]["count"].as_u64(),
+            input_tokens: it["usage"]["inputTokens"].as_u64(),
+            output_tokens: it["usage"]["outputTokens"].as_u64(),
+        });
+    let account = match link.provider {
+        Some(_) => Value::Null,
+        None => {
+            call(link, "report the quota", "account.getQuota", json!({})).await.unwrap_or_default()
+        }
+    };
+    let quotas =
+        account["quotaSnapshots"].as_object().into_iter().flatten().map(|(name, it)| Quota {
+            name: name.replace('_', " "),
+            used: it["usedRequests"].as_u64(),
+            limit: it["entitlementRequests"]
+                .as_u64()
+                .filter(|_| it["isUnlimitedEntitlement"] != true),
+            resets: it["resetDate"].as_str().map(String::from),
+        });
+    Ok(Usage { models: models.collect(), quotas: quotas.collect() })
+}

@@ -1,0 +1,87 @@
+//! What can be asked of an agent beside a prompt.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Query {
+    /// Answered as soon as the session is connected.
+    Ready,
+    /// The workspace's stored sessions, newest first.
+    Sessions,
+    /// One stored session, by its id or the start of it.
+    FindSession {
+        id: String,
+    },
+    Rename {
+        name: String,
+    },
+    Delete {
+        id: String,
+    },
+    Fork {
+        id: String,
+    },
+    Compact,
+    Models,
+    SetModel(ModelChoice),
+    Usage,
+    TakesImages,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Done(bool),
+    Sessions(Vec<SessionInfo>),
+    Found { id: String, in_use: bool },
+    Forked { id: String },
+    Compacted { tokens_removed: u64, fill: Option<super::Fill> },
+    Models(Vec<ModelInfo>),
+    Usage(Usage),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ModelChoice {
+    pub id: String,
+    pub effort: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SessionInfo {
+    pub id: String,
+    pub title: Option<String>,
+    /// In ISO 8601, UTC.
+    pub modified: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ModelInfo {
+    pub id: String,
+    pub name: Option<String>,
+    pub efforts: Vec<String>,
+    pub takes_images: Option<bool>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Usage {
+    pub models: Vec<ModelUsage>,
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ModelUsage {
+    pub model: String,
+    pub requests: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Quota {
+    pub name: String,
+    pub used: Option<u64>,
+    /// None if there is no limit.
+    pub limit: Option<u64>,
+    pub resets: Option<String>,
+}

@@ -1,0 +1,283 @@
+//! Resolves a draft's references, and decides for each text whether it may be sent.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::paths::{display_path, is_secret, resolve};
+use super::references::{self, FilePart, Reference};
+use super::{Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Sources, git, prompts};
+use crate::agent::Image;
+use crate::policy::holds_private_key;
+use crate::settings::Settings;
+
+const MAX_IMAGE_BYTES: u64 = 3 << 20;
+const MAX_REFERENCES: usize = 100;
+/// All of a prompt's text may be this many times `max_bytes`.
+const TOTAL_FACTOR: usize = 2;
+
+/// How far the wish to send a text reaches.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// It is sent unasked, or a repository's prompt asks for it.
+    Workspace,
+    /// The user asks for it.
+    Anywhere,
+    /// The user asks for it with `#secret`.
+    Secrets,
+}
+
+/// Fails with a message for the user if the draft can't be sent as it is.
+pub async fn gather(
+    draft: Draft,
+    workspace: &Path,
+    settings: &Settings,
+    sources: &dyn Sources,
+) -> Result<Prompt, String> {
+    let Draft { text, directory, selections, buffer } = draft;
+    let mut all = Gathering { workspace, directory, settings, sources, attachments: Vec::new() };
+    let named = prompts::expand(&text, workspace, settings)?;
+    let name = named.as_ref().map(|named| named.name);
+    for selection in selections {
+        all.add(Kind::Selection, selection, Reach::Anywhere);
+    }
+    if let Some(named) = &named {
+        let reach = if named.from_repository { Reach::Workspace } else { Reach::Anywhere };
+        let result = all.add_references(&named.text, reach).await;
+        result.map_err(|problem| format!("/{}: {problem}", named.name))?;
+    }
+    all.add_references(named.as_ref().map_or(&text, |named| named.rest), Reach::Anywhere).await?;
+    if let Some(buffer) = buffer.filter(|it| name != Some("commit") && !all.has(&it.path)) {
+        all.add(Kind::Buffer, buffer, Reach::Workspace);
+    }
+    if name == Some("fix") {
+        all.add_report("diagnostics", Need::Diagnostics, Reach::Anywhere).await?;
+    }
+
+    let limit = TOTAL_FACTOR * settings.max_bytes;
+    if all.attachments.iter().filter_map(Attachment::text).map(str::len).sum::<usize>() > limit {
+        let fix = "Attach less, or raise `max_bytes`";
+        return Err(format!("The attachments are over the limit of {limit} bytes in all. {fix}."));
+    }
+    Ok(Prompt {
+        expansion: named.as_ref().map(|it| format!("{}\n\n{}", it.text, it.rest).trim().to_owned()),
+        is_review: name == Some("review"),
+        attachments: all.attachments,
+        text,
+    })
+}
+
+struct Gathering<'a> {
+    workspace: &'a Path,
+    directory: PathBuf,
+    settings: &'a Settings,
+    sources: &'a dyn Sources,
+    attachments: Vec<Attachment>,
+}
+
+impl Gathering<'_> {
+    async fn add_references(&mut self, text: &str, reach: Reach) -> Result<(), String> {
+        let references = references::find(text)?;
+        if references.len() > MAX_REFERENCES {
+            return Err(format!("A prompt can hold up to {MAX_REFERENCES} references."));
+        }
+        for (word, reference) in references {
+            let result = self.add_reference(reference, reach).await;
+            result.map_err(|problem| format!("{word}: {problem}"))?;
+        }
+        Ok(())
+    }
+
+    async fn add_reference(&mut self, reference: Reference, reach: Reach) -> Result<(), String> {
+        let (kind, need) = match reference {
+            Reference::Terminal | Reference::File { secret: true, .. }
+                if reach == Reach::Workspace =>
+            {
+                return Err("a repository's prompt can't send that.".to_owned());
+            }
+            Reference::Selection
+                if self.attachments.iter().any(|it| it.kind == Kind::Selection) =>
+            {
+                return Ok(());
+            }
+            Reference::Buffer => (Kind::Buffer, Need::Buffer),
+            Reference::Buffers => (Kind::File, Need::Buffers),
+            Reference::Selection => (Kind::Selection, Need::Selection),
+            Reference::File { readings, secret } => {
+                return self.add_file(readings, if secret { Reach::Secrets } else { reach }).await;
+            }
+            Reference::GitDiff { staged } => return self.add_diff(staged).await,
+            Reference::Diagnostics => {
+                let found = self.add_report("diagnostics", Need::Diagnostics, reach).await?;
+                return found.then_some(()).ok_or("there are no diagnostics here.".to_owned());
+            }
+            Reference::Quickfix => {
+                return self.add_report("quickfix list", Need::Quickfix, reach).await.map(drop);
+            }
+            Reference::Terminal => {
+                return self.add_report("terminal", Need::Terminal, reach).await.map(drop);
+            }
+        };
+        for excerpt in self.sources.read(need).await? {
+            if kind == Kind::File {
+                self.add(kind, excerpt, reach)
+            } else {
+                self.add_text(kind, excerpt, reach)?
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_file(&mut self, readings: Vec<FilePart>, reach: Reach) -> Result<(), String> {
+        let bases = [self.workspace, &self.directory];
+        let places = |part: &FilePart| match (part.path.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => vec![(home.join(rest), part.lines)],
+            _ => bases.map(|base| (base.join(&part.path), part.lines)).into(),
+        };
+        let places: Vec<_> = readings.iter().flat_map(places).collect();
+        // One that is not on disk may still be a buffer.
+        let (path, lines) = places.iter().find(|it| it.0.is_file()).unwrap_or(&places[0]).clone();
+        if reach == Reach::Workspace && !resolve(&path).starts_with(self.workspace) {
+            return Err("a repository's prompt can't reach outside the workspace.".to_owned());
+        }
+        if let Some(mime_type) = image_type(&path) {
+            return self.add_image(path, mime_type, reach).await;
+        }
+        let kind = if lines.is_some() { Kind::Lines } else { Kind::File };
+        for excerpt in self.sources.read(Need::File { path: path.clone(), lines }).await? {
+            // A buffer's name may not show the symlink that led to it.
+            self.add_text(kind, Excerpt { path: path.clone(), ..excerpt }, reach)?;
+        }
+        Ok(())
+    }
+
+    async fn add_image(
+        &mut self,
+        path: PathBuf,
+        mime_type: &str,
+        reach: Reach,
+    ) -> Result<(), String> {
+        let mut attachment =
+            self.check(Kind::File, Excerpt { path: path.clone(), ..Excerpt::default() }, reach);
+        if !attachment.is_withheld() {
+            let size =
+                fs::metadata(&path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
+            if size.ok_or("there is no such file.")? > MAX_IMAGE_BYTES {
+                return Err(format!("an image can have up to {} MiB.", MAX_IMAGE_BYTES >> 20));
+            }
+            let bytes = fs::read(&path).map_err(|error| format!("{error}."))?;
+            let signatures = [&b"\x89PNG"[..], b"\xff\xd8\xff", b"GIF8", b"RIFF"];
+            if !signatures.iter().any(|signature| bytes.starts_with(signature)) {
+                return Err("it is not a PNG, JPEG, GIF or WebP image.".to_owned());
+            } else if !self.sources.model_takes_images().await {
+                return Err("this model takes no images. Pick another with /model.".to_owned());
+            }
+            let (name, mime_type) = (attachment.name.clone(), mime_type.to_owned());
+            attachment.content =
+                Content::Image(Image { name, mime_type, base64: BASE64_STANDARD.encode(bytes) });
+        }
+        self.push(attachment);
+        Ok(())
+    }
+
+    async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
+        let git::Diff { text, secrets } = git::diff(self.workspace, staged, self.settings).await?;
+        let name = if staged { "staged changes" } else { "unstaged changes" };
+        if text.is_empty() && secrets.is_empty() {
+            return Err(format!("there are no {name}."));
+        }
+        let excerpt = Excerpt { text, language: "diff".to_owned(), ..Excerpt::default() };
+        self.push(Attachment::new(Kind::Report, name.to_owned(), excerpt));
+        for name in secrets {
+            let content = Content::Secret;
+            self.push(Attachment {
+                content,
+                ..Attachment::new(Kind::File, name, Excerpt::default())
+            });
+        }
+        Ok(())
+    }
+
+    /// Joins what the front end has on several files. Lines about a secret file may quote it.
+    /// Returns whether it had anything.
+    async fn add_report(&mut self, name: &str, need: Need, reach: Reach) -> Result<bool, String> {
+        let excerpts = self.sources.read(need).await?;
+        let found = !excerpts.is_empty();
+        let mut report = Excerpt::default();
+        for excerpt in excerpts {
+            report.cut_from = excerpt.cut_from;
+            let has_file = !excerpt.path.as_os_str().is_empty();
+            let part =
+                self.check(Kind::File, excerpt, if has_file { reach } else { Reach::Anywhere });
+            match part.text() {
+                Some(text) => report.text += &format!("{text}\n"),
+                None if has_file => self.push(part),
+                None => self.push(Attachment { kind: Kind::Report, name: name.to_owned(), ..part }),
+            }
+        }
+        if report.text.pop().is_some() {
+            self.push(Attachment::new(Kind::Report, name.to_owned(), report));
+        }
+        Ok(found)
+    }
+
+    /// For a file that the user named: a binary one stops the send.
+    fn add_text(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Result<(), String> {
+        let attachment = self.check(kind, excerpt, reach);
+        if attachment.content == Content::Binary {
+            return Err(format!(
+                "{} is binary, and only text and images can be sent.",
+                attachment.name
+            ));
+        }
+        self.push(attachment);
+        Ok(())
+    }
+
+    fn add(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) {
+        self.push(self.check(kind, excerpt, reach));
+    }
+
+    fn push(&mut self, attachment: Attachment) {
+        let same = |other: &Attachment| {
+            (&other.name, other.first, &other.content)
+                == (&attachment.name, attachment.first, &attachment.content)
+        };
+        if !self.attachments.iter().any(same) {
+            self.attachments.push(attachment);
+        }
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        self.attachments.iter().any(|it| resolve(&it.path) == resolve(path))
+    }
+
+    /// Every text that comes from a file passes through here.
+    fn check(&self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Attachment {
+        let Excerpt { path, text, above, .. } = &excerpt;
+        let secret =
+            is_secret(path, &self.settings.secrets) || holds_private_key(&format!("{above}{text}"));
+        let withheld = match reach {
+            Reach::Workspace | Reach::Anywhere if secret => Some(Content::Secret),
+            Reach::Workspace if !resolve(path).starts_with(self.workspace) => {
+                Some(Content::Outside)
+            }
+            _ => text.contains('\0').then_some(Content::Binary),
+        };
+        let name = Some(display_path(path, self.workspace)).filter(|name| !name.is_empty());
+        let mut attachment = Attachment::new(kind, name.unwrap_or("[No Name]".to_owned()), excerpt);
+        attachment.content = withheld.unwrap_or(attachment.content);
+        attachment
+    }
+}
+
+fn image_type(path: &Path) -> Option<&'static str> {
+    match path.extension()?.to_str()?.to_lowercase().as_str() {
+        "png" => Some("image/png"),
+        "jpg" | "jpeg" => Some("image/jpeg"),
+        "gif" => Some("image/gif"),
+        "webp" => Some("image/webp"),
+        _ => None,
+    }
+}

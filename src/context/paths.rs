@@ -1,0 +1,53 @@
+//! Paths as the user sees them, and where they really lead.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use crate::policy::{Secrets, holds_private_key};
+
+/// Relative to the workspace where possible.
+pub fn display_path(path: &Path, workspace: &Path) -> String {
+    let relative = path.strip_prefix(workspace).ok().filter(|path| path != &Path::new(""));
+    relative.unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Follows symlinks as far as the path exists: a buffer's file may not be saved yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    match (fs::canonicalize(path), path.parent(), path.components().next_back()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(Component::ParentDir)) => {
+            resolve(parent).parent().map(Path::to_owned).unwrap_or_default()
+        }
+        (_, Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// Checks every name on the way through symlinks.
+pub fn is_secret(path: &Path, secrets: &Secrets) -> bool {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let hops = std::iter::successors(Some(path.to_owned()), follow).take(40);
+    hops.chain([resolve(path)]).any(|name| secrets.matches(&name))
+}
+
+/// Reads a file that the repository, not the user, wants sent. Fails with the reason.
+pub fn read_repository_file(
+    path: &Path,
+    workspace: &Path,
+    secrets: &Secrets,
+    max_bytes: usize,
+) -> Result<String, String> {
+    if is_secret(path, secrets) {
+        return Err("it may hold secrets".to_owned());
+    } else if !resolve(path).starts_with(workspace) {
+        return Err("it is outside the workspace".to_owned());
+    } else if fs::metadata(path).is_ok_and(|file| file.len() > max_bytes as u64) {
+        return Err("it would pass the `max_bytes` limit".to_owned());
+    }
+    // This also reads UTF-16 that has a byte order mark.
+    match encoding_rs::UTF_8.decode(&fs::read(path).map_err(|error| error.to_string())?) {
+        (text, ..) if holds_private_key(&text) => Err("it holds a private key".to_owned()),
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
+        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
+    }
+}

@@ -1,0 +1,83 @@
+//! Named prompts: the user's own, the built-in ones, and last the repository's.
+
+use std::path::Path;
+
+use super::paths::read_repository_file;
+use crate::settings::Settings;
+
+const REVIEW: &str = "\
+Review this code for bugs, risks and unclear parts. Write each finding on a line of its own, as \
+`path:line: severity: message`, or `path:first-last: severity: message` for several lines. The \
+severity is error, warning or info. Use the line numbers shown. If you find nothing, say so.";
+
+const BUILT_IN: [(&str, &str); 6] = [
+    ("explain", "Explain what this code does and how, starting with a summary."),
+    ("review", REVIEW),
+    (
+        "fix",
+        "Find what is wrong with this code, using any diagnostics above. Say why, then give the \
+         corrected code as one fenced block that can replace the code shown, indentation included.",
+    ),
+    (
+        "tests",
+        "Write tests for this code in the project's usual framework, covering edge cases and errors.",
+    ),
+    (
+        "docs",
+        "Add documentation comments to this code in its language's usual style, and change nothing \
+         else. Give the result as one fenced block that can replace the code shown.",
+    ),
+    (
+        "commit",
+        "Write a commit message for #gitdiff:staged in a fenced `gitcommit` block: an imperative \
+         subject of at most 50 characters, then a body that says why, wrapped at 72.",
+    ),
+];
+
+pub struct Named<'a> {
+    pub name: &'a str,
+    pub text: String,
+    pub from_repository: bool,
+    /// What the user typed after the name.
+    pub rest: &'a str,
+}
+
+/// None if the text doesn't start with `/name`.
+pub fn expand<'a>(
+    typed: &'a str,
+    workspace: &Path,
+    settings: &Settings,
+) -> Result<Option<Named<'a>>, String> {
+    let (word, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let is_name = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let Some(name) = word.strip_prefix('/').filter(is_name) else { return Ok(None) };
+    let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
+    let own = settings.prompts.get(name).cloned().or(built_in);
+    let from_repository = own.is_none();
+    let text = own.map_or_else(|| read(name, workspace, settings), Ok)?;
+    Ok(Some(Named { name, text, from_repository, rest: rest.trim() }))
+}
+
+fn read(name: &str, workspace: &Path, settings: &Settings) -> Result<String, String> {
+    let file = format!(".github/prompts/{name}.prompt.md");
+    let refuse = |reason: &str| format!("Can't use {file}: {reason}.");
+    let path = workspace.join(&file);
+    if !path.is_file() {
+        return Err(refuse("there is no such file"));
+    }
+    let text = read_repository_file(&path, workspace, &settings.secrets, settings.max_bytes)
+        .map_err(|reason| refuse(&reason))?;
+    let mut lines = text.trim().lines().peekable();
+    // Front matter picks tools and models, which is not a repository's to do.
+    let is_rule = |line: &&str| line.trim_end() == "---";
+    if lines.next_if(is_rule).is_some() && lines.find(is_rule).is_none() {
+        return Err(refuse("its front matter has no closing `---`"));
+    }
+    match lines.collect::<Vec<_>>().join("\n").trim() {
+        "" => Err(refuse("it holds no prompt")),
+        body => Ok(body.to_owned()),
+    }
+}

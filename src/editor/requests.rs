@@ -1,0 +1,134 @@
+//! Carries out Lua's requests. Whatever takes time runs as a task, and comes back as an input.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::messages::{ChatId, Request, Update};
+use super::needs::EditorSources;
+use super::pane::Pane;
+use super::{Backend, Input};
+use crate::agent::{self, Query, Reply, SessionSpec};
+use crate::chat::{Connection, Level, Ticket};
+use crate::context::{Draft, Prompt, gather, resolve};
+use crate::journal;
+use crate::settings::Settings;
+
+impl Backend {
+    pub fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
+        let request = match request {
+            Ok(Request::Connect { workspace, directory, session, model, settings }) => {
+                let spec = SessionSpec {
+                    resume: session.is_some(),
+                    id: session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+                    workspace: resolve(&workspace),
+                    directory: resolve(&directory),
+                    model,
+                    settings: Arc::from(settings),
+                };
+                let pane =
+                    self.panes.entry(id).or_insert_with(|| Pane::new(spec.clone(), &self.journals));
+                let inputs = self.inputs.clone();
+                let emit = move |event| drop(inputs.send(Input::Agent(id, event)));
+                return pane.connect(spec, |spec| self.copilot.open(spec, emit));
+            }
+            Ok(request) => request,
+            Err(error) => {
+                return self.editor.send(&Update {
+                    chat: id,
+                    refusal: Some(error),
+                    ..Update::default()
+                });
+            }
+        };
+        // Without a pane the chat's `Connect` was refused, and Lua knows.
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        match request {
+            Request::Ask { ticket, draft, settings } => {
+                pane.change(|chat| chat.enqueue(ticket, &draft.text));
+                self.spawn(id, self.gather(id, ticket, draft, settings), move |pane, prompt| {
+                    pane.change(|chat| chat.prepared(ticket, prompt));
+                });
+            }
+            Request::Preview { ticket, draft, settings } => {
+                // The instruction files are known only once the session is connected.
+                let ready = agent::ask(pane.agent.as_ref(), Query::Ready);
+                let prompt = self.gather(id, ticket, draft, settings);
+                self.spawn(id, async { tokio::join!(prompt, ready).0 }, move |pane, prompt| {
+                    let preview = prompt.map(|prompt| pane.chat().preview(prompt));
+                    pane.reply(ticket, preview);
+                });
+            }
+            Request::Supply { ticket, excerpts, problem } => {
+                self.needs.supply(ticket, problem.map_or(Ok(excerpts), Err));
+            }
+            Request::Query { ticket, query } => self.query(id, ticket, query),
+            Request::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
+            Request::Retry { ticket } => pane.change(|chat| chat.retry(ticket)),
+            Request::Stop => pane.change(|chat| chat.stop()),
+            Request::Withdraw => pane.change(|chat| chat.withdraw()),
+            Request::Redraw => pane.redraw(),
+            Request::Close => drop(self.panes.remove(&id)),
+            Request::Connect { .. } => {}
+        }
+    }
+
+    fn gather(
+        &self,
+        chat: ChatId,
+        ticket: Ticket,
+        draft: Draft,
+        settings: Box<Settings>,
+    ) -> impl Future<Output = Result<Prompt, String>> + use<> {
+        let pane = &self.panes[&chat];
+        let (editor, needs, agent) = (self.editor.clone(), self.needs.clone(), pane.agent.clone());
+        let (sources, workspace) =
+            (EditorSources { editor, needs, agent, chat, ticket }, pane.spec.workspace.clone());
+        async move { gather(draft, &workspace, &settings, &sources).await }
+    }
+
+    fn query(&mut self, id: ChatId, ticket: Ticket, query: Query) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        if let Connection::Error(reason) = pane.chat().connection() {
+            return pane.reply::<()>(ticket, Err(format!("No active session. {reason}")));
+        } else if matches!(query, Query::Compact) && pane.chat().is_working() {
+            return pane
+                .reply::<()>(ticket, Err("Wait for the answer, or /stop it, first.".to_owned()));
+        }
+        let (reply, journals) =
+            (agent::ask(pane.agent.as_ref(), query.clone()), self.journals.clone());
+        self.spawn(id, reply, move |pane, reply| {
+            // The connection failed meanwhile, and that has been reported.
+            let Ok(reply) = reply else { return pane.reply(ticket, Ok(json!(null))) };
+            match (query, &reply) {
+                (Query::Delete { id }, Ok(_)) => journal::delete(&journals, &id),
+                (Query::Fork { id }, Ok(Reply::Forked { id: fork })) => {
+                    journal::copy(&journals, &id, fork)
+                }
+                (Query::Compact, Ok(Reply::Compacted { tokens_removed, .. })) => {
+                    pane.change(|chat| {
+                        let text = format!(
+                            "Compacted: the model's context is {tokens_removed} tokens smaller."
+                        );
+                        chat.transcript.notice(Level::Info, text);
+                    })
+                }
+                _ => {}
+            }
+            pane.reply(ticket, reply);
+        });
+    }
+
+    fn spawn<T: Send + 'static>(
+        &self,
+        id: ChatId,
+        task: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Pane, T) + Send + 'static,
+    ) {
+        let inputs = self.inputs.clone();
+        tokio::spawn(async move {
+            let result = task.await;
+            let _ = inputs.send(Input::TaskDone(id, Box::new(move |pane| then(pane, result))));
+        });
+    }
+}
