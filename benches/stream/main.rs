@@ -84,16 +84,27 @@ fn row(name: &str, figures: &Figures) {
 
 fn stream() {
     heading("Workload");
-    let mut backend = String::new();
+    let (mut backend, mut ratios) = (String::new(), String::new());
     for (name, lines, chunks, gap) in [
         ("paced", 0, 2_000, PACE),
         ("long", 5_000, 2_000, PACE),
         ("fast", 0, 20_000, PACE / 10),
         ("burst", 0, 20_000, Duration::ZERO),
     ] {
-        row(&format!("{name}, plain"), &chat("Plain", lines).answer(&prose(chunks), 4, gap));
+        let plain = chat("Plain", lines).answer(&prose(chunks), 4, gap);
         let mut ours = chat("CopilotAsk", lines);
-        row(&format!("{name}, ours"), &ours.answer(&prose(chunks), 4, gap));
+        let figures = ours.answer(&prose(chunks), 4, gap);
+        row(&format!("{name}, plain"), &plain);
+        row(&format!("{name}, ours"), &figures);
+        ratios += &format!(" {name} 1/{:.0};", plain.cpu / figures.cpu);
+        // Skipping the work would score well.
+        for namespace in ["markdown", "code"] {
+            let marks = format!(
+                "return #vim.api.nvim_buf_get_extmarks(vim.fn.bufnr('://chat/1'), \
+                 vim.api.nvim_create_namespace('copilot-ask.{namespace}'), 0, -1, {{}})"
+            );
+            assert!(ours.nvim.lua(&marks).as_u64() > Some(0), "no {namespace} highlighting");
+        }
         if name == "long" {
             let pid = ours.nvim.backend().pid;
             // Until then, the runtime's spare threads are still winding down.
@@ -104,7 +115,8 @@ fn stream() {
             backend = format!("{memory:.1} MB resident, {wake_ups} wake-ups in 10 idle seconds");
         }
     }
-    println!("\nThe backend after long: {backend}");
+    println!("\nOur share of the plain CPU time:{ratios}");
+    println!("The backend after long: {backend}");
 }
 
 /// Each shape at two sizes. The chunks and their pace stay the same.
@@ -113,6 +125,7 @@ fn shapes() {
     for (name, size, start, unit, end) in [
         ("lines of code", 500, "```lua\n", "local § = total(items, 'kind') + 1 -- why\n", "```"),
         ("KB in a line", 20, "", &*format!("§ {}", "some **words** ".repeat(66)), ""),
+        ("dense lines of code", 4, "```lua\n", &*format!("§ = {{{}}}\n", "1,".repeat(900)), "```"),
         (
             "table rows",
             200,
@@ -126,6 +139,9 @@ fn shapes() {
             row(&format!("{size} {name}"), &chat("CopilotAsk", 0).answer(&text, 40, PACE));
         }
     }
+    let mut session = chat("CopilotAsk", 0);
+    session.answer(&"some **words** ".repeat(13_400), usize::MAX, Duration::ZERO);
+    row("a short answer after a 200 KB line", &session.answer(&prose(300), 4, PACE));
     for lines in [5_000, 50_000] {
         let mut session = chat("CopilotAsk", lines);
         row(&format!("paced after {lines} lines"), &session.answer(&prose(2_000), 4, PACE));

@@ -58,7 +58,8 @@ impl Session {
         let lag = |(mark, chunk): (usize, usize)| Some(millis(shown_at(mark) - *sent.get(chunk)?));
         figures.lags = (first_mark..).zip(ends).filter_map(lag).collect();
         figures.first = millis(shown_at(first_mark) - asked);
-        figures.exact = self.holds(&String::from_iter(text));
+        let finished = shown.iter().any(|it| it.0 == self.marks);
+        figures.exact = finished && self.holds(&String::from_iter(text));
         figures
     }
 
@@ -89,6 +90,9 @@ impl Session {
                 }
             }
         }
+        // Probes are answered in order, so the rest are still waiting.
+        let waiting = probes[figures.probes.len()..].iter().map(|sent| millis(sent.elapsed()));
+        figures.probes.extend(waiting.collect::<Vec<_>>());
         figures.cpu = self::cpu(self.nvim.process.id()) - cpu;
         (figures, shown)
     }

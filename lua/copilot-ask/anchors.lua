@@ -50,7 +50,8 @@ function M.change(selection, code)
       end,
     }
   end
-  local key, place = anchor.buf .. ":" .. anchor.mark, nil
+  local key = anchor.buf .. ":" .. anchor.mark
+  local place ---@type any where the last rewrite found it
   return {
     buf = anchor.buf,
     rewrite = function(lines)

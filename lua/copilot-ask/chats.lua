@@ -233,17 +233,13 @@ function M.connect(chat)
   if problem then
     return close(chat, problem)
   end
-  backend.notify(
-    "connect",
-    chat.id,
-    {
-      workspace = chat.workspace,
-      directory = chat.directory,
-      session = chat.status.session,
-      model = chat.model,
-      settings = options,
-    }
-  )
+  backend.notify("connect", chat.id, {
+    workspace = chat.workspace,
+    directory = chat.directory,
+    session = chat.status.session,
+    model = chat.model,
+    settings = options,
+  })
   if not chat.is_open then
     backend.notify("redraw", chat.id)
     chat.is_open = true

@@ -1,15 +1,18 @@
--- Highlights fenced code with Tree-sitter, but only the rows that are on screen.
+-- Highlights fenced code, but only the rows that are on screen.
+local syntax = require("copilot-ask.syntax")
+
 local api = vim.api
 local M = {}
 
 local namespace = api.nvim_create_namespace("copilot-ask.code")
 
--- Parsing all of a streaming block for each frame would cost more as it grows. So a new row is
--- parsed with the few rows above it, and a little later the rows on screen are parsed with many
--- more. Once closed, the block is parsed whole.
-local NEAR_CONTEXT, WIDE_CONTEXT, SECOND_LOOK_MS = 10, 150, 300
-local LONG_BLOCK_ROWS = 200
-local MAX_COLUMN = 2000
+-- Parsing all of a streaming block for each frame would cost more as it grows. So new rows are
+-- parsed with a little of what is above them, and soon after the rows on screen are parsed with
+-- much more. Once closed, the block is parsed whole.
+local FIRST_LOOK, SECOND_LOOK = { rows = 10, bytes = 1000 }, { rows = 150, bytes = 8000 }
+local SECOND_LOOK_MS = 300
+-- A longer row waits for the second look.
+local LONG_ROW_BYTES = 300
 
 ---@class copilot_ask.Code
 ---@field buf integer
@@ -22,29 +25,15 @@ local MAX_COLUMN = 2000
 ---@field languages table<string, string|false> the parser for each fence's label
 ---@field autocmd integer
 
----@class copilot_ask.Parsed
----@field first integer
----@field last integer
----@field source string|integer the text, or a scratch buffer that holds it
----@field parser vim.treesitter.LanguageTree
-
 ---@param code copilot_ask.Code
----@param label string
----@return string|false
-local function language_for(code, label)
-  if code.languages[label] == nil then
-    local names = { label, vim.filetype.match({ filename = "file." .. label }) }
-    code.languages[label] = vim.iter(names):map(vim.treesitter.language.get_lang):find(function(language)
-      local ok, query = pcall(function()
-        return vim.treesitter.language.add(language) and vim.treesitter.query.get(language, "highlights")
-      end)
-      return ok and query
-    end) or false
-  end
-  return code.languages[label]
+---@param first integer
+---@param last integer
+---@return integer
+local function bytes_in(code, first, last)
+  return api.nvim_buf_get_offset(code.buf, last + 1) - api.nvim_buf_get_offset(code.buf, first)
 end
 
----The farthest row of the same block, at most `limit` rows away.
+---The farthest row of the same block, up to row `limit`.
 ---@param code copilot_ask.Code
 ---@param row integer
 ---@param step 1|-1
@@ -52,8 +41,8 @@ end
 ---@return integer
 local function reach(code, row, step, limit)
   local roles, block = code.roles, code.roles[row].block
-  while limit > 0 and roles[row + step] and roles[row + step].block == block do
-    row, limit = row + step, limit - 1
+  while row ~= limit and roles[row + step] and roles[row + step].block == block do
+    row = row + step
   end
   return row
 end
@@ -61,63 +50,17 @@ end
 ---@param code copilot_ask.Code
 ---@param first integer
 ---@param last integer
----@param language string
----@param in_buffer? boolean Neovim can parse a buffer in slices between keys, but not a string
----@return copilot_ask.Parsed
-local function prepare(code, first, last, language, in_buffer)
+---@return string[]
+local function source_lines(code, first, last)
   local lines = api.nvim_buf_get_lines(code.buf, first, last + 1, true)
   for index, line in ipairs(lines) do
-    lines[index] = #line > MAX_COLUMN and "" or line:sub(code.roles[first + index - 1].column + 1)
+    lines[index] = line:sub(code.roles[first + index - 1].column + 1)
   end
-  if in_buffer then
-    local buf = api.nvim_create_buf(false, true)
-    vim.bo[buf].undolevels = -1
-    api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-    return {
-      first = first,
-      last = last,
-      source = buf,
-      parser = assert(vim.treesitter.get_parser(buf, language), "no parser"),
-    }
-  end
-  local source = table.concat(lines, "\n") .. "\n"
-  return { first = first, last = last, source = source, parser = vim.treesitter.get_string_parser(source, language) }
-end
-
----@param parsed copilot_ask.Parsed
----@param top integer
----@param bottom integer
----@return table<integer, any[]> marks by row: start, end (-1 for the line's) and group, repeated
-local function captures(parsed, top, bottom)
-  local marks = {}
-  for row = top, bottom do
-    marks[row] = {}
-  end
-  parsed.parser:for_each_tree(function(tree, parser)
-    local query = vim.treesitter.query.get(parser:lang(), "highlights")
-    if not query then
-      return
-    end
-    for id, node in query:iter_captures(tree:root(), parsed.source, top - parsed.first, bottom - parsed.first + 1) do
-      local name = query.captures[id]
-      if not (name:find("^_") or name:find("spell$") or name == "conceal") then
-        local start_row, start_column, end_row, end_column = node:range()
-        start_row, end_row = start_row + parsed.first, end_row + parsed.first
-        for row = math.max(start_row, top), math.min(end_row, bottom) do
-          local group = "@" .. name .. "." .. parser:lang()
-          vim.list_extend(
-            marks[row],
-            { row == start_row and start_column or 0, row == end_row and end_column or -1, group }
-          )
-        end
-      end
-    end
-  end)
-  return marks
+  return lines
 end
 
 ---@param code copilot_ask.Code
----@param marks_by_row table<integer, any[]>
+---@param marks_by_row copilot_ask.Marks
 ---@param final boolean
 local function set_marks(code, marks_by_row, final)
   for row, marks in pairs(marks_by_row) do
@@ -127,7 +70,7 @@ local function set_marks(code, marks_by_row, final)
       api.nvim_buf_clear_namespace(code.buf, namespace, row, row + 1)
       for index = 1, #marks, 3 do
         api.nvim_buf_set_extmark(code.buf, namespace, row, column + marks[index], {
-          end_col = marks[index + 1] < 0 and column + MAX_COLUMN or column + marks[index + 1],
+          end_col = column + marks[index + 1],
           hl_group = marks[index + 2],
           priority = math.min(100 + index, 4000),
           strict = false,
@@ -139,13 +82,9 @@ end
 
 ---@param code copilot_ask.Code
 local function drop_parsed(code)
-  local buf = code.parsed and code.parsed.source
-  code.parsed = nil
-  if buf then
-    -- This may run inside another buffer's unloading.
-    vim.schedule(function()
-      pcall(api.nvim_buf_delete, buf, { force = true })
-    end)
+  if code.parsed then
+    syntax.release(code.parsed)
+    code.parsed = nil
   end
 end
 
@@ -155,24 +94,21 @@ end
 ---@param language string
 local function paint_closed(code, top, bottom, language)
   local parsed = code.parsed
-  if not (parsed and parsed.first <= top and bottom <= parsed.last) then
-    local first, last = reach(code, top, -1, math.huge), reach(code, bottom, 1, math.huge)
-    parsed = prepare(code, first, last, language, last - first > LONG_BLOCK_ROWS)
-    if type(parsed.source) == "string" then
-      parsed.parser:parse(true)
-      return set_marks(code, captures(parsed, top, bottom), true)
+  if not (parsed and api.nvim_buf_is_loaded(parsed.buf) and parsed.first <= top and bottom <= parsed.last) then
+    local first, last = reach(code, top, -1, -1), reach(code, bottom, 1, -1)
+    if bytes_in(code, first, last) <= SECOND_LOOK.bytes then
+      return set_marks(code, syntax.marks(source_lines(code, first, last), first, language, top, bottom, true), true)
     end
     drop_parsed(code)
+    parsed = syntax.prepare(source_lines(code, first, last), first, language)
     code.parsed = parsed
   end
-  parsed.parser:parse({ top - parsed.first, bottom - parsed.first + 1 }, function(failure)
-    if not failure and code.parsed == parsed then
-      set_marks(code, captures(parsed, top, bottom), true)
-      -- Another long block on screen may have lost its turn to this one.
-      vim.schedule(function()
-        M.paint(code)
-      end)
-    end
+  syntax.marks_in_slices(parsed, top, bottom, function(marks)
+    set_marks(code, marks, true)
+    -- Another long block on screen may have lost its turn to this one.
+    vim.schedule(function()
+      M.paint(code)
+    end)
   end)
 end
 
@@ -182,11 +118,16 @@ end
 ---@param language string
 ---@param second_look? boolean
 local function paint_open(code, top, bottom, language, second_look)
-  local context = second_look and WIDE_CONTEXT or NEAR_CONTEXT
-  local parsed = prepare(code, reach(code, top, -1, context), reach(code, bottom, 1, context), language)
-  -- Languages inside the code can wait for the second look.
-  parsed.parser:parse(second_look and { top - parsed.first, bottom - parsed.first + 1 })
-  set_marks(code, captures(parsed, top, bottom), false)
+  if not second_look and bytes_in(code, top, bottom) > LONG_ROW_BYTES * (bottom - top + 1) then
+    return
+  end
+  local context = second_look and SECOND_LOOK or FIRST_LOOK
+  local first = reach(code, top, -1, top - context.rows)
+  while first < top and bytes_in(code, first, top - 1) > context.bytes do
+    first = math.ceil((first + top) / 2)
+  end
+  local lines = source_lines(code, first, reach(code, bottom, 1, bottom + FIRST_LOOK.rows))
+  set_marks(code, syntax.marks(lines, first, language, top, bottom, second_look), false)
 end
 
 ---@param code copilot_ask.Code
@@ -199,7 +140,7 @@ local function paint_block(code, top, bottom, second_look)
   while top <= bottom and painted[top] and (painted[top].final or is_open and not second_look) do
     top = top + 1
   end
-  local language = top <= bottom and language_for(code, role.language)
+  local language = top <= bottom and syntax.language(role.language, code.languages)
   if not language then
     return
   elseif not is_open then
@@ -217,16 +158,26 @@ end
 ---@param code copilot_ask.Code
 ---@param second_look? boolean also redo the open block's rows that are painted already
 function M.paint(code, second_look)
+  local ranges = {}
   for _, window in ipairs(code.paused and {} or vim.fn.win_findbuf(code.buf)) do
-    local row, bottom = vim.fn.line("w0", window) - 1, vim.fn.line("w$", window)
-    while row <= bottom do
-      if code.roles[row] and code.roles[row].kind == "code" then
-        local last = reach(code, row, 1, bottom - row)
-        paint_block(code, row, last, second_look)
-        row = last
+    api.nvim_win_call(window, function()
+      local row, bottom = vim.fn.line("w0") - 1, vim.fn.line("w$")
+      local has_folds = bottom - row > api.nvim_win_get_height(0)
+      while row <= bottom do
+        local fold_end = has_folds and vim.fn.foldclosedend(row + 1) or -1
+        if fold_end > 0 then
+          row = fold_end - 1
+        elseif code.roles[row] and code.roles[row].kind == "code" then
+          local last = reach(code, row, 1, math.min(bottom, row + api.nvim_win_get_height(0)))
+          table.insert(ranges, { row, last })
+          row = last
+        end
+        row = row + 1
       end
-      row = row + 1
-    end
+    end)
+  end
+  for _, range in ipairs(ranges) do
+    paint_block(code, range[1], range[2], second_look)
   end
 end
 

@@ -42,7 +42,10 @@ local function folder_entries(reference, path)
   local place = folder:find("^[/~]") and vim.fs.normalize(folder) or workspace() .. "/" .. folder
   local items, deadline = {}, vim.uv.hrtime() + BUDGET_NS
   local handle = vim.uv.fs_opendir(place, nil, 256) ---@diagnostic disable-line: param-type-mismatch
-  local entries = handle and vim.uv.fs_readdir(handle)
+  if not handle then
+    return items
+  end
+  local entries = vim.uv.fs_readdir(handle)
   while entries do
     for _, entry in ipairs(entries) do
       if vim.startswith(entry.name, start) and (start ~= "" or entry.name ~= ".git") and not entry.name:find("%c") then
@@ -52,9 +55,7 @@ local function folder_entries(reference, path)
     end
     entries = #items < MAX_PATHS and vim.uv.hrtime() < deadline and vim.uv.fs_readdir(handle) or nil
   end
-  if handle then
-    vim.uv.fs_closedir(handle)
-  end
+  vim.uv.fs_closedir(handle)
   table.sort(items, function(a, b)
     return a.word < b.word
   end)

@@ -27,7 +27,7 @@ local open
 ---@param buf integer
 ---@return string
 local function name(buf)
-  return vim.fn.fnamemodify(vim.fn.bufname(buf), ":~:."):gsub("^$", "[No Name]") --[[@as string]]
+  return (vim.fn.fnamemodify(vim.fn.bufname(buf), ":~:."):gsub("^$", "[No Name]"))
 end
 
 ---@param old string[]

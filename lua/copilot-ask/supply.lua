@@ -115,13 +115,13 @@ function suppliers.buffers(_, _, max_bytes)
 end
 
 function suppliers.selection(_, draft, max_bytes)
-  local buf, selection, problem = draft.source and draft.source.buf, nil, "nothing was selected in this buffer."
+  local buf, selection, problem = draft.source and draft.source.buf, nil, nil
   if buf and api.nvim_buf_is_loaded(buf) and api.nvim_buf_get_mark(buf, "<")[1] > 0 then
     api.nvim_buf_call(buf, function()
       selection, problem = capture.selection(nil, max_bytes)
     end)
   end
-  return selection and { selection }, problem
+  return selection and { selection }, problem or "nothing was selected in this buffer."
 end
 
 function suppliers.diagnostics(_, draft, max_bytes)

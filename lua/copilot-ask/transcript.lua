@@ -8,10 +8,13 @@ local M = {}
 
 local namespace = api.nvim_create_namespace("copilot-ask.markdown")
 
+local HUGE_LINE_BYTES = 8000
+
 ---@class copilot_ask.View
 ---@field buf integer
 ---@field roles table<integer, copilot_ask.Role> by row
 ---@field code? copilot_ask.Code absent when Tree-sitter highlights the buffer
+---@field has_huge_line? boolean
 ---@field problem_row? integer where our own note about the backend starts
 
 ---@param window integer
@@ -19,8 +22,14 @@ local namespace = api.nvim_create_namespace("copilot-ask.markdown")
 ---@param last integer
 local function fold(window, first, last)
   api.nvim_win_call(window, function()
-    if vim.wo.foldmethod == "manual" and vim.fn.foldlevel(first + 1) == 0 then
+    if vim.wo.foldmethod == "manual" then
+      local view = vim.fn.winsaveview()
+      -- Rewriting a fold's last row shrinks the fold, so it is made anew.
+      if vim.fn.foldlevel(first + 1) > 0 then
+        vim.cmd(("keepjumps %dnormal! zD"):format(first + 1))
+      end
       vim.cmd.fold({ range = { first + 1, last + 1 } })
+      vim.fn.winrestview(view)
     end
   end)
 end
@@ -34,6 +43,22 @@ local function follows(window, line_count)
   return line == line_count
     and vim.fn.col("$", window) - column <= api.nvim_win_get_width(window)
     and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
+end
+
+---A huge line makes every redraw slow while any of it is on screen. So once the text goes on below
+---it, a view that follows starts a fresh page.
+---@param window integer
+---@param buf integer
+---@param line_count integer
+local function scroll_past_huge_line(window, buf, line_count)
+  api.nvim_win_call(window, function()
+    local top = vim.fn.winsaveview().topline
+    if
+      top < line_count and api.nvim_buf_get_offset(buf, top) - api.nvim_buf_get_offset(buf, top - 1) > HUGE_LINE_BYTES
+    then
+      vim.fn.winrestview({ topline = top + 1, skipcol = 0 })
+    end
+  end)
 end
 
 ---@param view copilot_ask.View
@@ -68,6 +93,7 @@ function M.draw(chat, frame)
   local lines = {}
   for index, content in ipairs(frame.rows) do
     lines[index] = content.text
+    view.has_huge_line = view.has_huge_line or #content.text > HUGE_LINE_BYTES
   end
   ---@param from integer
   ---@param to integer
@@ -105,6 +131,9 @@ function M.draw(chat, frame)
   count = api.nvim_buf_line_count(buf)
   for _, window in ipairs(followers) do
     api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
+    if view.has_huge_line then
+      scroll_past_huge_line(window, buf, count)
+    end
   end
   if view.code then
     view.code.open_block, view.code.paused = frame.open_block, count < frame.total

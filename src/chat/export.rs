@@ -30,15 +30,18 @@ fn code(text: &str) -> String {
     format!("{ticks}{pad}{}{pad}{ticks}", text.replace(['\r', '\n'], " "))
 }
 
-/// An answer that was stopped inside a code block would swallow the rest of the document.
 fn closed(text: &str) -> String {
     let text = text.trim_end();
+    missing_fence(text).map_or(text.to_owned(), |fence| format!("{text}\n{fence}"))
+}
+
+/// The fence that would close a text which ends inside a code block. Without it, whatever reads
+/// the chat as one document takes all that follows for code.
+pub fn missing_fence(text: &str) -> Option<String> {
     let followed = format!("{text}\n\nnext");
-    let open = Parser::new(&followed).into_offset_iter().find(|(event, range)| {
+    let (_, block) = Parser::new(&followed).into_offset_iter().find(|(event, range)| {
         matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
             && range.end == followed.len()
-    });
-    let Some((_, block)) = open else { return text.to_owned() };
-    let fence: String = followed[block].chars().take_while(|c| "`~".contains(*c)).collect();
-    format!("{text}\n{fence}")
+    })?;
+    Some(followed[block].chars().take_while(|c| "`~".contains(*c)).collect())
 }

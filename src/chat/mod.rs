@@ -15,6 +15,7 @@ use serde::Serialize;
 use crate::agent::{Command, Event, Fill, Message, Outcome};
 use crate::context::{Attachment, Kind, Prompt};
 use crate::policy::{MAX_DENIED_ROUNDS, Mode};
+pub use export::missing_fence;
 use findings::Finding;
 use queue::Queued;
 pub use transcript::{Change, Level, Part, Transcript};

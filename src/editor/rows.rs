@@ -7,6 +7,8 @@ use serde::Serialize;
 /// A frame is capped, so that catching up on a long chat never holds Neovim for long.
 const FRAME_ROWS: usize = 250;
 const FRAME_BYTES: usize = 32 << 10;
+/// A span costs Neovim about as much as this much text.
+const SPAN_BYTES: usize = 24;
 
 /// Each is a highlight group, without its `CopilotAsk` prefix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -139,7 +141,7 @@ impl Rows {
         let mut bytes = 0;
         let fits = |row: &&Row| {
             let before = bytes;
-            bytes += row.text.len();
+            bytes += row.text.len() + SPAN_BYTES * row.spans.len();
             before < FRAME_BYTES
         };
         let rows: Vec<_> =

@@ -5,7 +5,7 @@ use super::messages::Denial;
 pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Selection, Span, Style};
 use crate::agent::{Call, Outcome};
-use crate::chat::{Change, Chat, Connection, Level, Part};
+use crate::chat::{Change, Chat, Connection, Level, Part, missing_fence};
 use crate::context::{Kind, Prompt};
 
 const TITLE_ROWS: usize = 1;
@@ -148,10 +148,18 @@ impl View {
             self.growing = Some(growing);
             return;
         }
-        self.end = growing.markdown.finish(&mut self.rows);
+        self.finish(growing.markdown, text);
         if matches!(part, Part::Reasoning(_)) {
             let role = Some(Role::FoldEnd { first: first - 1 });
             self.rows.set(self.end - 1, Row { role, ..self.rows.all()[self.end - 1].clone() });
+        }
+    }
+
+    fn finish(&mut self, markdown: Markdown, text: &str) {
+        self.end = markdown.finish(&mut self.rows);
+        // It has no role, so the block still counts as unfinished.
+        if let Some(fence) = missing_fence(text) {
+            self.add(Row::styled(fence, Style::Markup));
         }
     }
 
@@ -173,7 +181,7 @@ impl View {
         self.add_gap();
         let mut markdown = Markdown::new(self.end);
         markdown.push(&prompt.text, &mut self.rows);
-        self.end = markdown.finish(&mut self.rows);
+        self.finish(markdown, &prompt.text);
         self.add_gap();
         self.add(Row::styled("## Copilot", Style::Assistant));
         self.add_gap();

@@ -80,3 +80,32 @@ fn streaming_code_is_corrected_by_what_came_long_before() {
     nvim.model.release();
     nvim.assert_highlight("return inside", "@string.lua");
 }
+
+#[test]
+fn long_lines_keep_their_highlighting_and_that_of_their_neighbours() {
+    let mut nvim = Nvim::new();
+    let words = "word ".repeat(500);
+    nvim.model.reply([
+        text(&format!("{words}**early**")),
+        Step::Hold,
+        text(&format!("\n\n```lua\nx = [[ {words}")),
+        Step::Hold,
+        text("\nreturn inside\n]]\n```"),
+    ]);
+    nvim.say("go");
+    nvim.assert_highlight("early", "CopilotAskStrong");
+    nvim.model.release();
+    nvim.until("the code", |nvim| !nvim.screen.text().contains("early"));
+    nvim.turn(|nvim| nvim.model.release());
+    nvim.assert_highlight("return inside", "@string.lua");
+}
+
+#[test]
+fn an_unfinished_block_does_not_spill_into_the_next_turn() {
+    let mut nvim = Nvim::new();
+    nvim.setup("highlight = 'treesitter'");
+    nvim.model.reply([text("```lua\ncut")]);
+    nvim.ask("go");
+    nvim.ask("some **bold** text");
+    nvim.assert_highlight("bold", "@markup.strong.markdown_inline");
+}

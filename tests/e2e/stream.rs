@@ -60,14 +60,14 @@ fn model_text_stays_text() {
 #[test]
 fn reasoning_is_folded_in_every_window() {
     let mut nvim = Nvim::new();
-    let thoughts = ["pondering\n", "deeply"].map(|thought| Step::Reasoning(thought.to_owned()));
+    let thoughts = ["pondering\n", "deeply\n"].map(|thought| Step::Reasoning(thought.to_owned()));
     nvim.model.reply(thoughts.into_iter().chain([text("Forty-two.")]));
     nvim.turn(|nvim| nvim.keys(":CopilotAsk<CR>think<C-s>"));
     assert_has!(nvim.chat(), "pondering\ndeeply", "Forty-two.");
     for keys in ["", "<Esc>q:CopilotAsk /toggle<CR>"] {
         nvim.keys(keys);
         nvim.see("Thinking (2 lines)");
-        assert_lacks!(nvim.screen.text(), "pondering");
+        assert_lacks!(nvim.screen.text(), "pondering", "deeply");
     }
 }
 

@@ -27,8 +27,10 @@ local function pick(chat, models)
       return model.id .. name .. (model.id == chat.status.model and "  (current)" or "")
     end,
   }, function(model)
-    if not model or #model.efforts == 0 then
-      return model and switch(chat, model.id)
+    if not model then
+      return
+    elseif #model.efforts == 0 then
+      return switch(chat, model.id)
     end
     vim.ui.select({ "default", unpack(model.efforts) }, { prompt = "Reasoning effort" }, function(effort)
       if effort then

@@ -6,12 +6,15 @@
 
 mod parse;
 
-use super::rows::{Row, Rows, Style};
+use super::rows::{Role, Row, Rows, Style};
 use parse::{Line, Parsed, parse};
 
-/// Only this much of a line is highlighted. Neovim's cost for redrawing a line grows with its
-/// length, so until a longer one ends it is shown in pieces of this size.
+/// Neovim's cost for redrawing a line grows with its length, so until a longer one ends it is
+/// shown in pieces of this size.
 const LONG_LINE: usize = 2000;
+/// Only this much of a line is parsed.
+const MAX_PARSED_BYTES: usize = 16_000;
+const MAX_WINDOW_BYTES: usize = 2 * MAX_PARSED_BYTES;
 const MAX_WINDOW_LINES: usize = 64;
 
 pub struct Markdown {
@@ -57,29 +60,40 @@ impl Markdown {
     /// Returns the row after the text. An unfinished line restyles no other: `-` would turn the
     /// line above into a heading for the one frame before it becomes `- item`.
     pub fn show_unfinished_line(&mut self, rows: &mut Rows) -> usize {
-        let text = self.unfinished.strip_suffix('\r').unwrap_or(&self.unfinished).to_owned();
-        if text.is_empty() {
+        let length = self.unfinished.strip_suffix('\r').unwrap_or(&self.unfinished).len();
+        if length == 0 {
             return self.next_row;
         }
-        let (count, bytes) = &mut self.pieces;
-        while text.len() - *bytes > LONG_LINE {
-            let limit = text.floor_char_boundary(*bytes + LONG_LINE);
-            let end = text[*bytes..limit].rfind(' ').map_or(limit, |space| *bytes + space + 1);
-            rows.set(self.next_row + *count, Row::plain(&text[*bytes..end]));
-            (*count, *bytes) = (*count + 1, end);
-        }
-        let row = match (self.one_style, self.pieces) {
-            (Some(style), (_, bytes)) => Row::styled(&text[bytes..], style),
-            (None, (0, _)) => {
-                self.window.push(Line { row: self.next_row, text, restyle: true });
-                let row = parse(&self.window).rows.pop().unwrap_or_default();
-                self.window.pop();
-                row
+        loop {
+            let (count, start) = self.pieces;
+            let limit = self.unfinished.floor_char_boundary(length.min(start + LONG_LINE));
+            let space = self.unfinished[start..limit].rfind(' ').filter(|_| limit < length);
+            let end = space.map_or(limit, |space| start + space + 1);
+            let row = self.style_piece(self.unfinished[start..end].to_owned(), rows);
+            rows.set(self.next_row + count, row);
+            if end == length {
+                return self.next_row + count + 1;
             }
-            (None, (_, bytes)) => Row::plain(&text[bytes..]),
-        };
-        rows.set(self.next_row + self.pieces.0, row);
-        self.next_row + self.pieces.0 + 1
+            self.pieces = (count + 1, end);
+        }
+    }
+
+    fn style_piece(&mut self, text: String, rows: &Rows) -> Row {
+        if let Some(style) = self.one_style {
+            return Row::styled(text, style);
+        }
+        if self.pieces.0 > 0
+            && let Some(Role::Code { block, language, .. }) = rows.all()[self.next_row].role.clone()
+        {
+            return Row {
+                role: Some(Role::Code { block, language, column: 0 }),
+                ..Row::plain(text)
+            };
+        }
+        self.window.push(Line { row: self.next_row, text, restyle: true });
+        let row = parse(&self.window).rows.pop().unwrap_or_default();
+        self.window.pop();
+        row
     }
 
     /// Returns the row after the text.
@@ -101,7 +115,7 @@ impl Markdown {
             return rows.set(row, Row::styled(text, style));
         }
 
-        let start = text[..text.floor_char_boundary(LONG_LINE)].to_owned();
+        let start = text[..text.floor_char_boundary(MAX_PARSED_BYTES)].to_owned();
         self.window.push(Line { row, text: start, restyle: true });
         let mut parsed = parse(&self.window);
         let mut styled = std::mem::take(&mut parsed.rows);
@@ -119,9 +133,11 @@ impl Markdown {
     fn shrink_window(&mut self, parsed: &Parsed) {
         let newest = self.next_row - 1;
         self.window.retain(|line| line.row >= parsed.restart);
+        let bytes: usize = self.window.iter().map(|line| line.text.len()).sum();
+        let is_full = self.window.len() > MAX_WINDOW_LINES || bytes > MAX_WINDOW_BYTES;
         if parsed.last_is_body {
             self.window.pop();
-        } else if self.window.len() > MAX_WINDOW_LINES && !parsed.last_is_in_fences {
+        } else if is_full && !parsed.last_is_in_fences {
             // A block this long keeps only its nesting. Emphasis across this line is missed.
             self.window.retain(|line| line.row == newest || parsed.open_items.contains(&line.row));
             self.window.iter_mut().for_each(|line| line.restyle = line.row == newest);

@@ -6,6 +6,9 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 
 use crate::editor::rows::{Role, Row, Span, Style};
 
+/// Each span costs Neovim an extmark.
+const MAX_ROW_SPANS: usize = 1000;
+
 pub struct Line {
     pub row: usize,
     pub text: String,
@@ -71,6 +74,7 @@ pub fn parse(lines: &[Line]) -> Parsed {
             _ => {}
         }
     }
+    painter.parsed.rows.iter_mut().for_each(|row| row.spans.truncate(MAX_ROW_SPANS));
     painter.parsed
 }
 
