@@ -81,7 +81,7 @@ local function anchored(buf, first, last, text, column, shape)
   local result = excerpt(buf, first, last, text)
   result.above = table.concat(api.nvim_buf_get_lines(buf, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
     .. "\n"
-  result.anchor = require("copilot-ask.anchors").drop(buf, first - 1, column, shape)
+  result.anchor = require("copilot-ask.anchors").drop(buf, result, column, shape)
   return result
 end
 
@@ -107,10 +107,10 @@ end
 ---@param max_bytes integer
 ---@return copilot_ask.Excerpt? selection nil if it is too large
 local function take_visual(max_bytes)
-  local buf, from, to, kind = api.nvim_get_current_buf(), vim.fn.getpos("v"), vim.fn.getpos("."), vim.fn.mode()
-  local first, last = math.min(from[2], to[2]), math.max(from[2], to[2])
-  local to_line_ends = kind == "\22" and vim.fn.winsaveview().curswant == vim.v.maxcol
+  local at_line_ends = vim.fn.winsaveview().curswant == vim.v.maxcol
   vim.cmd("normal! \27")
+  local buf, from, to, kind = api.nvim_get_current_buf(), vim.fn.getpos("'<"), vim.fn.getpos("'>"), vim.fn.visualmode()
+  local first, last, to_line_ends = from[2], to[2], kind == "\22" and at_line_ends
   if kind == "V" then
     return M.lines(buf, first, last, max_bytes)
   elseif size(buf, first + 1, last - 1) > 16 * max_bytes then
@@ -125,7 +125,7 @@ local function take_visual(max_bytes)
     end, vim.fn.getregion(from, to, { type = kind .. width })),
     "\n"
   )
-  local column = api.nvim_buf_get_mark(buf, "<")[2]
+  local column = from[3] - 1
   return #text <= max_bytes and anchored(buf, first, last, text, column, kind == "v" and "characters" or "block") or nil
 end
 

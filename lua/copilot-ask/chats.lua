@@ -190,14 +190,14 @@ function M.list()
 end
 
 ---@return string
-local function workspace_here()
+function M.workspace_here()
   local cwd = vim.fn.getcwd()
   return vim.fs.root(cwd, ".git") or cwd
 end
 
 ---@return string
 function M.workspace()
-  return M.current and M.current.workspace or workspace_here()
+  return M.current and M.current.workspace or M.workspace_here()
 end
 
 ---@param session? string a stored session of the current chat's workspace
@@ -206,7 +206,7 @@ function M.new(session)
   last_chat = last_chat + 1
   local chat = {
     id = last_chat,
-    workspace = session and M.workspace() or workspace_here(),
+    workspace = session and M.workspace() or M.workspace_here(),
     directory = session and M.current and M.current.directory or vim.fn.getcwd(),
     status = status.initial(),
     is_open = false,

@@ -4,7 +4,7 @@ local commands = require("copilot-ask.commands")
 local M = {}
 
 -- One folder is read for each completion, and for no longer than this.
-local BUDGET_NS, MAX_PATHS = 30e6, 200
+local BUDGET_NS, MAX_PATHS = 8e6, 200
 
 local REFERENCES = {
   { word = "#buffer", menu = "The current buffer" },

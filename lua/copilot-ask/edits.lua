@@ -11,7 +11,7 @@ local AMBIGUOUS = "the text that it would change is there more than once"
 ---@param new string
 ---@return string[]?
 ---@return string? problem
-function M.replace(lines, old, new)
+local function replace(lines, old, new)
   local text = table.concat(lines, "\n") .. "\n"
   local first, last = text:find(old, 1, true)
   if not first or text:find(old, first + 1, true) then
@@ -68,7 +68,7 @@ end
 ---@return string? problem
 function M.apply(lines, edit)
   if edit.kind == "replace" then
-    return M.replace(lines, edit.old, edit.new)
+    return replace(lines, edit.old, edit.new)
   elseif edit.kind == "patch" then
     return patch(lines, edit.hunks)
   elseif edit.kind ~= "create" then
@@ -79,23 +79,37 @@ function M.apply(lines, edit)
   return vim.split(edit.text:gsub("\n$", ""), "\n", { plain = true })
 end
 
+---@param lines string[]
+---@param text string whole lines
+---@return integer? row nil unless they occur exactly once
+function M.only_row_of(lines, text)
+  local wanted = vim.split(text, "\n", { plain = true })
+  local start = find_lines(lines, wanted, 1)
+  return start and not find_lines(lines, wanted, start + 1) and start - 1 or nil
+end
+
+---@alias copilot_ask.Place { row: integer, column: integer, whole_lines?: boolean }
+
 ---Replaces `old`, which must start at this very place.
 ---@param lines string[]
----@param place { row: integer, column: integer, whole_lines: boolean }
+---@param place copilot_ask.Place
 ---@param old string
 ---@param new string
----@return string[]?
----@return string? problem
+---@return string[]? lines
+---@return string? put what took its place
 function M.replace_at(lines, place, old, new)
   local last = place.row + select(2, old:gsub("\n", "")) + 1
   local text = table.concat(vim.list_slice(lines, place.row + 1, last), "\n")
   local before, after = text:sub(1, place.column), text:sub(place.column + #old + 1)
   if text ~= before .. old .. after or place.whole_lines and before .. after ~= "" then
-    return nil, "the selection has changed since it was sent"
+    return nil
   end
-  local result =
-    vim.list_extend(vim.list_slice(lines, 1, place.row), vim.split(before .. new .. after, "\n", { plain = true }))
-  return vim.list_extend(result, lines, last + 1)
+  -- A selection that starts after the indentation is often answered with it.
+  if not before:find("%S") and old:find("^%S") and vim.startswith(new, before) then
+    new = new:sub(#before + 1)
+  end
+  local middle = vim.split(before .. new .. after, "\n", { plain = true })
+  return vim.list_extend(vim.list_extend(vim.list_slice(lines, 1, place.row), middle), lines, last + 1), new
 end
 
 return M

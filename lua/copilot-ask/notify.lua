@@ -15,6 +15,17 @@ local function show_without_prompt(level, text)
   while start ~= "" and vim.fn.strdisplaywidth(start) >= vim.v.echospace do
     start = vim.fn.slice(start, 0, -1)
   end
+  if vim.o.showmode and vim.fn.mode() == "i" then
+    -- "-- INSERT --" would be written over it at once.
+    vim.o.showmode = false
+    vim.api.nvim_create_autocmd({ "InsertCharPre", "InsertLeavePre", "ModeChanged" }, {
+      group = vim.api.nvim_create_augroup("copilot-ask.notify", {}),
+      callback = function(event)
+        vim.o.showmode = true
+        vim.api.nvim_clear_autocmds({ group = event.group })
+      end,
+    })
+  end
   vim.cmd.redraw()
   vim.api.nvim_echo({ { start .. (start == text and "" or "…"), groups[level] } }, false, {})
 end

@@ -60,14 +60,17 @@ end
 ---@param view copilot_ask.View
 ---@param block copilot_ask.Block
 ---@return copilot_ask.Selection[]
+---@return boolean is_own
 local function selections_for(view, block)
+  local is_own = true
   for row = block.row, 0, -1 do
     local selections = (view.roles[row] or {}).selections
     if selections and selections[1] then
-      return selections
+      return selections, is_own
     end
+    is_own = is_own and not selections
   end
-  return {}
+  return {}, false
 end
 
 ---@param chat copilot_ask.Chat
@@ -92,11 +95,13 @@ local function propose(chat, action)
   elseif not block.is_complete then
     return notify("error", "That code block is unfinished.")
   end
-  local selections = selections_for(chat.view --[[@as copilot_ask.View]], block)
+  local selections, is_own = selections_for(chat.view --[[@as copilot_ask.View]], block)
   ---@param selection? copilot_ask.Selection
   local function replace(selection)
     if selection then
-      action({ anchors.change(selection, block.text) })
+      -- Where the block may not have been meant for this text, the user looks first.
+      local next_step = is_own and not selection.is_whole_buffer and action or review.preview
+      next_step({ anchors.change(selection, block.text) })
     end
   end
   if #selections == 0 then

@@ -187,6 +187,16 @@ function M.apply(changes)
       vim.cmd("let &l:undolevels = &l:undolevels")
     end)
     vim.bo[file.buf].buflisted = true
+    local folder = vim.fs.dirname(api.nvim_buf_get_name(file.buf))
+    if vim.bo[file.buf].buftype == "" and not vim.uv.fs_stat(folder) then
+      api.nvim_create_autocmd("BufWritePre", {
+        buffer = file.buf,
+        once = true,
+        callback = function()
+          pcall(vim.fn.mkdir, folder, "p")
+        end,
+      })
+    end
   end
   for _, change in ipairs(changes) do
     if change.on_applied then

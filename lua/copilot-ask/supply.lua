@@ -89,7 +89,7 @@ function suppliers.file(need, _, max_bytes)
     api.nvim_buf_delete(buf, { force = true })
   end
   if excerpt and not loaded then
-    excerpt.language, excerpt.anchor = vim.filetype.match({ filename = need.path }) or "", nil
+    excerpt.language = vim.filetype.match({ filename = need.path }) or ""
   end
   return excerpt and { excerpt }, problem
 end

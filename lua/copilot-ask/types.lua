@@ -52,7 +52,7 @@
 ---@field first? integer
 ---@field selections? copilot_ask.Selection[]
 
----@alias copilot_ask.Selection { label: string, path: string, text: string, anchor?: copilot_ask.Anchor }
+---@alias copilot_ask.Selection { label: string, path: string, text: string, is_whole_buffer: boolean, anchor?: copilot_ask.Anchor }
 ---@alias copilot_ask.Need { kind: string, path: string, lines?: [integer, integer] }
 ---@alias copilot_ask.Hunk { after: string[], old: string[], new: string[], at_end: boolean }
 

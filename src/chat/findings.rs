@@ -26,13 +26,16 @@ pub fn find(answer: &str, attachments: &[Attachment]) -> Vec<Finding> {
 
 /// Models dress `path:3-4: warning: text` in bullets, bold and code spans.
 fn read(line: &str, file: &Attachment, is_only_file: bool) -> Option<Finding> {
-    let is_dressing = |c: char| c.is_whitespace() || "*`_:-–—[]()>".contains(c);
+    let is_dressing = |c: char| c.is_whitespace() || "*`_:-–—[]()>|".contains(c);
     let line = line.trim_start();
     let line =
         line.split_once(". ").filter(|it| it.0.parse::<u32>().is_ok()).map_or(line, |it| it.1);
-    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "*`->".contains(c));
+    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "*`->|./".contains(c));
     let base_name = file.name.rsplit('/').next().filter(|_| is_only_file);
-    let names = [Some(file.name.as_str()), base_name].into_iter().flatten();
+    let names = [Some(file.name.as_str()), file.path.to_str(), base_name]
+        .into_iter()
+        .flatten()
+        .map(|name| name.trim_start_matches(['.', '/']));
     let labels = ["Lines ", "lines ", "Line ", "line "].into_iter().filter(|_| is_only_file);
     let mut starts = names.map(|name| format!("{name}:")).chain(labels.map(String::from));
     let rest = starts.find_map(|start| line.strip_prefix(&start))?;
@@ -43,13 +46,13 @@ fn read(line: &str, file: &Attachment, is_only_file: bool) -> Option<Finding> {
     let labelled = rest.trim_start_matches(is_dressing);
     let is_label = |label: &&str| {
         labelled.get(..label.len()).is_some_and(|word| word.eq_ignore_ascii_case(label))
-            && labelled[label.len()..].starts_with([':', '*', ']', ')', '`'])
+            && labelled[label.len()..].trim_start().starts_with([':', '*', ']', ')', '`', '|'])
     };
     let severity = ["error", "warning", "info"].into_iter().find(is_label);
     let message = severity.map_or(rest, |label| &labelled[label.len()..]);
     // Only dressing that ends in a space goes: the message may start with a code span.
     let dressing = &message[..message.len() - message.trim_start_matches(is_dressing).len()];
-    let message = message[dressing.rfind(' ').unwrap_or(0)..].trim();
+    let message = message[dressing.rfind(' ').unwrap_or(0)..].trim().trim_end_matches([' ', '|']);
     let unpaired = message.strip_suffix('`').filter(|_| message.matches('`').count() % 2 == 1);
 
     let text = file.text()?.split('\n').nth(first.checked_sub(file.first)?)?.to_owned();
@@ -89,6 +92,7 @@ mod tests {
             "src/a.rs:3-4: error: `x` leaks",
             "- **a.rs:3–9** — Error: `x` leaks",
             "2. `src/a.rs:3-4: error: `x` leaks`",
+            "| ./src/a.rs:3-4 | error | `x` leaks |",
             "Lines 3-4 [error] `x` leaks",
         ] {
             assert_eq!(findings(line), ["3-4 error `x` leaks"], "{line}");

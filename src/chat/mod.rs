@@ -13,7 +13,7 @@ use std::collections::{HashMap, VecDeque};
 use serde::Serialize;
 
 use crate::agent::{Command, Event, Fill, Message, Outcome};
-use crate::context::{Attachment, Kind, Prompt};
+use crate::context::{Attachment, Kind, Prompt, Purpose};
 use crate::policy::{MAX_DENIED_ROUNDS, Mode};
 pub use export::missing_fence;
 use findings::Finding;
@@ -259,7 +259,7 @@ impl Chat {
             let known = self.known_buffers.get(&attachment.name).map(String::as_str);
             // A review needs the lines with their numbers.
             attachment.unchanged =
-                !prompt.is_review && known.is_some() && known == attachment.text();
+                prompt.purpose != Purpose::Review && known.is_some() && known == attachment.text();
         }
     }
 
@@ -320,7 +320,9 @@ impl Chat {
     }
 
     fn report_findings(&mut self) {
-        let Some(prompt) = self.transcript.prompts().next_back().filter(|it| it.is_review) else {
+        let Some(prompt) =
+            self.transcript.prompts().next_back().filter(|it| it.purpose == Purpose::Review)
+        else {
             return;
         };
         let answer =

@@ -7,7 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::paths::{display_path, is_secret, resolve};
 use super::references::{self, FilePart, Reference};
-use super::{Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Sources, git, prompts};
+use super::{
+    Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, prompts,
+};
 use crate::agent::Image;
 use crate::policy::holds_private_key;
 use crate::settings::Settings;
@@ -62,7 +64,11 @@ pub async fn gather(
     }
     Ok(Prompt {
         expansion: named.as_ref().map(|it| format!("{}\n\n{}", it.text, it.rest).trim().to_owned()),
-        is_review: name == Some("review"),
+        purpose: match name {
+            Some("review") => Purpose::Review,
+            Some("fix" | "docs") => Purpose::Rewrite,
+            _ => Purpose::Question,
+        },
         attachments: all.attachments,
         text,
     })
@@ -135,9 +141,9 @@ impl Gathering<'_> {
             (Some(rest), Some(home)) => vec![(home.join(rest), part.lines)],
             _ => bases.map(|base| (base.join(&part.path), part.lines)).into(),
         };
-        let places: Vec<_> = readings.iter().flat_map(places).collect();
+        let longest = readings.iter().rev().flat_map(places).find(|it| it.0.is_file());
         // One that is not on disk may still be a buffer.
-        let (path, lines) = places.iter().find(|it| it.0.is_file()).unwrap_or(&places[0]).clone();
+        let (path, lines) = longest.unwrap_or_else(|| places(&readings[0]).swap_remove(0));
         if reach == Reach::Workspace && !resolve(&path).starts_with(self.workspace) {
             return Err("a repository's prompt can't reach outside the workspace.".to_owned());
         }
@@ -184,8 +190,9 @@ impl Gathering<'_> {
     async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
         let git::Diff { text, secrets } = git::diff(self.workspace, staged, self.settings).await?;
         let name = if staged { "staged changes" } else { "unstaged changes" };
-        if text.is_empty() && secrets.is_empty() {
-            return Err(format!("there are no {name}."));
+        if text.is_empty() {
+            let but = if secrets.is_empty() { "" } else { ", other than to secret files" };
+            return Err(format!("there are no {name}{but}."));
         }
         let excerpt = Excerpt { text, language: "diff".to_owned(), ..Excerpt::default() };
         self.push(Attachment::new(Kind::Report, name.to_owned(), excerpt));

@@ -35,15 +35,26 @@ pub struct Prompt {
     pub text: String,
     /// What a `/name` at the start of the text stands for, with the rest of the text.
     pub expansion: Option<String>,
-    /// The answer names lines, so the model gets them numbered.
-    pub is_review: bool,
+    pub purpose: Purpose,
     pub attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Question,
+    /// The answer names lines, so the model gets them numbered.
+    Review,
+    /// The answer's code is meant to replace what was sent.
+    Rewrite,
 }
 
 impl Prompt {
     /// For the model: the attachments, then the question.
     pub fn message(&self) -> Message {
-        let blocks = self.attachments.iter().map(|it| it.for_model(self.is_review));
+        let blocks =
+            self.attachments.iter().map(|it| it.for_model(self.purpose == Purpose::Review));
         let question = self.expansion.as_ref().unwrap_or(&self.text).clone();
         let images = self.attachments.iter().filter_map(|it| match &it.content {
             Content::Image(image) => Some(Image::clone(image)),

@@ -1,9 +1,12 @@
 //! Paths as the user sees them, and where they really lead.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use crate::policy::{Secrets, holds_private_key};
+
+const KEY_SEARCH_BYTES: u64 = 1 << 20;
 
 /// Relative to the workspace where possible.
 pub fn display_path(path: &Path, workspace: &Path) -> String {
@@ -23,11 +26,20 @@ pub fn resolve(path: &Path) -> PathBuf {
     }
 }
 
-/// Checks every name on the way through symlinks.
+/// Checks every name on the way through symlinks, and the file itself: a few lines from the middle
+/// of a key don't show what they are.
 pub fn is_secret(path: &Path, secrets: &Secrets) -> bool {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let hops = std::iter::successors(Some(path.to_owned()), follow).take(40);
-    hops.chain([resolve(path)]).any(|name| secrets.matches(&name))
+    hops.chain([resolve(path)]).any(|name| secrets.matches(&name)) || is_key_file(path)
+}
+
+fn is_key_file(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let mut read = |file: fs::File| file.take(KEY_SEARCH_BYTES).read_to_end(&mut start);
+    path.is_file()
+        && fs::File::open(path).and_then(&mut read).is_ok()
+        && holds_private_key(&String::from_utf8_lossy(&start))
 }
 
 /// Reads a file that the repository, not the user, wants sent. Fails with the reason.

@@ -85,6 +85,8 @@ fn read(text: &str) -> Result<Option<Reference>, String> {
             Some(Some("staged")) => return Ok(Some(Reference::GitDiff { staged: true })),
             _ => return Err("use #gitdiff or #gitdiff:staged.".to_owned()),
         },
+        // As in CopilotChat.nvim.
+        ("buffer", Some(it)) if it.starts_with("active") => return Ok(Some(Reference::Buffer)),
         ("buffer", _) => Reference::Buffer,
         ("buffers", _) => Reference::Buffers,
         ("selection", _) => Reference::Selection,

@@ -64,6 +64,7 @@ pub struct Selection {
     pub label: String,
     pub path: std::path::PathBuf,
     pub text: String,
+    pub is_whole_buffer: bool,
     pub anchor: Option<serde_json::Value>,
 }
 

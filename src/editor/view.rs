@@ -6,7 +6,7 @@ pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Selection, Span, Style};
 use crate::agent::{Call, Outcome};
 use crate::chat::{Change, Chat, Connection, Level, Part, missing_fence};
-use crate::context::{Kind, Prompt};
+use crate::context::{Kind, Prompt, Purpose};
 
 const TITLE_ROWS: usize = 1;
 const SUMMARY_CHARS: usize = 200;
@@ -164,11 +164,20 @@ impl View {
     }
 
     fn add_prompt(&mut self, prompt: &Prompt) {
-        let selected =
-            prompt.attachments.iter().filter(|it| matches!(it.kind, Kind::Selection | Kind::Lines));
+        let selected = prompt.attachments.iter().filter(|it| match it.kind {
+            Kind::Selection | Kind::Lines => true,
+            Kind::Buffer => prompt.purpose == Purpose::Rewrite && it.cut_from.is_none(),
+            Kind::File | Kind::Report => false,
+        });
         let selections = selected.filter_map(|it| {
             let (path, anchor) = (it.path.clone(), it.anchor.clone());
-            Some(Selection { label: it.for_user(), text: it.text()?.to_owned(), path, anchor })
+            Some(Selection {
+                label: it.for_user(),
+                text: it.text()?.to_owned(),
+                is_whole_buffer: it.kind == Kind::Buffer,
+                path,
+                anchor,
+            })
         });
         self.add(Row {
             role: Some(Role::Header { selections: selections.collect() }),

@@ -70,6 +70,12 @@ fn a_follow_ups_block_replaces_what_was_applied_within_a_line() {
     nvim.model.reply([text("```\nsecond\n```")]);
     nvim.ask("better");
     nvim.say("/apply");
+    assert_eq!(
+        nvim.lines(),
+        "名前 = first end",
+        "it was not asked about a selection, so it previews"
+    );
+    nvim.say("/apply");
     assert_eq!(nvim.lines(), "名前 = second end");
 
     nvim.model.reply([text("```\ncut sho")]);
@@ -101,6 +107,8 @@ fn denied_edits_are_previewed_and_applied_from_quickfix() {
     assert_eq!(nvim.lines(), "fn a\n  x\nfn b\n  y");
     assert_eq!(nvim.eval("vim.fn.getbufline('new/c.txt', 1, '$')"), r#"{ "fresh" }"#);
     assert!(!nvim.has("new") && nvim.read("a.txt") == "one\ntwo\n");
+    nvim.command("wall");
+    assert_eq!(nvim.read("new/c.txt"), "fresh\n");
     for (line, cause) in
         [(3, "more than once"), (4, "would create exists"), (5, "it deletes the file")]
     {
@@ -109,4 +117,35 @@ fn denied_edits_are_previewed_and_applied_from_quickfix() {
     }
     nvim.command("cgetexpr ['mine']");
     assert_eq!(nvim.eval("{ vim.bo.filetype, vim.fn.maparg('gd') }"), r#"{ "qf", "" }"#);
+}
+
+#[test]
+fn a_selection_is_found_after_a_formatter_but_not_in_a_twin_or_a_longer_line() {
+    let mut nvim = answered("a\n  old\nb\n", "j^v$h:", "```\n  new\n```");
+    nvim.lua("vim.api.nvim_buf_set_lines(0, 0, -1, true, { 'x', 'a', '  old', 'b' })");
+    nvim.say("/apply");
+    assert_eq!(nvim.lines(), "x\na\n  new\nb");
+
+    let mut nvim = answered("a\nlog\nlog\n", ":2", "```\nnew\n```");
+    nvim.keys(":2d<CR>:CopilotAsk /apply<CR>");
+    nvim.note("the selection has changed");
+
+    nvim.write("b.py", "retries = 1\n");
+    nvim.model.reply([text("```\nretries = 5\n```")]);
+    nvim.ask("#file:b.py:1");
+    nvim.write("b.py", "max_retries = 100\n");
+    nvim.say("/apply");
+    nvim.note("Can't change b.py");
+}
+
+#[test]
+fn a_fix_of_the_whole_buffer_is_previewed_first() {
+    let mut nvim = Nvim::new();
+    nvim.edit("a.txt", "one\ntwo\n");
+    nvim.model.reply([text("```\none\n2\n```")]);
+    nvim.ask("/fix");
+    in_transcript(&mut nvim, "<C-y>");
+    assert_eq!(nvim.lines(), "one\ntwo");
+    nvim.keys("<C-y>");
+    assert_eq!(nvim.lines(), "one\n2");
 }

@@ -27,7 +27,8 @@ fn buffers_and_files_come_from_the_editor_before_the_disk() {
         assert_has!(nvim.sent(prompt), expected);
     }
     nvim.keys("0vl<Esc>");
-    assert_has!(nvim.sent("#selection"), "\nun\n");
+    nvim.turn(|nvim| nvim.keys(":CopilotAsk<CR>#selection<C-s>"));
+    assert_has!(nvim.model.last_prompt(), "\nun\n");
     assert_lacks!(nvim.model.last_request(), "on disk");
     assert_has!(nvim.chat(), "+ my notes.md\n", "+ my notes.md:2-3\n");
 
@@ -75,7 +76,7 @@ fn git_diffs_leave_out_secrets_even_renamed_ones() {
     assert_has!(&staged, "+staged line");
     assert_lacks!(staged, "unstaged line");
     assert_lacks!(nvim.model.last_request(), "hush");
-    assert_has!(nvim.chat(), "x/.env withheld", "plain.txt withheld", "deploy withheld");
+    assert_has!(nvim.chat(), "x/.env withheld", "deploy withheld", "plain.txt withheld");
     assert!(!nvim.has("ran"));
 }
 
@@ -181,4 +182,36 @@ fn references_and_paths_complete() {
         vim.lsp.util.apply_text_edits({ it.items[1].textEdit }, buffer('prompt'), 'utf-8')
     end)");
     assert_eq!(nvim.draft(), "é #quickfix");
+}
+
+#[test]
+fn lines_from_the_middle_of_a_key_are_withheld() {
+    let mut nvim = Nvim::new();
+    let key = |middle| {
+        format!(
+            "-----BEGIN PRIVATE KEY-----\n{0}{middle}\n{0}",
+            ("Ab1+".repeat(16) + "\n").repeat(9)
+        )
+    };
+    nvim.write("conf.yml", key("old"));
+    nvim.write("a.txt", "old");
+    nvim.commit_all();
+    nvim.write("conf.yml", key("hush"));
+    nvim.write("a.txt", "new");
+    nvim.command("vimgrep /hush/j conf.yml");
+    nvim.ask("#gitdiff #quickfix");
+    assert_lacks!(nvim.model.last_request(), "hush", "Ab1+");
+}
+
+#[test]
+fn a_refusal_stays_on_screen_in_insert_mode() {
+    let mut nvim = Nvim::new();
+    nvim.lua("vim.notify = builtin_notify");
+    nvim.keys(":CopilotAsk<CR>#file:nope<C-s>");
+    nvim.see("there is no such file");
+    nvim.see("connected · passive");
+    nvim.command("redraw");
+    assert_has!(nvim.screen.text(), "there is no such file");
+    nvim.keys("x");
+    nvim.wait("vim.o.showmode");
 }

@@ -144,19 +144,28 @@ return {
   resume = {
     description = "Resume a stored session of this workspace",
     takes_argument = true,
-    run = function(chat, id, placement)
-      if id ~= "" then
-        return resume(chat, id, placement)
+    run = function(chat, wanted, placement)
+      -- After `:cd`, the user means the workspace that they are in now.
+      if chat.workspace ~= chats.workspace_here() then
+        chat = chats.new()
+        buffers.show(chat, placement)
+      end
+      if wanted:find("^[%x-]+$") and #wanted >= 6 then
+        return resume(chat, wanted, placement)
       end
       chats.query(chat, { kind = "sessions" }, function(sessions)
         sessions = vim.tbl_filter(function(session)
-          return session.title ~= nil
+          local title = session.title and session.title:lower()
+          return title ~= nil and (title:find(wanted:lower(), 1, true) ~= nil or vim.startswith(session.id, wanted))
         end, sessions)
         if #sessions == 0 then
-          return notify("info", "This workspace has no stored sessions.")
+          return notify(
+            "info",
+            wanted == "" and "This workspace has no stored sessions." or "No session of this workspace matches."
+          )
         end
         vim.ui.select(sessions, {
-          prompt = "Resume",
+          prompt = "Resume in " .. vim.fn.fnamemodify(chat.workspace, ":~"),
           format_item = function(session)
             return ("%4s  %s  %s"):format(age(session.modified), session.id:sub(1, 8), one_line(session.title))
           end,
