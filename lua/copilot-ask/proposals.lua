@@ -86,7 +86,6 @@ local function propose(chat, action)
         end,
         on_applied = function()
           denial.is_applied = true
-          denied.refresh()
         end,
       }
     end, denial.edits))

@@ -203,6 +203,7 @@ function M.apply(changes)
       change.on_applied()
     end
   end
+  require("copilot-ask.denied").refresh()
   visit(planned)
   notify("info", ("Changed %s. It is not saved; `u` undoes it."):format(names(planned)))
 end

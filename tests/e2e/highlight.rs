@@ -109,3 +109,24 @@ fn an_unfinished_block_does_not_spill_into_the_next_turn() {
     nvim.ask("some **bold** text");
     nvim.assert_highlight("bold", "@markup.strong.markdown_inline");
 }
+
+#[test]
+fn streamed_code_ends_with_the_marks_of_code_drawn_at_once() {
+    let mut nvim = Nvim::new();
+    let answer = "> ```lua\n> local function f(a)\n>   return [[\n> if]] .. a\n> end\n> ```\n\n- *x*\n  ```c\n  /* a\n  int */ int b;\n  ```";
+    let marks = "vim.iter(vim.api.nvim_buf_get_extmarks(buffer('chat'), -1, 0, -1, { details = true })):map(function(it)
+        return ('%03d %03d %s %s'):format(it[2], it[3], it[4].end_col, it[4].hl_group or it[4].line_hl_group)
+    end):totable()";
+    let mut results = Vec::new();
+    for size in [answer.len(), 1, 7] {
+        // The pause puts most chunks in frames of their own. The result must not depend on it.
+        let pause = Step::Pause(std::time::Duration::from_millis(10));
+        let chunks =
+            answer.as_bytes().chunks(size).map(|chunk| text(str::from_utf8(chunk).unwrap()));
+        nvim.model.reply(chunks.flat_map(|chunk| [chunk, pause.clone()]));
+        nvim.ask("/new go");
+        results.push(nvim.eval(&format!("vim.fn.sort({marks})")));
+    }
+    assert_has!(&results[0], "@keyword.function.lua", "@comment.c");
+    assert_eq!([&results[1], &results[2]], [&results[0]; 2]);
+}
