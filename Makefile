@@ -19,7 +19,7 @@ demo:
 	target/release/examples/demo
 
 test:
-	@scripts/setup build run
+	@scripts/setup build run test
 	cargo test --locked
 
 bench:

@@ -8,3 +8,4 @@ pub mod journal;
 pub mod log;
 pub mod policy;
 pub mod settings;
+pub mod tools;

@@ -75,13 +75,13 @@ end
 ---@param last integer
 ---@param text string
 ---@param column integer where the text starts in its first line
----@param shape "lines"|"characters"|"block"
+---@param shape? "lines"|"characters"|"block" without it, nothing keeps track of the text
 ---@return copilot_ask.Excerpt
 local function anchored(buf, first, last, text, column, shape)
   local result = excerpt(buf, first, last, text)
   result.above = table.concat(api.nvim_buf_get_lines(buf, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
     .. "\n"
-  result.anchor = require("copilot-ask.anchors").drop(buf, result, column, shape)
+  result.anchor = shape and require("copilot-ask.anchors").drop(buf, result, column, shape)
   return result
 end
 
@@ -89,8 +89,9 @@ end
 ---@param first integer
 ---@param last integer
 ---@param max_bytes integer
+---@param untracked? boolean
 ---@return copilot_ask.Excerpt? lines nil if they are too large
-function M.lines(buf, first, last, max_bytes)
+function M.lines(buf, first, last, max_bytes, untracked)
   if size(buf, first, last) <= max_bytes then
     return anchored(
       buf,
@@ -98,7 +99,7 @@ function M.lines(buf, first, last, max_bytes)
       last,
       table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n"),
       0,
-      "lines"
+      not untracked and "lines" or nil
     )
   end
 end

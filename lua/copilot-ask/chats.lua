@@ -19,6 +19,7 @@ local M = {}
 ---@field in_turn boolean
 ---@field outbox table<integer, copilot_ask.Draft> by ticket, until sent or returned
 ---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
+---@field mode? string chosen with /mode
 ---@field model? { id: string, effort?: string } chosen with /model
 ---@field denials copilot_ask.Denial[]
 ---@field selections copilot_ask.Excerpt[] for the next prompt
@@ -103,12 +104,17 @@ local on_news = {
 }
 
 ---@param chat copilot_ask.Chat
----@param ticket integer
----@param need copilot_ask.Need
-local function supply(chat, ticket, need)
-  local draft = chat.outbox[ticket] or (chat.requests[ticket] or {}).draft
-  local found = draft and require("copilot-ask.supply").read(need, draft) or { excerpts = {}, problem = "withdrawn" }
-  backend.notify("supply", chat.id, { ticket = ticket, excerpts = found.excerpts, problem = found.problem })
+---@param wanted { id: integer, ticket?: integer, need: copilot_ask.Need }
+local function supply(chat, wanted)
+  -- A tool's need has no draft, nor has that of a prompt which was withdrawn.
+  local draft = chat.outbox[wanted.ticket] or (chat.requests[wanted.ticket] or {}).draft
+  require("copilot-ask.supply").read(wanted.need, draft or { text = "", selections = {} }, function(excerpts, problem)
+    backend.notify(
+      "supply",
+      chat.id,
+      { id = wanted.id, excerpts = excerpts or {}, problem = not excerpts and problem or nil }
+    )
+  end)
 end
 
 ---@param chat copilot_ask.Chat
@@ -133,7 +139,7 @@ local listener = {
     if not chat then
       return
     elseif update.wanted then
-      supply(chat, update.wanted.ticket, update.wanted.need)
+      supply(chat, update.wanted)
     end
     if update.frame then
       transcript.draw(chat, update.frame)
@@ -229,6 +235,7 @@ end
 function M.connect(chat)
   -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
   local options, problem = config.get()
+  options.mode = chat.mode or options.mode
   problem = problem or backend.start(options, listener)
   if problem then
     return close(chat, problem)

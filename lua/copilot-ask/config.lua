@@ -77,7 +77,7 @@ local schema = {
     return holds_strings(value) and vim.islist(value) and #value > 0, 'a list of strings, like { "copilot" }'
   end,
   backend = text,
-  mode = one_of("passive"),
+  mode = one_of("passive", "read"),
   model = text,
   provider = {
     base_url = text,

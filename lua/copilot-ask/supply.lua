@@ -1,5 +1,6 @@
--- Reads what a prompt's references need from the editor. The backend decides what may be sent.
+-- Reads what references and tools need from the editor. The backend decides what may be sent.
 local capture = require("copilot-ask.capture")
+local lookups = require("copilot-ask.lookups")
 
 local api = vim.api
 local M = {}
@@ -17,19 +18,19 @@ local function report(path, text)
 end
 
 ---One excerpt for each run of lines about the same file, so that a secret's can be left out.
----@param items { buf: integer, line: integer, text: string }[]
+---@param items copilot_ask.Item[]
 ---@param max_bytes integer
 ---@return copilot_ask.Excerpt[]?
 ---@return string? problem
 local function by_file(items, max_bytes)
   local excerpts, bytes = {}, 0
   for index, item in ipairs(items) do
-    local path = item.buf > 0 and api.nvim_buf_get_name(item.buf) or ""
+    local path = item.path
     local line = path == "" and item.text or ("%s:%d: %s"):format(vim.fn.fnamemodify(path, ":."), item.line, item.text)
     bytes = bytes + #line
     if bytes > max_bytes then
       return nil, ("it is over the limit of %d bytes. Narrow it, or raise `max_bytes`."):format(max_bytes)
-    elseif index > 1 and items[index - 1].buf == item.buf then
+    elseif index > 1 and items[index - 1].path == path then
       excerpts[#excerpts].text = excerpts[#excerpts].text .. "\n" .. line
     else
       table.insert(excerpts, report(path, line))
@@ -82,8 +83,8 @@ function suppliers.file(need, _, max_bytes)
   if first < 1 or first > last or first > count then
     problem = ("the file has lines 1-%d."):format(count)
   else
-    excerpt = capture.lines(buf, first, math.min(last, count), max_bytes)
-    problem = ("it is over the limit of %d bytes. Name fewer lines, as in #file:path:1-200."):format(max_bytes)
+    excerpt = capture.lines(buf, first, math.min(last, count), max_bytes, not need.anchored)
+    problem = ("it is over the limit of %d bytes. Name fewer lines, or raise `max_bytes`."):format(max_bytes)
   end
   if not loaded then
     api.nvim_buf_delete(buf, { force = true })
@@ -131,15 +132,13 @@ function suppliers.diagnostics(_, draft, max_bytes)
   end
   ranges[1] = ranges[1] or draft.source and { buf = draft.source.buf, first = 1, last = math.huge }
   for _, range in ipairs(ranges) do
-    local diagnostics = api.nvim_buf_is_valid(range.buf) and vim.diagnostic.get(range.buf) or {}
+    local diagnostics = api.nvim_buf_is_valid(range.buf) and lookups.diagnostics(range.buf) or {}
     table.sort(diagnostics, function(a, b)
       return a.lnum < b.lnum
     end)
     for _, it in ipairs(diagnostics) do
       if it.lnum < range.last and it.end_lnum + 1 >= range.first then
-        local source = it.source and (" [%s]"):format(it.source) or ""
-        local text = ("%s: %s%s"):format(vim.diagnostic.severity[it.severity]:lower(), it.message, source)
-        table.insert(items, { buf = range.buf, line = it.lnum + 1, text = text })
+        table.insert(items, lookups.describe(it))
       end
     end
   end
@@ -152,7 +151,7 @@ function suppliers.quickfix(_, _, max_bytes)
     return nil, size == 0 and "the quickfix list is empty." or "the list has over 10,000 entries. Narrow it."
   end
   local items = vim.tbl_map(function(item)
-    return { buf = item.bufnr, line = item.lnum, text = item.text }
+    return { path = item.bufnr > 0 and api.nvim_buf_get_name(item.bufnr) or "", line = item.lnum, text = item.text }
   end, vim.fn.getqflist())
   return by_file(items, max_bytes)
 end
@@ -173,16 +172,35 @@ function suppliers.terminal(_, _, max_bytes)
   return { vim.tbl_extend("force", report("", (excerpt.text:gsub("\n+$", ""))), { cut_from = excerpt.cut_from }) }
 end
 
+function suppliers.unsaved()
+  local excerpts = {}
+  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1, bufmodified = 1 })) do
+    if capture.is_ordinary_file(info.bufnr) then
+      table.insert(excerpts, capture.buffer(info.bufnr, { 1, 0 }, MAX_FILE_BYTES))
+    end
+  end
+  return excerpts
+end
+
 ---@param need copilot_ask.Need
 ---@param draft copilot_ask.Draft
----@return { excerpts: copilot_ask.Excerpt[], problem?: string }
-function M.read(need, draft)
+---@param callback fun(excerpts?: copilot_ask.Excerpt[], problem?: string)
+function M.read(need, draft, callback)
   local max_bytes = require("copilot-ask.config").get().max_bytes
-  local ok, excerpts, problem = pcall(suppliers[need.kind], need, draft, max_bytes)
-  if ok and excerpts then
-    return { excerpts = excerpts }
+  local ok, failure = pcall(function()
+    if need.kind ~= "lookup" then
+      return callback(suppliers[need.kind](need, draft, max_bytes))
+    end
+    lookups.find(need, function(items, problem)
+      if items then
+        return callback(by_file(items, max_bytes))
+      end
+      callback(nil, problem)
+    end)
+  end)
+  if not ok then
+    callback(nil, tostring(failure):match("[^\n]*"))
   end
-  return { excerpts = {}, problem = ok and problem or tostring(excerpts):match("[^\n]*") }
 end
 
 return M

@@ -21,7 +21,7 @@
 ---@field statuses copilot_ask.Status[]
 ---@field news copilot_ask.News[]
 ---@field replies { ticket: integer, result?: any, problem?: string }[]
----@field wanted? { ticket: integer, need: copilot_ask.Need }
+---@field wanted? { id: integer, ticket?: integer, need: copilot_ask.Need }
 ---@field refusal? string
 
 ---@class copilot_ask.News
@@ -53,7 +53,7 @@
 ---@field selections? copilot_ask.Selection[]
 
 ---@alias copilot_ask.Selection { label: string, path: string, text: string, is_whole_buffer: boolean, anchor?: copilot_ask.Anchor }
----@alias copilot_ask.Need { kind: string, path: string, lines?: [integer, integer] }
+---@alias copilot_ask.Need { kind: string, path: string, lines?: [integer, integer], [string]: any }
 ---@alias copilot_ask.Hunk { after: string[], old: string[], new: string[], at_end: boolean }
 
 ---@class copilot_ask.Edit

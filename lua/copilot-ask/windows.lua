@@ -30,7 +30,7 @@ local OPTIONS = {
   foldmethod = "manual",
   foldenable = true,
   foldminlines = 1,
-  foldtext = "'▸ Thinking (' . (v:foldend - v:foldstart) . (v:foldend - v:foldstart == 1 ? ' line)' : ' lines)')",
+  foldtext = "'▸ ' . getline(v:foldstart) . ' …'",
   fillchars = "eob: ,fold: ",
   winhighlight = "Normal:Normal,Folded:CopilotAskReasoning",
 }

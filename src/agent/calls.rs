@@ -58,18 +58,35 @@ pub struct Hunk {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    Running,
     /// With the reason.
     Denied(String),
-    Ran,
-    Failed,
+    /// With the output.
+    Ran(String),
+    /// With the cause.
+    Failed(String),
 }
 
 impl Outcome {
+    /// With only as much output as a transcript keeps.
+    pub fn abridged(mut self) -> Self {
+        const KEPT_BYTES: usize = 4000;
+        if let Outcome::Ran(text) | Outcome::Failed(text) = &mut self
+            && text.len() > KEPT_BYTES
+        {
+            let lines = text.lines().count();
+            text.truncate(text.floor_char_boundary(KEPT_BYTES));
+            *text += &format!("\n[… {lines} lines in all]");
+        }
+        self
+    }
+
     pub fn label(&self) -> &'static str {
         match self {
+            Outcome::Running => "… Running",
             Outcome::Denied(_) => "✗ Denied",
-            Outcome::Ran => "✓ Ran",
-            Outcome::Failed => "✗ Failed",
+            Outcome::Ran(_) => "✓ Ran",
+            Outcome::Failed(_) => "✗ Failed",
         }
     }
 }

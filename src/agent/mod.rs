@@ -10,7 +10,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::policy::Mode;
 use crate::settings::Settings;
+use crate::tools::Toolbox;
 pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
 pub use queries::{ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage};
 
@@ -24,6 +26,9 @@ pub struct SessionSpec {
     pub settings: Arc<Settings>,
     /// The user's choice for this chat, which overrules the settings.
     pub model: Option<ModelChoice>,
+    pub mode: Mode,
+    /// Without one, no mode offers our tools.
+    pub toolbox: Option<Arc<Toolbox>>,
     pub resume: bool,
 }
 
@@ -31,6 +36,8 @@ pub struct SessionSpec {
 pub enum Command {
     Send(Message),
     Stop,
+    /// Connects again, in this mode.
+    SetMode(Mode),
     Query(Query, oneshot::Sender<Result<Reply, String>>),
 }
 
@@ -58,6 +65,7 @@ pub enum Event {
         instructions: Vec<String>,
         /// False if the session is new to the agent.
         resumed: bool,
+        mode: Mode,
     },
     /// The agent died. It reconnects by itself.
     Disconnected,
@@ -70,8 +78,18 @@ pub enum Event {
     Delta(Piece),
     /// The full text of a stream, which overrules its deltas.
     Whole(Piece),
-    Call(Call),
-    /// A tool really ran.
+    /// A call begins. One that is not `ours` is stopped by the guards.
+    Call {
+        id: String,
+        call: Call,
+        ours: bool,
+    },
+    /// A call to one of our tools is over.
+    CallEnded {
+        id: String,
+        outcome: Outcome,
+    },
+    /// One of the agent's own tools really ran.
     CallRan,
     /// One reply of the model, and its calls, are over.
     RoundEnded,

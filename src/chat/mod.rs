@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::agent::{Command, Event, Fill, Message, Outcome};
 use crate::context::{Attachment, Kind, Prompt, Purpose};
-use crate::policy::{MAX_DENIED_ROUNDS, Mode};
+use crate::policy::{Access, MAX_DENIED_ROUNDS, Mode};
 pub use export::missing_fence;
 use findings::Finding;
 use queue::Queued;
@@ -99,7 +99,7 @@ impl Chat {
         if transcript.in_turn() {
             transcript
                 .notice(Level::Warning, "Interrupted: the backend stopped. /retry asks again.");
-            transcript.apply(Change::EndTurn);
+            transcript.end_turn();
         }
         Chat {
             transcript,
@@ -161,14 +161,31 @@ impl Chat {
         self.abort(Level::Info, "Stopped.");
     }
 
+    /// Stops the answer. Prompts then wait until the session has the new mode.
+    pub fn set_mode(&mut self, mode: Mode) {
+        if mode != self.mode {
+            self.mode = mode;
+            self.stop();
+            if !self.transcript.parts().is_empty() {
+                self.transcript.notice(Level::Info, format!("Now in {} mode.", mode.name()));
+            }
+            if !matches!(self.connection, Connection::Error(_)) {
+                self.lose(Connection::Connecting);
+                self.effects.push(Effect::Agent(Command::SetMode(mode)));
+            }
+        }
+    }
+
     pub fn say(&mut self, level: Level, text: impl Into<String>) {
         self.tell(News::Message { level, text: text.into() });
     }
 
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Connecting => self.connection = Connection::Connecting,
-            Event::Connected { instructions, resumed } => {
+            Event::Connecting => self.lose(Connection::Connecting),
+            // The user has changed the mode since, and the agent will connect again.
+            Event::Connected { mode, .. } if mode != self.mode => {}
+            Event::Connected { instructions, resumed, .. } => {
                 (self.connection, self.instructions) = (Connection::Connected, instructions);
                 if !resumed {
                     self.start_afresh();
@@ -204,22 +221,23 @@ impl Chat {
         match event {
             Event::Delta(piece) => turn.add_delta(transcript, piece),
             Event::Whole(piece) => turn.set_whole(transcript, piece),
-            Event::Call(call) => {
-                turn.round_had_denial = true;
-                let outcome = Outcome::Denied(self.mode.denial_reason().to_owned());
-                transcript.apply(Change::Push(Part::Call { call, outcome }));
+            Event::Call { id, call, ours } => {
+                let denial = self.mode.allow(Access::Other).err().filter(|_| !ours);
+                let outcome =
+                    denial.map_or(Outcome::Running, |reason| Outcome::Denied(reason.to_owned()));
+                turn.add_call(transcript, id, call, outcome);
             }
+            Event::CallEnded { id, outcome } => turn.end_call(transcript, &id, outcome),
             Event::CallRan => self.abort(
                 Level::Error,
                 "Stopped: the CLI ran a tool although it was denied. Please report this.",
             ),
             Event::RoundEnded => {
-                turn.denied_rounds += u32::from(std::mem::take(&mut turn.round_had_denial));
-                if turn.denied_rounds == MAX_DENIED_ROUNDS {
+                let denied_rounds = turn.end_round(transcript);
+                if denied_rounds == MAX_DENIED_ROUNDS {
                     let text = format!(
-                        "Stopped after {MAX_DENIED_ROUNDS} rounds in which every tool call was denied: \
-                         {}. Give the model what it was looking for, and ask again.",
-                        self.mode.denial_reason()
+                        "Stopped after {MAX_DENIED_ROUNDS} rounds in which every tool call was \
+                         denied. Give the model what it was looking for, and ask again."
                     );
                     self.abort(Level::Warning, &text);
                 }
@@ -313,7 +331,7 @@ impl Chat {
             if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {
                 self.transcript.notice(Level::Info, "The model gave no answer. /retry asks again.");
             }
-            self.transcript.apply(Change::EndTurn);
+            self.transcript.end_turn();
             self.report_findings();
             self.tell(News::TurnEnded);
         }

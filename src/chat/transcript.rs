@@ -29,6 +29,8 @@ pub enum Change {
     Push(Part),
     Append(usize, String),
     Replace(usize, String),
+    /// Ends the running call at this index.
+    Settle(usize, Outcome),
     EndTurn,
 }
 
@@ -77,6 +79,13 @@ impl Transcript {
                 Some(text) if text != whole => whole.clone_into(text),
                 _ => return,
             },
+            Change::Settle(index, ended) => match self.parts.get_mut(*index) {
+                Some(Part::Call { outcome: outcome @ Outcome::Running, .. }) => {
+                    self.denied += usize::from(matches!(ended, Outcome::Denied(_)));
+                    *outcome = ended.clone();
+                }
+                _ => return,
+            },
             Change::EndTurn => self.in_turn = false,
         }
         match (self.changes.last_mut(), change) {
@@ -85,6 +94,14 @@ impl Transcript {
             }
             (_, change) => self.changes.push(change),
         }
+    }
+
+    pub fn end_turn(&mut self) {
+        let prompt = self.parts.iter().rposition(|part| matches!(part, Part::Prompt(_)));
+        for index in prompt.unwrap_or(0)..self.parts.len() {
+            self.apply(Change::Settle(index, Outcome::Failed("it was interrupted".to_owned())));
+        }
+        self.apply(Change::EndTurn);
     }
 
     pub fn notice(&mut self, level: Level, text: impl Into<String>) {

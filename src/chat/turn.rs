@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::transcript::{Change, Part, Transcript};
-use crate::agent::{Piece, Stream};
+use crate::agent::{Call, Outcome, Piece, Stream};
 
 #[derive(Debug, Default)]
 pub struct Turn {
@@ -11,8 +11,9 @@ pub struct Turn {
     parts: HashMap<(Stream, String), usize>,
     /// Streams whose whole text has come. Later deltas are stragglers.
     complete: HashSet<(Stream, String)>,
-    pub round_had_denial: bool,
-    pub denied_rounds: u32,
+    /// The part of each call of this round, by id.
+    calls: HashMap<String, usize>,
+    denied_rounds: u32,
     pub stalled: bool,
 }
 
@@ -25,6 +26,36 @@ impl Turn {
         let key = (piece.stream, piece.id.clone());
         self.write(transcript, piece, Change::Replace);
         self.complete.insert(key);
+    }
+
+    pub fn add_call(
+        &mut self,
+        transcript: &mut Transcript,
+        id: String,
+        call: Call,
+        outcome: Outcome,
+    ) {
+        self.calls.insert(id, transcript.parts().len());
+        transcript.apply(Change::Push(Part::Call { call, outcome }));
+    }
+
+    pub fn end_call(&mut self, transcript: &mut Transcript, id: &str, outcome: Outcome) {
+        if let Some(&index) = self.calls.get(id) {
+            transcript.apply(Change::Settle(index, outcome.abridged()));
+        }
+    }
+
+    /// Returns how many rounds in a row have had calls, all of them denied.
+    pub fn end_round(&mut self, transcript: &Transcript) -> u32 {
+        let is_denied = |&index: &usize| {
+            matches!(transcript.parts()[index], Part::Call { outcome: Outcome::Denied(_), .. })
+        };
+        if !self.calls.is_empty() {
+            self.denied_rounds =
+                if self.calls.values().all(is_denied) { self.denied_rounds + 1 } else { 0 };
+        }
+        self.calls.clear();
+        self.denied_rounds
     }
 
     /// A retried request starts its text anew, below the notice.

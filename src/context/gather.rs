@@ -151,7 +151,11 @@ impl Gathering<'_> {
             return self.add_image(path, mime_type, reach).await;
         }
         let kind = if lines.is_some() { Kind::Lines } else { Kind::File };
-        for excerpt in self.sources.read(Need::File { path: path.clone(), lines }).await? {
+        for excerpt in self
+            .sources
+            .read(Need::File { path: path.clone(), lines, anchored: lines.is_some() })
+            .await?
+        {
             // A buffer's name may not show the symlink that led to it.
             self.add_text(kind, Excerpt { path: path.clone(), ..excerpt }, reach)?;
         }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind};
 pub use gather::gather;
-pub use paths::{display_path, resolve};
+pub use paths::{display_path, is_secret, resolve};
 
 /// What the user sends, before any check.
 #[derive(Debug, Deserialize)]
@@ -78,6 +78,8 @@ pub enum Need {
     File {
         path: PathBuf,
         lines: Option<(usize, usize)>,
+        /// The front end should keep track of these lines.
+        anchored: bool,
     },
     Selection,
     /// Of the selections, or else of the current buffer. One excerpt for each file.
@@ -85,6 +87,24 @@ pub enum Need {
     /// One excerpt for each file.
     Quickfix,
     Terminal,
+    /// Every file with unsaved changes.
+    Unsaved,
+    /// One excerpt for each file that has results.
+    Lookup {
+        lookup: Lookup,
+        path: Option<PathBuf>,
+        line: Option<u32>,
+        symbol: Option<String>,
+    },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lookup {
+    Diagnostics,
+    Definition,
+    References,
+    Symbols,
 }
 
 #[async_trait]

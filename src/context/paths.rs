@@ -16,22 +16,31 @@ pub fn display_path(path: &Path, workspace: &Path) -> String {
 
 /// Follows symlinks as far as the path exists: a buffer's file may not be saved yet.
 pub fn resolve(path: &Path) -> PathBuf {
-    match (fs::canonicalize(path), path.parent(), path.components().next_back()) {
-        (Ok(real), ..) => real,
-        (_, Some(parent), Some(Component::ParentDir)) => {
-            resolve(parent).parent().map(Path::to_owned).unwrap_or_default()
+    // After `missing/..` the rest of a path may exist again, and be a symlink.
+    let path = resolve_folder(path);
+    fs::canonicalize(&path).unwrap_or(path)
+}
+
+/// Leaves the last name as it is.
+fn resolve_folder(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            name => resolved.push(name),
         }
-        (_, Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
     }
+    resolved
 }
 
 /// Checks every name on the way through symlinks, and the file itself: a few lines from the middle
 /// of a key don't show what they are.
 pub fn is_secret(path: &Path, secrets: &Secrets) -> bool {
-    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    let hops = std::iter::successors(Some(path.to_owned()), follow).take(40);
-    hops.chain([resolve(path)]).any(|name| secrets.matches(&name)) || is_key_file(path)
+    let follow =
+        |link: &PathBuf| Some(resolve_folder(&link.parent()?.join(fs::read_link(link).ok()?)));
+    let mut names = std::iter::successors(Some(resolve_folder(path)), follow).take(40);
+    secrets.matches(path) || names.any(|name| secrets.matches(&name)) || is_key_file(&resolve(path))
 }
 
 fn is_key_file(path: &Path) -> bool {

@@ -41,7 +41,7 @@ pub enum Request {
     },
     /// The answer to a `Wanted`.
     Supply {
-        ticket: Ticket,
+        id: u64,
         excerpts: Vec<Excerpt>,
         problem: Option<String>,
     },
@@ -52,6 +52,9 @@ pub enum Request {
     /// Replies with the transcript as Markdown.
     Export {
         ticket: Ticket,
+    },
+    SetMode {
+        mode: Mode,
     },
     Stop,
     Withdraw,
@@ -85,7 +88,8 @@ pub struct Replied {
 
 #[derive(Serialize)]
 pub struct Wanted {
-    pub ticket: Ticket,
+    pub id: u64,
+    pub ticket: Option<Ticket>,
     pub need: Need,
 }
 

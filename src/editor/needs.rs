@@ -1,4 +1,4 @@
-//! Asks Lua for the text that a prompt's references need, without holding up the loop.
+//! Asks Lua for the text that references and tools need, without holding up the loop.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,15 +15,29 @@ use crate::context::{Excerpt, Need, Sources};
 
 pub type Supply = Result<Vec<Excerpt>, String>;
 
-/// A prompt has one need at a time, so its ticket names that need.
 #[derive(Clone, Default)]
-pub struct Needs(Arc<Mutex<HashMap<Ticket, oneshot::Sender<Supply>>>>);
+pub struct Needs(Arc<Mutex<Waiting>>);
+
+#[derive(Default)]
+struct Waiting {
+    last_id: u64,
+    senders: HashMap<u64, oneshot::Sender<Supply>>,
+}
 
 impl Needs {
-    pub fn supply(&self, ticket: Ticket, supply: Supply) {
-        if let Some(waiting) = self.0.lock().expect("no holder panics").remove(&ticket) {
-            let _ = waiting.send(supply);
+    pub fn supply(&self, id: u64, supply: Supply) {
+        if let Some(sender) = self.0.lock().expect("no holder panics").senders.remove(&id) {
+            let _ = sender.send(supply);
         }
+    }
+
+    fn expect(&self) -> (u64, oneshot::Receiver<Supply>) {
+        let (sender, supply) = oneshot::channel();
+        let mut waiting = self.0.lock().expect("no holder panics");
+        waiting.last_id += 1;
+        let id = waiting.last_id;
+        waiting.senders.insert(id, sender);
+        (id, supply)
     }
 }
 
@@ -32,16 +46,16 @@ pub struct EditorSources {
     pub needs: Needs,
     pub agent: Option<UnboundedSender<Command>>,
     pub chat: ChatId,
-    pub ticket: Ticket,
+    /// Of the prompt that has the need, unless a tool has.
+    pub ticket: Option<Ticket>,
 }
 
 #[async_trait]
 impl Sources for EditorSources {
     /// Unbounded: Neovim answers unless it is waiting for the user, who can withdraw the prompt.
     async fn read(&self, need: Need) -> Supply {
-        let (sender, supply) = oneshot::channel();
-        self.needs.0.lock().expect("no holder panics").insert(self.ticket, sender);
-        let wanted = Some(Wanted { ticket: self.ticket, need });
+        let (id, supply) = self.needs.expect();
+        let wanted = Some(Wanted { id, ticket: self.ticket, need });
         self.editor.send(&Update { chat: self.chat, wanted, ..Update::default() });
         supply.await.unwrap_or(Err("Neovim did not answer.".to_owned()))
     }

@@ -35,7 +35,7 @@ impl Pane {
     pub fn new(spec: SessionSpec, journals: &Path) -> Self {
         let (journal, transcript) = Journal::open(journals, &spec.id);
         Pane {
-            chat: Chat::new(transcript, spec.settings.mode),
+            chat: Chat::new(transcript, spec.mode),
             spec,
             agent: None,
             journal,
@@ -51,11 +51,12 @@ impl Pane {
     /// Opens the session with these settings, unless it is open already.
     pub fn connect(
         &mut self,
-        SessionSpec { settings, model, .. }: SessionSpec,
+        SessionSpec { settings, model, mode, .. }: SessionSpec,
         open: impl FnOnce(SessionSpec) -> UnboundedSender<Command>,
     ) {
         if self.agent.is_none() || matches!(self.chat.connection(), Connection::Error(_)) {
             (self.spec.settings, self.spec.model) = (settings, model);
+            (self.spec.mode, self.chat.mode) = (mode, mode);
             self.agent = Some(open(self.spec.clone()));
             self.chat.handle(Event::Connecting);
         }

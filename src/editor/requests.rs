@@ -13,18 +13,27 @@ use crate::chat::{Connection, Level, Ticket};
 use crate::context::{Draft, Prompt, gather, resolve};
 use crate::journal;
 use crate::settings::Settings;
+use crate::tools::Toolbox;
 
 impl Backend {
     pub fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
         let request = match request {
             Ok(Request::Connect { workspace, directory, session, model, settings }) => {
+                let (workspace, settings) = (resolve(&workspace), Arc::<Settings>::from(settings));
+                let sources = Box::new(self.sources(id, None));
                 let spec = SessionSpec {
+                    mode: settings.mode,
+                    toolbox: Some(Arc::new(Toolbox::new(
+                        workspace.clone(),
+                        settings.clone(),
+                        sources,
+                    ))),
                     resume: session.is_some(),
                     id: session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
-                    workspace: resolve(&workspace),
+                    workspace,
                     directory: resolve(&directory),
                     model,
-                    settings: Arc::from(settings),
+                    settings,
                 };
                 let pane =
                     self.panes.entry(id).or_insert_with(|| Pane::new(spec.clone(), &self.journals));
@@ -45,6 +54,7 @@ impl Backend {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         match request {
             Request::Ask { ticket, draft, settings } => {
+                pane.spec.toolbox.iter().for_each(|it| it.update(Arc::from(settings.clone())));
                 pane.change(|chat| chat.enqueue(ticket, &draft.text));
                 self.spawn(id, self.gather(id, ticket, draft, settings), move |pane, prompt| {
                     pane.change(|chat| chat.prepared(ticket, prompt));
@@ -59,17 +69,30 @@ impl Backend {
                     pane.reply(ticket, preview);
                 });
             }
-            Request::Supply { ticket, excerpts, problem } => {
-                self.needs.supply(ticket, problem.map_or(Ok(excerpts), Err));
+            Request::Supply { id, excerpts, problem } => {
+                self.needs.supply(id, problem.map_or(Ok(excerpts), Err));
             }
             Request::Query { ticket, query } => self.query(id, ticket, query),
             Request::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
             Request::Retry { ticket } => pane.change(|chat| chat.retry(ticket)),
+            Request::SetMode { mode } => pane.change(|chat| chat.set_mode(mode)),
             Request::Stop => pane.change(|chat| chat.stop()),
             Request::Withdraw => pane.change(|chat| chat.withdraw()),
             Request::Redraw => pane.redraw(),
             Request::Close => drop(self.panes.remove(&id)),
             Request::Connect { .. } => {}
+        }
+    }
+
+    fn sources(&self, chat: ChatId, ticket: Option<Ticket>) -> EditorSources {
+        // A tool must not keep its own session open.
+        let agent = ticket.and_then(|_| self.panes.get(&chat)?.agent.clone());
+        EditorSources {
+            editor: self.editor.clone(),
+            needs: self.needs.clone(),
+            agent,
+            chat,
+            ticket,
         }
     }
 
@@ -80,10 +103,8 @@ impl Backend {
         draft: Draft,
         settings: Box<Settings>,
     ) -> impl Future<Output = Result<Prompt, String>> + use<> {
-        let pane = &self.panes[&chat];
-        let (editor, needs, agent) = (self.editor.clone(), self.needs.clone(), pane.agent.clone());
         let (sources, workspace) =
-            (EditorSources { editor, needs, agent, chat, ticket }, pane.spec.workspace.clone());
+            (self.sources(chat, Some(ticket)), self.panes[&chat].spec.workspace.clone());
         async move { gather(draft, &workspace, &settings, &sources).await }
     }
 

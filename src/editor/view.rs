@@ -39,7 +39,9 @@ impl View {
                 {
                     continue;
                 }
-                Change::Append(index, _) | Change::Replace(index, _) => index,
+                Change::Append(index, _) | Change::Replace(index, _) | Change::Settle(index, _) => {
+                    index
+                }
                 Change::Push(_) | Change::EndTurn => continue,
             };
             if let Some(&start) = self.starts.get(index) {
@@ -117,19 +119,7 @@ impl View {
                 let markdown = Markdown::in_one_style(self.end, Style::Reasoning);
                 self.growing = Some(Growing { markdown, bytes: 0 });
             }
-            Part::Call { call, outcome } => {
-                let (label, described) = (outcome.label(), call_text(call));
-                let style = if *outcome == Outcome::Ran { Style::Muted } else { Style::Denied };
-                let mut row = Row::styled(label, style);
-                row.text += &format!(" {described}");
-                if let Outcome::Denied(reason) = outcome {
-                    let start = row.text.len();
-                    row.text += &format!(" ({reason})");
-                    row.spans.push(Span(start, row.text.len(), Style::Muted));
-                    self.denials_changed = true;
-                }
-                self.add(row);
-            }
+            Part::Call { call, outcome } => self.add_call(call, outcome),
             Part::Notice { level, text } => self.add_notice(*level, text),
         }
     }
@@ -160,6 +150,28 @@ impl View {
         // It has no role, so the block still counts as unfinished.
         if let Some(fence) = missing_fence(text) {
             self.add(Row::styled(fence, Style::Markup));
+        }
+    }
+
+    fn add_call(&mut self, call: &Call, outcome: &Outcome) {
+        let is_fine = matches!(outcome, Outcome::Running | Outcome::Ran(_));
+        let mut row =
+            Row::styled(outcome.label(), if is_fine { Style::Muted } else { Style::Denied });
+        row.text += &format!(" {}", call_text(call));
+        if let Outcome::Denied(reason) | Outcome::Failed(reason) = outcome {
+            let start = row.text.len();
+            row.text += &format!(" ({})", summary(reason.trim_end_matches('.')));
+            row.spans.push(Span(start, row.text.len(), Style::Muted));
+        }
+        self.denials_changed |= matches!(outcome, Outcome::Denied(_));
+        let first = self.end;
+        self.add(row);
+        if let Outcome::Ran(output) = outcome {
+            let count = output.lines().count();
+            for (number, line) in (1..).zip(output.lines()) {
+                let role = (number == count).then_some(Role::FoldEnd { first });
+                self.add(Row { role, ..Row::styled(format!("  {line}"), Style::Muted) });
+            }
         }
     }
 

@@ -93,7 +93,7 @@ fn a_failing_step_of_connecting_is_an_error_and_sends_nothing() {
     for (fault, cause) in [
         ("protocol", "protocol version 99"),
         ("fail:session.create", "could not create a session"),
-        ("fail:session.permissions.configure", "could not apply passive mode"),
+        ("fail:session.permissions.configure", "could not apply the mode"),
         ("fail:session.options.update", "could not create a session"),
         ("lack:mcp.discover", "could not list its MCP servers"),
     ] {

@@ -33,6 +33,7 @@ mod passive;
 mod prompts;
 mod proposals;
 mod queue;
+mod read_mode;
 mod recover;
 mod references;
 mod sessions;

@@ -52,6 +52,8 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         directory: home.workspace.clone(),
         settings: Arc::new(serde_json::from_value(settings).unwrap()),
         model: None,
+        mode: copilot_ask::policy::Mode::Passive,
+        toolbox: None,
         resume: false,
     };
     home.model.reply(attempts(home, model));

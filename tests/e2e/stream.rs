@@ -66,7 +66,7 @@ fn reasoning_is_folded_in_every_window() {
     assert_has!(nvim.chat(), "pondering\ndeeply", "Forty-two.");
     for keys in ["", "<Esc>q:CopilotAsk /toggle<CR>"] {
         nvim.keys(keys);
-        nvim.see("Thinking (2 lines)");
+        nvim.see("▸ Thinking …");
         assert_lacks!(nvim.screen.text(), "pondering", "deeply");
     }
 }

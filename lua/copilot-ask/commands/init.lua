@@ -78,6 +78,33 @@ M.all = {
       chats.ensure_open(chat)
     end,
   },
+  mode = {
+    description = "Choose what the model may do: passive or read",
+    takes_argument = true,
+    run = function(chat, mode)
+      local modes = { passive = "no tool runs", read = "the model may read and search the workspace" }
+      ---@param choice? string
+      local function set(choice)
+        if choice then
+          chat.mode = choice
+          chats.ensure_open(chat)
+          backend.notify("set_mode", chat.id, { mode = choice })
+          notify("info", ("In %s mode, %s."):format(choice, modes[choice]))
+        end
+      end
+      if modes[mode] then
+        return set(mode)
+      elseif mode ~= "" then
+        return notify("error", ("There is no %s mode. Use /mode passive or /mode read."):format(mode))
+      end
+      vim.ui.select({ "passive", "read" }, {
+        prompt = "Mode",
+        format_item = function(name)
+          return ("%s: %s"):format(name, modes[name])
+        end,
+      }, set)
+    end,
+  },
   withdraw = {
     description = "Take back the prompt that was queued last",
     run = function(chat)
@@ -205,6 +232,8 @@ local function unknown(name, names)
   table.sort(names)
   for _, other in ipairs(names) do
     local edits = vim.startswith(other, name) and 1 or distance(name:sub(1, 40):lower(), other)
+    -- Of two as close, one of the same length is likelier: /modle is /model, not /mode.
+    edits = edits + (#other == #name and 0 or 0.5)
     if edits < least then
       best, least = other, edits
     end

@@ -31,10 +31,12 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let searched = arguments["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let paths = paths.into_iter().chain(text("paths")).chain(searched);
     let paths: Vec<_> = paths.map(|path| display_path(Path::new(path), workspace)).collect();
-    let action = text("command").or(text("pattern")).or(text("url")).or(text("query"));
+    let action =
+        text("command").or(text("pattern")).or(text("url")).or(text("query")).or(text("symbol"));
     let target = match (action, paths.join(", ").as_str()) {
         (Some(action), "") => action.to_owned(),
         (Some(action), paths) => format!("{action} in {paths}"),
+        (None, "") if tool == "diagnostics" => "all open files".to_owned(),
         (None, "") => arguments.as_str().map_or(arguments.to_string(), String::from),
         (None, paths) => paths.to_owned(),
     };

@@ -7,16 +7,18 @@ use copilot_sdk::handler::{ApproveAllHandler, PermissionHandler};
 use copilot_sdk::rpc::{InstructionsDiscoverRequest, McpDiscoverRequest};
 use copilot_sdk::session::Session;
 use copilot_sdk::{
-    EventSubscription, ResumeSessionConfig, SessionConfig, SessionId, SystemMessageConfig,
+    EventSubscription, LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionId,
+    SystemMessageConfig,
 };
 
 use serde_json::json;
 
 use super::error::Error;
-use super::passive::{self, Deny};
+use super::guards::{self, Deny};
 use super::process::Cli;
 use super::provider::Route;
 use super::queries::call;
+use super::tools::{self, Outcomes};
 use super::{Copilot, history};
 use crate::agent::{Event, ModelChoice, SessionSpec};
 use crate::context::instructions::{self, Instructions};
@@ -27,6 +29,8 @@ const EVENT_BUFFER: usize = 4096;
 pub struct Connection {
     pub link: Arc<Link>,
     pub events: EventSubscription,
+    /// The names of the tools that we run.
+    pub ours: Vec<String>,
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
 }
@@ -39,7 +43,11 @@ pub struct Link {
     pub provider: Option<Provider>,
 }
 
-pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection, Error> {
+pub async fn connect(
+    copilot: &Copilot,
+    spec: &SessionSpec,
+    outcomes: &Outcomes,
+) -> Result<Connection, Error> {
     let route = Route::resolve(spec)?;
     let cli = copilot.launcher.get(&spec.settings, &route).await?;
     let client = &cli.client;
@@ -52,9 +60,18 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
     let (mcp_servers, instructions) =
         tokio::join!(mcp_servers(&cli, spec), instructions(&cli, spec));
     let (mcp_servers, Instructions { text, names, warnings }) = (mcp_servers?, instructions);
-    let system_message = format!("{text}{}", spec.settings.mode.briefing());
+    let system_message = format!("{text}{}", spec.mode.briefing());
+    let tools = tools::register(spec, outcomes);
+    let deny = Arc::new(Deny {
+        mode: spec.mode,
+        ours: tools.iter().map(|tool| tool.name.clone()).collect(),
+    });
+    let mut available: Vec<_> = guards::OFFERED_TOOLS.map(String::from).into();
+    available.extend(
+        deny.ours.iter().filter(|name| !guards::OFFERED_TOOLS.contains(&name.as_str())).cloned(),
+    );
     let handler: Arc<dyn PermissionHandler> =
-        if copilot.guards.handler { Arc::new(Deny) } else { Arc::new(ApproveAllHandler) };
+        if copilot.guards.handler { deny.clone() } else { Arc::new(ApproveAllHandler) };
 
     // The two configurations have the same fields and no common type. The CLI remembers none
     // of this, so a resume has to say it all again.
@@ -66,6 +83,8 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
             config.model = route.model.clone();
             config.reasoning_effort = spec.model.as_ref().and_then(|choice| choice.effort.clone());
             config.provider = route.provider_config();
+            // The CLI would put a long result in a temporary file, which the model may not read.
+            config.large_output = Some(LargeToolOutputConfig::new().with_enabled(false));
             config.streaming = Some(true);
             config.event_buffer_capacity = Some(EVENT_BUFFER);
             config.system_message =
@@ -77,9 +96,10 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
             config.enable_file_hooks = Some(false);
             config.enable_config_discovery = Some(false);
             config.disabled_mcp_servers = Some(mcp_servers.clone());
-            config.available_tools = Some(passive::OFFERED_TOOLS.map(String::from).into());
+            config.available_tools = Some(available.clone());
+            config.tools = Some(tools.clone());
             config.permission_handler = Some(handler.clone());
-            config.hooks_handler = copilot.guards.hook.then(|| Arc::new(Deny) as _);
+            config.hooks_handler = copilot.guards.hook.then(|| deny.clone() as _);
             config
         }};
     }
@@ -103,9 +123,9 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
     let events = session.subscribe();
     if copilot.guards.rules {
         let permissions = session.rpc().permissions();
-        let action = "apply passive mode";
-        if !cli.request(action, permissions.configure(passive::deny_rules())).await?.success {
-            let fix = "The Copilot CLI could not apply passive mode. Update it";
+        let action = "apply the mode";
+        if !cli.request(action, permissions.configure(guards::deny_rules())).await?.success {
+            let fix = "The Copilot CLI could not apply the mode. Update it";
             return Err(Error::Settings(fix.to_owned()));
         }
     }
@@ -115,9 +135,9 @@ pub async fn connect(copilot: &Copilot, spec: &SessionSpec) -> Result<Connection
         news.extend(take_over(&link).await);
     }
     news.extend(current_model(&link).await);
-    news.push(Event::Connected { instructions: names, resumed });
+    news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
-    Ok(Connection { link: Arc::new(link), events, news })
+    Ok(Connection { link: Arc::new(link), events, news, ours: deny.ours.clone() })
 }
 
 async fn current_model(link: &Link) -> Option<Event> {

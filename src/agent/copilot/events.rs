@@ -7,10 +7,14 @@ use std::path::PathBuf;
 use copilot_sdk::SessionEvent;
 
 use super::calls;
-use crate::agent::{Event, Fill, ModelChoice, Piece, Stream};
+use super::tools::Outcomes;
+use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Stream};
 
 pub struct Translator {
     workspace: PathBuf,
+    /// The names of the tools that we run.
+    pub ours: Vec<String>,
+    pub outcomes: Outcomes,
     /// Under load the CLI repeats events, even past the end of their turn.
     seen: HashSet<String>,
     seen_last_turn: HashSet<String>,
@@ -18,7 +22,13 @@ pub struct Translator {
 
 impl Translator {
     pub fn new(workspace: PathBuf) -> Self {
-        Translator { workspace, seen: HashSet::new(), seen_last_turn: HashSet::new() }
+        Translator {
+            workspace,
+            ours: Vec::new(),
+            outcomes: Outcomes::default(),
+            seen: HashSet::new(),
+            seen_last_turn: HashSet::new(),
+        }
     }
 
     pub fn translate(&mut self, event: SessionEvent) -> Option<Event> {
@@ -49,12 +59,24 @@ impl Translator {
             "assistant.reasoning" => {
                 Event::Whole(piece(Stream::Reasoning, "reasoningId", "content")?)
             }
-            "tool.execution_start" => Event::Call(calls::describe(
-                &text("toolName")?,
-                &data["arguments"],
-                &self.workspace,
-            )),
-            "tool.execution_complete" if data["success"] == true => Event::CallRan,
+            "tool.execution_start" => {
+                let tool = text("toolName")?;
+                let call = calls::describe(&tool, &data["arguments"], &self.workspace);
+                Event::Call { id: text("toolCallId")?, call, ours: self.ours.contains(&tool) }
+            }
+            "tool.execution_complete" => {
+                let id = text("toolCallId")?;
+                let ours = self.outcomes.lock().expect("no holder panics").remove(&id);
+                match ours {
+                    Some(outcome) => Event::CallEnded { id, outcome },
+                    None if data["success"] == true => Event::CallRan,
+                    // The CLI may fail a call before it reaches us.
+                    None => {
+                        let cause = data["error"]["message"].as_str().unwrap_or_default();
+                        Event::CallEnded { id, outcome: Outcome::Failed(cause.to_owned()) }
+                    }
+                }
+            }
             "assistant.turn_end" => Event::RoundEnded,
             // Unlike `session.info`, this also comes for a rate limit.
             "assistant.turn_retry" => Event::Retrying(match data["reason"].as_str() {

@@ -4,20 +4,21 @@ mod calls;
 mod connect;
 mod error;
 mod events;
+mod guards;
 mod history;
 mod models;
-mod passive;
 mod process;
 mod provider;
 mod queries;
 mod session;
+mod tools;
 
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
 use super::{Command, Event, SessionSpec};
-pub use passive::Guards;
+pub use guards::Guards;
 use process::Launcher;
 
 #[derive(Clone, Default)]

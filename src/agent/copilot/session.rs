@@ -11,8 +11,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::connect::{Connection, Link, connect};
 use super::error::Error;
 use super::events::Translator;
+use super::process::Cli;
 use super::{Copilot, queries};
 use crate::agent::{Command, Event, Image, Message, Query, Reply, SessionSpec};
+use crate::policy::Mode;
 
 /// The pause before each restart in a row. One more death is a failure.
 const BACK_OFF: [Duration; 3] =
@@ -32,11 +34,15 @@ pub async fn supervise(
     emit: Emit,
 ) {
     let translator = Translator::new(spec.workspace.clone());
-    let mut relay = Relay { copilot, spec, commands, emit, translator, deaths: 0 };
+    let mut relay = Relay { copilot, spec, commands, emit, translator, deaths: 0, kept_cli: None };
     loop {
         (relay.emit)(Event::Connecting);
         let started = Instant::now();
-        let Err(error) = relay.run().await else { return };
+        let error = match relay.run().await {
+            Ok(End::Closed) => return,
+            Ok(End::ModeChanged) => continue,
+            Err(error) => error,
+        };
         if started.elapsed() > STEADY {
             relay.deaths = 0;
         }
@@ -58,6 +64,7 @@ struct Relay {
     emit: Emit,
     translator: Translator,
     deaths: usize,
+    kept_cli: Option<Arc<Cli>>,
 }
 
 /// What we wait for, and until when.
@@ -68,14 +75,23 @@ enum Waiting {
     Stop(Instant),
 }
 
+enum End {
+    Closed,
+    ModeChanged,
+}
+
 impl Relay {
-    /// Runs one connection. Ok means that the chat was closed.
-    async fn run(&mut self) -> Result<(), Error> {
-        let connection = connect(&self.copilot, &self.spec).await?;
+    /// Runs one connection.
+    async fn run(&mut self) -> Result<End, Error> {
+        let connection = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
         // A queued prompt was meant for a turn that the chat has since marked as interrupted.
         while let Ok(command) = self.commands.try_recv() {
-            if let Command::Query(query, sender) = command {
-                self.query(connection.link.clone(), query, sender).await;
+            match command {
+                Command::Query(query, sender) => {
+                    self.query(connection.link.clone(), query, sender).await
+                }
+                Command::SetMode(mode) => return self.change_mode(&connection.link, mode).await,
+                Command::Send(_) | Command::Stop => {}
             }
         }
         let mut connection = self.announce(connection);
@@ -90,8 +106,11 @@ impl Relay {
                 biased;
                 command = self.commands.recv() => match (command, waiting) {
                     (None, _) => {
-                        let _ = connection.link.cli.request("close", connection.link.session.disconnect()).await;
-                        return Ok(());
+                        let _ = close(&connection.link).await;
+                        return Ok(End::Closed);
+                    }
+                    (Some(Command::SetMode(mode)), _) => {
+                        return self.change_mode(&connection.link, mode).await;
                     }
                     (Some(Command::Send(message)), _) => {
                         waiting = Waiting::Answer(Instant::now() + stall);
@@ -133,8 +152,17 @@ impl Relay {
         }
     }
 
+    /// A session gets its tools and guards as it connects, so it has to connect again.
+    async fn change_mode(&mut self, link: &Link, mode: Mode) -> Result<End, Error> {
+        (self.spec.mode, self.spec.resume) = (mode, true);
+        // Otherwise the CLI would end with its last session.
+        self.kept_cli = Some(link.cli.clone());
+        close(link).await.map(|()| End::ModeChanged)
+    }
+
     fn announce(&mut self, mut connection: Connection) -> Connection {
-        self.spec.resume = true;
+        (self.spec.resume, self.kept_cli) = (true, None);
+        self.translator.ours = std::mem::take(&mut connection.ours);
         connection.news.drain(..).for_each(&self.emit);
         connection
     }
@@ -165,7 +193,7 @@ impl Relay {
         let mut result = deliver(connection, &message).await;
         // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
         if result.as_ref().is_err_and(Error::is_unknown_session) {
-            let resumed = connect(&self.copilot, &self.spec).await?;
+            let resumed = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
             *connection = self.announce(resumed);
             result = deliver(connection, &message).await;
         }
@@ -178,6 +206,10 @@ impl Relay {
             Err(_) => Err(connection.link.cli.end().await),
         }
     }
+}
+
+async fn close(link: &Link) -> Result<(), Error> {
+    link.cli.request("close the session", link.session.disconnect()).await
 }
 
 async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! The three guards of passive mode. Each stops every offered tool without the other two.
+//! Three guards keep the CLI from running its own tools. Each holds without the other two.
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
@@ -38,18 +38,22 @@ pub fn deny_rules() -> PermissionsConfigureParams {
     }
 }
 
-pub struct Deny;
+pub struct Deny {
+    pub mode: Mode,
+    /// The names of our own tools, which the hook lets through.
+    pub ours: Vec<String>,
+}
 
 #[async_trait]
 impl SessionHooks for Deny {
     async fn on_pre_tool_use(
         &self,
-        _: PreToolUseInput,
+        call: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
-        Some(PreToolUseOutput {
+        (!self.ours.contains(&call.tool_name)).then(|| PreToolUseOutput {
             permission_decision: Some("deny".to_owned()),
-            permission_decision_reason: Some(Mode::Passive.briefing().to_owned()),
+            permission_decision_reason: Some(self.mode.briefing().to_owned()),
             ..Default::default()
         })
     }
@@ -64,6 +68,6 @@ impl PermissionHandler for Deny {
         _: PermissionRequestData,
     ) -> PermissionResult {
         // Without feedback the CLI ends the turn, and the user gets no answer.
-        PermissionResult::reject(Mode::Passive.briefing().to_owned())
+        PermissionResult::reject(self.mode.briefing().to_owned())
     }
 }
