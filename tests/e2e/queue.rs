@@ -55,6 +55,7 @@ fn history_and_drafts_survive_a_restart_and_are_shared_by_two_neovims() {
     assert_eq!(second.draft(), "", "the first Neovim still owns its draft");
     second.model.reply([text("busy"), Step::Hold]);
     second.keys(":CopilotAsk<CR>last<C-s>queued<C-s>second draft<Esc>");
+    second.see("busy");
     second.see("Queued: queued");
     second.quit();
     let home = first.quit();
