@@ -74,39 +74,28 @@ end
 ---@param first integer
 ---@param last integer
 ---@param text string
----@param column integer where the text starts in its first line
----@param shape? "lines"|"characters"|"block" without it, nothing keeps track of the text
 ---@return copilot_ask.Excerpt
-local function anchored(buf, first, last, text, column, shape)
-  local result = excerpt(buf, first, last, text)
-  result.above = table.concat(api.nvim_buf_get_lines(buf, math.max(0, first - 101), first - 1, true), "\n"):sub(-8000)
-    .. "\n"
-  result.anchor = shape and require("copilot-ask.anchors").drop(buf, result, column, shape)
-  return result
+local function with_text_above(buf, first, last, text)
+  local above = table.concat(api.nvim_buf_get_lines(buf, math.max(0, first - 101), first - 1, true), "\n")
+  return vim.tbl_extend("error", excerpt(buf, first, last, text), { above = above:sub(-8000) .. "\n" })
 end
 
 ---@param buf integer
 ---@param first integer
 ---@param last integer
 ---@param max_bytes integer
----@param untracked? boolean
 ---@return copilot_ask.Excerpt? lines nil if they are too large
-function M.lines(buf, first, last, max_bytes, untracked)
+function M.lines(buf, first, last, max_bytes)
   if size(buf, first, last) <= max_bytes then
-    return anchored(
-      buf,
-      first,
-      last,
-      table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n"),
-      0,
-      not untracked and "lines" or nil
-    )
+    return with_text_above(buf, first, last, table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n"))
   end
 end
 
 ---Leaves Visual mode.
 ---@param max_bytes integer
 ---@return copilot_ask.Excerpt? selection nil if it is too large
+---@return integer? column where it starts
+---@return ("characters"|"block")? shape unless it is whole lines
 local function take_visual(max_bytes)
   local at_line_ends = vim.fn.winsaveview().curswant == vim.v.maxcol
   vim.cmd("normal! \27")
@@ -126,8 +115,9 @@ local function take_visual(max_bytes)
     end, vim.fn.getregion(from, to, { type = kind .. width })),
     "\n"
   )
-  local column = from[3] - 1
-  return #text <= max_bytes and anchored(buf, first, last, text, column, kind == "v" and "characters" or "block") or nil
+  if #text <= max_bytes then
+    return with_text_above(buf, first, last, text), from[3] - 1, kind == "v" and "characters" or "block"
+  end
 end
 
 ---@param range? [integer, integer] whole lines; without it, the live or the last Visual selection
@@ -135,19 +125,22 @@ end
 ---@return copilot_ask.Excerpt?
 ---@return string? problem
 function M.selection(range, max_bytes)
-  local view = vim.fn.winsaveview()
-  if not range and not M.in_visual_mode() then
-    vim.cmd("normal! gv")
-  end
-  local selection
+  local buf, view = api.nvim_get_current_buf(), vim.fn.winsaveview()
+  local selection, column, shape
   if range then
-    selection = M.lines(api.nvim_get_current_buf(), range[1], range[2], max_bytes)
+    selection = M.lines(buf, range[1], range[2], max_bytes)
   else
-    selection = take_visual(max_bytes)
+    if not M.in_visual_mode() then
+      vim.cmd("normal! gv")
+    end
+    selection, column, shape = take_visual(max_bytes)
   end
   vim.fn.winrestview(view)
-  local problem = "The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."
-  return selection, not selection and problem:format(max_bytes) or nil
+  if not selection then
+    return nil, ("The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."):format(max_bytes)
+  end
+  selection.anchor = require("copilot-ask.anchors").drop(buf, selection, column or 0, shape or "lines")
+  return selection
 end
 
 ---The whole buffer, or as many lines around the cursor as fit.

@@ -23,7 +23,7 @@ local M = {}
 ---@field model? { id: string, effort?: string } chosen with /model
 ---@field denials copilot_ask.Denial[]
 ---@field selections copilot_ask.Excerpt[] for the next prompt
----@field draft string the prompt's text while it has no buffer
+---@field draft string the prompt's text, kept for when its buffer is gone
 ---@field saved string the unsent text that is on disk
 ---@field recall? { index: integer, prompts: table<integer, string> } while browsing the history
 ---@field prompt? integer

@@ -83,8 +83,11 @@ function suppliers.file(need, _, max_bytes)
   if first < 1 or first > last or first > count then
     problem = ("the file has lines 1-%d."):format(count)
   else
-    excerpt = capture.lines(buf, first, math.min(last, count), max_bytes, not need.anchored)
+    excerpt = capture.lines(buf, first, math.min(last, count), max_bytes)
     problem = ("it is over the limit of %d bytes. Name fewer lines, or raise `max_bytes`."):format(max_bytes)
+  end
+  if excerpt and need.anchored then
+    excerpt.anchor = require("copilot-ask.anchors").drop(buf, excerpt, 0, "lines")
   end
   if not loaded then
     api.nvim_buf_delete(buf, { force = true })

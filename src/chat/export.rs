@@ -3,11 +3,12 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::Part;
+use crate::context::{Attachment, backticks_around};
 
 pub fn markdown(title: &str, parts: &[Part]) -> String {
     let blocks = parts.iter().map(|part| match part {
         Part::Prompt(prompt) => {
-            let item = |it: &crate::context::Attachment| format!("- {}\n", code(&it.for_user()));
+            let item = |it: &Attachment| format!("- {}\n", code(&it.for_user()));
             let attachments: String = prompt.attachments.iter().map(item).collect();
             let gap = if attachments.is_empty() { "" } else { "\n" };
             format!("## You\n\n{attachments}{gap}{}\n\n## Copilot", closed(&prompt.text))
@@ -25,7 +26,7 @@ pub fn markdown(title: &str, parts: &[Part]) -> String {
 }
 
 fn code(text: &str) -> String {
-    let ticks = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let ticks = backticks_around(text, 1);
     let pad = if text.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{}{pad}{ticks}", text.replace(['\r', '\n'], " "))
 }

@@ -144,9 +144,13 @@ impl Attachment {
                 format!("The file {name}, cut to lines {first}-{last} of {total} around the cursor")
             }
         };
-        // Longer than any run of backticks inside.
-        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
+        let fence = backticks_around(text, 3);
         format!("{title}:\n{fence}{language}\n{text}\n{fence}")
     }
+}
+
+/// A run of backticks longer than any in the text, so that the text can't close it.
+pub fn backticks_around(text: &str, at_least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(at_least.max(longest + 1))
 }

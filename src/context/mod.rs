@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Image, Message};
-pub use attachment::{Attachment, Content, Excerpt, Kind};
+pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
 pub use gather::gather;
 pub use paths::{display_path, is_secret, resolve};
 
