@@ -30,7 +30,8 @@ end, {
   end,
 })
 
-for suffix, arguments in pairs({ [""] = "", ["-new"] = "!", ["-toggle"] = " /toggle", ["-stop"] = " /stop" }) do
+local maps = { [""] = "", ["-new"] = "!", ["-toggle"] = " /toggle", ["-stop"] = " /stop", ["-review"] = " /preview" }
+for suffix, arguments in pairs(maps) do
   for _, mode in ipairs({ "n", "x" }) do
     local keys = "<Cmd>CopilotAsk" .. arguments .. "<CR>"
     vim.api.nvim_set_keymap(mode, "<Plug>(copilot-ask" .. suffix .. ")", keys, { noremap = true })

@@ -41,7 +41,7 @@ impl Journal {
     }
 
     pub fn record(&mut self, changes: &[Change]) -> io::Result<()> {
-        for change in changes {
+        for change in changes.iter().filter(|it| !matches!(it, Change::Progress(..))) {
             let line = serde_json::to_vec(change)?;
             self.unwritten.extend(line.into_iter().chain([b'\n']));
         }
@@ -119,4 +119,27 @@ fn read(path: &Path) -> io::Result<Transcript> {
     }
     transcript.take_changes();
     Ok(transcript)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chat::Part;
+
+    #[test]
+    fn a_journal_from_before_agent_mode_opens_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let lines = r#"{"version":1}
+{"push":{"prompt":{"text":"Why?","expansion":null,"purpose":"question","attachments":[]}}}
+{"push":{"call":{"call":{"tool":"apply_patch","target":"a","place":null,"edits":[{"path":"/a","edit":{"kind":"unsupported","reason":"it deletes the file"}}]},"outcome":"running"}}}
+{"settle":[1,{"denied":"passive mode runs no tools"}]}
+{"push":{"text":"Be"}}
+{"append":[2,"cause."]}
+"end_turn"
+"#;
+        fs::write(folder.path().join("s.jsonl"), lines).unwrap();
+        let (_, transcript) = Journal::open(folder.path(), "s");
+        assert_eq!((transcript.parts().len(), transcript.denied()), (3, 1));
+        assert_eq!(transcript.parts()[2], Part::Text("Because.".to_owned()));
+    }
 }

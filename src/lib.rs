@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod chat;
+pub mod consent;
 pub mod context;
 pub mod editor;
 pub mod journal;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-use crate::policy::{Mode, Secrets};
+use crate::policy::{Mode, Rules, Secrets};
 
 #[derive(Clone, Deserialize)]
 pub struct Settings {
@@ -14,6 +14,11 @@ pub struct Settings {
     pub model: Option<String>,
     pub provider: Option<Provider>,
     pub secrets: Secrets,
+    #[serde(default)]
+    pub rules: Rules,
+    /// The user's own tools, which the front end runs.
+    #[serde(default)]
+    pub tools: Vec<crate::tools::Spec>,
     /// The user's own prompts, by name.
     #[serde(default)]
     pub prompts: HashMap<String, String>,

@@ -70,6 +70,7 @@ function M.discard(chat)
     M.show(heir)
   end
   backend.notify("close", chat.id)
+  require("copilot-ask.pending").update(chat, {})
   chat.denials = {}
   for _, buf in pairs({ chat.prompt, chat.view and chat.view.buf }) do
     vim.api.nvim_buf_delete(buf, { force = true })

@@ -139,7 +139,7 @@ function M.selection(range, max_bytes)
   if not selection then
     return nil, ("The selection is over the limit of %d bytes. Select less, or raise `max_bytes`."):format(max_bytes)
   end
-  selection.anchor = require("copilot-ask.anchors").drop(buf, selection, column or 0, shape or "lines")
+  selection.anchor = require("copilot-ask.review.anchors").drop(buf, selection, column or 0, shape or "lines")
   return selection
 end
 

@@ -3,6 +3,7 @@ local backend = require("copilot-ask.backend")
 local config = require("copilot-ask.config")
 local denied = require("copilot-ask.denied")
 local notify = require("copilot-ask.notify")
+local pending = require("copilot-ask.pending")
 local prompt = require("copilot-ask.prompt")
 local status = require("copilot-ask.status")
 local transcript = require("copilot-ask.transcript")
@@ -19,7 +20,12 @@ local M = {}
 ---@field in_turn boolean
 ---@field outbox table<integer, copilot_ask.Draft> by ticket, until sent or returned
 ---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
----@field mode? string chosen with /mode
+---@field mode? string the option's when it first connected, or chosen with /mode
+---@field custom_agent? string
+---@field pending copilot_ask.Pending[]
+---@field offers table<string, copilot_ask.Offer> by the id of their request
+---@field turn integer counts the prompts sent
+---@field trails table<integer, table<string, copilot_ask.Trail>> by turn and path
 ---@field model? { id: string, effort?: string } chosen with /model
 ---@field denials copilot_ask.Denial[]
 ---@field selections copilot_ask.Excerpt[] for the next prompt
@@ -38,12 +44,19 @@ local last_chat, last_ticket = 0, 0
 
 ---@param chat copilot_ask.Chat
 local function publish(chat)
-  local shown = vim.tbl_extend("force", chat.status, { activity = next(chat.outbox) and "working" or nil })
+  local is_sending = next(chat.outbox) and chat.status.activity == "idle"
+  local shown = vim.tbl_extend(
+    "force",
+    chat.status,
+    { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent }
+  )
   windows.set_title(chat, shown)
   if chat == M.current then
     status.publish(shown)
   end
 end
+
+M.publish = publish
 
 ---@param chat copilot_ask.Chat
 local function end_turn(chat)
@@ -70,7 +83,8 @@ local function close(chat, failure)
   for ticket in vim.iter(vim.fn.sort(vim.tbl_keys(chat.outbox), "n")):rev() do
     hand_back(chat, ticket)
   end
-  chat.is_open, chat.requests = false, {}
+  pending.update(chat, {})
+  chat.is_open, chat.requests, chat.offers = false, {}, {}
   chat.status = vim.tbl_extend("force", chat.status, { activity = "idle", stalled = false })
   chat.status.connection, chat.status.error = failure and "error" or "disconnected", failure
   transcript.show_problem(chat, failure or "The backend stopped. Ask again, or run /connect.")
@@ -86,7 +100,7 @@ end
 ---@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
 local on_news = {
   sent = function(chat, news)
-    chat.outbox[news.ticket], chat.in_turn = nil, true
+    chat.outbox[news.ticket], chat.in_turn, chat.turn = nil, true, chat.turn + 1
     prompt.save(chat)
     publish(chat)
   end,
@@ -100,6 +114,9 @@ local on_news = {
   findings = function(_, news)
     require("copilot-ask.findings").show(news.findings)
   end,
+  files_touched = function()
+    require("copilot-ask.files").reload_all()
+  end,
   turn_ended = end_turn,
 }
 
@@ -108,13 +125,18 @@ local on_news = {
 local function supply(chat, wanted)
   -- A tool's need has no draft, nor has that of a prompt which was withdrawn.
   local draft = chat.outbox[wanted.ticket] or (chat.requests[wanted.ticket] or {}).draft
-  require("copilot-ask.supply").read(wanted.need, draft or { text = "", selections = {} }, function(excerpts, problem)
-    backend.notify(
-      "supply",
-      chat.id,
-      { id = wanted.id, excerpts = excerpts or {}, problem = not excerpts and problem or nil }
-    )
-  end)
+  require("copilot-ask.supply").read(
+    wanted.need,
+    chat,
+    draft or { text = "", selections = {} },
+    function(excerpts, problem)
+      backend.notify(
+        "supply",
+        chat.id,
+        { id = wanted.id, excerpts = excerpts or {}, problem = not excerpts and problem or nil }
+      )
+    end
+  )
 end
 
 ---@param chat copilot_ask.Chat
@@ -145,18 +167,26 @@ local listener = {
       transcript.draw(chat, update.frame)
     end
     if update.denials then
+      local known = {}
+      for _, denial in ipairs(chat.denials) do
+        known[denial.part] = denial
+      end
       for index, denial in ipairs(update.denials) do
         -- What Lua has learnt of the call stays with it.
-        update.denials[index] = vim.tbl_extend("force", chat.denials[index] or {}, denial)
+        update.denials[index] = vim.tbl_extend("force", known[denial.part] or {}, denial)
       end
       chat.denials = update.denials
       if chat == M.current then
         denied.update(chat)
       end
     end
+    local requests = update.pending and pending.update(chat, update.pending) or {}
     for _, reported in ipairs(update.statuses) do
       chat.status = reported
       publish(chat)
+    end
+    for _, request in ipairs(requests) do
+      pending.announce(chat, request)
     end
     for _, news in ipairs(update.news) do
       on_news[news.kind](chat, news)
@@ -220,6 +250,10 @@ function M.new(session)
     outbox = {},
     requests = {},
     denials = {},
+    pending = {},
+    offers = {},
+    turn = 0,
+    trails = {},
     selections = {},
   }
   chat.status.session = session
@@ -235,17 +269,18 @@ end
 function M.connect(chat)
   -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
   local options, problem = config.get()
-  options.mode = chat.mode or options.mode
   problem = problem or backend.start(options, listener)
   if problem then
     return close(chat, problem)
   end
+  chat.mode = chat.mode or options.mode
   backend.notify("connect", chat.id, {
     workspace = chat.workspace,
     directory = chat.directory,
     session = chat.status.session,
     model = chat.model,
-    settings = options,
+    custom_agent = chat.custom_agent,
+    settings = vim.tbl_extend("force", config.settings(), { mode = chat.mode }),
   })
   if not chat.is_open then
     backend.notify("redraw", chat.id)
@@ -265,15 +300,16 @@ end
 
 ---Keeps the draft until the backend has it in the transcript, so that no failure can lose it.
 ---@param chat copilot_ask.Chat
----@param method "ask"|"retry"
+---@param method "ask"|"retry"|"allow_and_retry"
 ---@param draft copilot_ask.Draft
-function M.send(chat, method, draft)
+---@param part? integer the denied call
+function M.send(chat, method, draft, part)
   last_ticket = last_ticket + 1
   local ticket = last_ticket
   chat.outbox[ticket] = draft
   M.ensure_open(chat)
   if chat.is_open then
-    backend.notify(method, chat.id, { ticket = ticket, draft = draft, settings = (config.get()) })
+    backend.notify(method, chat.id, { ticket = ticket, draft = draft, part = part, settings = config.settings() })
     publish(chat)
   end
 end
@@ -291,7 +327,7 @@ function M.request(chat, method, arguments, callback)
     backend.notify(
       method,
       chat.id,
-      vim.tbl_extend("error", arguments, { ticket = last_ticket, settings = (config.get()) })
+      vim.tbl_extend("error", arguments, { ticket = last_ticket, settings = config.settings() })
     )
   end
 end

@@ -12,6 +12,9 @@ local defaults = {
   attach_buffer = true,
   max_bytes = 192 * 1024, -- even dense text of this size fits a context of 128,000 tokens
   secrets = {},
+  rules = { allow = {}, deny = {} },
+  ---@type table<string, copilot_ask.Tool>
+  tools = {},
   timeouts = { request = 60, stall = 30 },
   highlight = "builtin",
   window = { layout = "side", width = 0.4, height = 0.4, prompt_height = 5 },
@@ -26,6 +29,13 @@ local defaults = {
     yank = "gy",
     preview = "gd",
     apply = "<C-y>",
+    accept = "ga",
+    accept_more = "gA",
+    reject = "gr",
+    reject_more = "gR",
+    change = "ge",
+    next_hunk = "]c",
+    previous_hunk = "[c",
     older_prompt = "<C-p>",
     newer_prompt = "<C-n>",
     help = "g?",
@@ -70,6 +80,28 @@ local function holds_strings(value)
     end)
 end
 
+---@param items string
+---@return copilot_ask.Check
+local function list_of(items)
+  return function(value)
+    return holds_strings(value) and vim.islist(value), "a list of " .. items
+  end
+end
+
+---@param name any
+---@param tool any
+---@return boolean
+local function is_tool(name, tool)
+  return type(name) == "string"
+    and name:find("^%a[%w_]*$") ~= nil
+    and type(tool) == "table"
+    and type(tool.description) == "string"
+    and type(tool.run) == "function"
+    and type(tool.parameters or {}) == "table"
+    and pcall(vim.json.encode, tool.parameters or {})
+    and holds_strings(tool.required or {})
+end
+
 local text = of_type("string")
 
 local schema = {
@@ -77,7 +109,7 @@ local schema = {
     return holds_strings(value) and vim.islist(value) and #value > 0, 'a list of strings, like { "copilot" }'
   end,
   backend = text,
-  mode = one_of("passive", "read"),
+  mode = one_of("passive", "read", "agent"),
   model = text,
   provider = {
     base_url = text,
@@ -98,8 +130,11 @@ local schema = {
   },
   attach_buffer = of_type("boolean"),
   max_bytes = up_to(2 ^ 24, true),
-  secrets = function(value)
-    return holds_strings(value) and vim.islist(value), "a list of glob patterns"
+  secrets = list_of("glob patterns"),
+  rules = { allow = list_of('rules, like "shell(git status)"'), deny = list_of('rules, like "shell(rm *)"') },
+  tools = function(value)
+    local fits = type(value) == "table" and vim.iter(pairs(value)):all(is_tool)
+    return fits, "a table of { description, parameters, required, run }, by names of letters, digits and _"
   end,
   prompts = function(value)
     local named = holds_strings(value)
@@ -173,6 +208,13 @@ function M.get()
   options.prompts = next(options.prompts or {}) and options.prompts or nil
   table.sort(problems)
   return options, problems[1] and table.concat(problems, "; ") .. ". See :help copilot-ask-options."
+end
+
+---The options as the backend reads them.
+---@return table
+function M.settings()
+  local options = M.get()
+  return vim.tbl_extend("force", options, { tools = require("copilot-ask.tools").describe(options.tools) })
 end
 
 ---@param options any

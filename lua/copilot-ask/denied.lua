@@ -35,7 +35,7 @@ local function locate(denial, texts)
     return nil
   end
   local old = texts[path] or {}
-  local new = file and require("copilot-ask.edits").apply(old, file.edit)
+  local new = file and require("copilot-ask.review.edits").apply(old, file.edit)
   if new then
     denial.found_at = 1
     while denial.found_at < #old and old[denial.found_at] == new[denial.found_at] do

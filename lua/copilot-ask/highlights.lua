@@ -5,6 +5,7 @@ local links = {
   Attachment = "Directory",
   Reasoning = "Comment",
   Denied = "DiagnosticWarn",
+  Waiting = "DiagnosticInfo",
   Muted = "Comment",
   Warning = "DiagnosticWarn",
   Error = "DiagnosticError",

@@ -18,6 +18,21 @@ function M.status()
   return vim.deepcopy(require("copilot-ask.status").current())
 end
 
+---@return copilot_ask.Pending[] requests of every chat, oldest first within each
+function M.pending()
+  return vim.deepcopy(require("copilot-ask.pending").list())
+end
+
+---@param id string
+---@param value string one of the request's choices
+---@param reason? string why it is denied, for the model
+---@return boolean was_taken
+---@return string? problem
+function M.answer(id, value, reason)
+  vim.validate("reason", reason, "string", true)
+  return require("copilot-ask.pending").answer(id, value, reason)
+end
+
 ---@return string
 function M.statusline()
   local status = require("copilot-ask.status")

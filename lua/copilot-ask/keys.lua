@@ -36,7 +36,7 @@ end
 
 ---@param chat copilot_ask.Chat
 local function stop(chat)
-  if chat.in_turn or next(chat.outbox) then
+  if chat.status.activity ~= "idle" or next(chat.outbox) then
     require("copilot-ask.backend").notify("stop", chat.id)
   else
     vim.cmd.stopinsert()
@@ -59,6 +59,36 @@ local function recall(step)
   end
 end
 
+---In quickfix, allows the denied call under the cursor and has it made again.
+---@param chat copilot_ask.Chat
+local function accept(chat)
+  local denial = require("copilot-ask.denied").under_cursor(chat)
+  if not denial then
+    return require("copilot-ask.pending").answer_first(chat, "allow")
+  end
+  require("copilot-ask.buffers").show(chat)
+  require("copilot-ask.chats").send(chat, "allow_and_retry", { text = "", selections = {} }, denial.part)
+end
+
+---@param answer "always"|"deny"
+---@return fun(chat: copilot_ask.Chat)
+local function answer_with(answer)
+  return function(chat)
+    require("copilot-ask.pending").answer_first(chat, answer)
+  end
+end
+
+---Starts a `/deny` line above the draft.
+---@param chat copilot_ask.Chat
+local function deny_with_reason(chat)
+  if not chat.pending[1] then
+    return answer_with("deny")(chat)
+  end
+  require("copilot-ask.commands").focus_prompt(chat, {})
+  vim.api.nvim_buf_set_lines(0, 0, require("copilot-ask.prompt").text(chat) == "" and 1 or 0, true, { "/deny " })
+  vim.api.nvim_win_set_cursor(0, { 1, #"/deny " })
+end
+
 local show_help
 
 ---@type copilot_ask.Action[]
@@ -78,11 +108,20 @@ local actions = {
   { name = "yank", description = "Yank the code block", in_quickfix = true, run = proposal("yank") },
   {
     name = "preview",
-    description = "Preview the code block or denied edit",
+    description = "Review the edit that waits, or preview a code block or denied edit",
     in_quickfix = true,
     run = proposal("preview"),
   },
   { name = "apply", description = "Apply it", in_quickfix = true, run = proposal("apply") },
+  {
+    name = "accept",
+    description = "Allow what is waiting; in quickfix, allow and retry",
+    in_quickfix = true,
+    run = accept,
+  },
+  { name = "accept_more", description = "Allow it always, in this chat", run = answer_with("always") },
+  { name = "reject", description = "Deny it", run = answer_with("deny") },
+  { name = "reject_more", description = "Deny it, and say why", run = deny_with_reason },
   { name = "older_prompt", description = "Recall an older prompt", only_in = "prompt", run = recall(1) },
   { name = "newer_prompt", description = "Recall a newer prompt", only_in = "prompt", run = recall(-1) },
   {
@@ -94,13 +133,30 @@ local actions = {
   },
 }
 
-function show_help()
+---@param parts (string|false)[] each key, then what it does
+---@return string
+function M.hint(parts)
+  local words = {}
+  for index = 1, #parts, 2 do
+    words[#words + 1] = parts[index] and parts[index] .. " " .. parts[index + 1] or nil
+  end
+  return table.concat(words, "  ")
+end
+
+---@param listed { name: string, description: string }[]
+---@return string[]
+function M.describe(listed)
   local keys, lines = config.get().keys, {}
-  for _, action in ipairs(actions) do
+  for _, action in ipairs(listed) do
     if keys[action.name] then
       table.insert(lines, (" %-9s %s "):format(keys[action.name], action.description))
     end
   end
+  return lines
+end
+
+function show_help()
+  local lines = M.describe(actions)
   table.insert(lines, "")
   for name, command in vim.spairs(require("copilot-ask.commands").with_prompts()) do
     table.insert(lines, (" /%-8s %s "):format(name, command.description))

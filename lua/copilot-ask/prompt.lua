@@ -98,8 +98,13 @@ function M.refresh_title(chat)
     local lines = selection.first == selection.last and selection.first or selection.first .. "-" .. selection.last
     table.insert(words, ("+ %s:%s"):format(name, lines))
   end
-  local send = keys.send_anywhere or keys.send
-  local hint = (send and send .. " sends  " or "") .. (keys.help and keys.help .. " keys" or "")
+  local hints = {
+    none = { keys.send_anywhere or keys.send, "sends", keys.help, "keys" },
+    approval = { keys.accept, "once", keys.accept_more, "always", keys.reject, "deny", keys.reject_more, "say why" },
+    edit = { keys.accept, "accept", keys.preview, "review", keys.reject, "reject" },
+    trust = { keys.accept, "trust", keys.reject, "don't" },
+  }
+  local hint = require("copilot-ask.keys").hint(hints[(chat.pending[1] or {}).kind or "none"])
   local format = "Ask %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
   windows.set_winbar(chat.prompt, format:format(status.escape(table.concat(words, " ")), status.escape(hint)))
 end

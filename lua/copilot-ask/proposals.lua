@@ -1,8 +1,11 @@
 -- Finds the code block or denied edit that the user means, and yanks, previews or applies it.
-local anchors = require("copilot-ask.anchors")
+local anchors = require("copilot-ask.review.anchors")
 local denied = require("copilot-ask.denied")
-local edits = require("copilot-ask.edits")
+local edits = require("copilot-ask.review.edits")
+local files = require("copilot-ask.files")
 local notify = require("copilot-ask.notify")
+local pending = require("copilot-ask.pending")
+local plan = require("copilot-ask.review.plan")
 local review = require("copilot-ask.review")
 
 local M = {}
@@ -73,22 +76,79 @@ local function selections_for(view, block)
   return {}, false
 end
 
+---@type copilot_ask.Review?
+local previewed
+
+function M.discard()
+  if previewed then
+    review.hide(previewed)
+    plan.release(previewed.files)
+    previewed = nil
+  end
+end
+
+---Each buffer is left unsaved.
+---@param planned copilot_ask.FilePlan[]
+local function apply_plan(planned)
+  local results, problem = review.apply(planned, false)
+  if not results then
+    return notify("error", problem --[[@as string]])
+  end
+  local names = {}
+  for _, applied in ipairs(results) do
+    if applied.kept > 0 and #names == 0 then
+      review.go_to(applied.file.buf, applied.file.hunks[1].first)
+    end
+    names[#names + 1] = applied.kept > 0 and files.name(applied.file.path) or nil
+  end
+  notify("info", ("Changed %s. It is not saved; `u` undoes it."):format(table.concat(names, ", ")))
+end
+
+---@param planned copilot_ask.FilePlan[]
+local function preview_plan(planned)
+  previewed = {
+    files = planned,
+    on_decided = function(accepted)
+      if accepted then
+        apply_plan(planned)
+      end
+      M.discard()
+    end,
+  }
+  review.enter(previewed)
+  local keys = require("copilot-ask.config").get().keys
+  notify("info", ("%s applies, %s discards."):format(keys.apply or "/apply", keys.hide or "/discard"))
+end
+
+---@param changes copilot_ask.Change[]
+---@param action fun(planned: copilot_ask.FilePlan[])
+local function with_plan(changes, action)
+  M.discard()
+  local planned, problem = plan.make(changes)
+  if not planned then
+    return notify("error", problem --[[@as string]])
+  end
+  action(planned)
+end
+
 ---@param chat copilot_ask.Chat
----@param action fun(changes: copilot_ask.Change[])
+---@param action fun(planned: copilot_ask.FilePlan[])
 local function propose(chat, action)
   local block, denial = find(chat)
   if denial and denial.edits[1] then
-    return action(vim.tbl_map(function(file)
-      return {
-        path = vim.fs.normalize(file.path, { expand_env = false }),
-        rewrite = function(lines)
-          return edits.apply(lines, file.edit)
-        end,
-        on_applied = function()
-          denial.is_applied = true
-        end,
-      }
-    end, denial.edits))
+    local changes = vim.tbl_map(edits.change, denial.edits)
+    for _, change in ipairs(changes) do
+      if change.operation == "delete" or change.operation == "rename" then
+        return notify(
+          "error",
+          ("Can't apply that: it %ss the file. Allow and retry it from /denied."):format(change.operation)
+        )
+      end
+      function change.on_applied()
+        denial.is_applied = true
+      end
+    end
+    return with_plan(changes, action)
   elseif not block then
     return notify("error", denial and "That call is not an edit." or "There is no code block or denied edit here.")
   elseif not block.is_complete then
@@ -99,8 +159,8 @@ local function propose(chat, action)
   local function replace(selection)
     if selection then
       -- Where the block may not have been meant for this text, the user looks first.
-      local next_step = is_own and not selection.is_whole_buffer and action or review.preview
-      next_step({ anchors.change(selection, block.text) })
+      local next_step = is_own and not selection.is_whole_buffer and action or preview_plan
+      with_plan({ anchors.change(selection, block.text) }, next_step)
     end
   end
   if #selections == 0 then
@@ -117,14 +177,22 @@ local function propose(chat, action)
   end
 end
 
+---An edit that waits comes before any code block.
 ---@param chat copilot_ask.Chat
 function M.preview(chat)
-  propose(chat, review.preview)
+  local waiting = not denied.under_cursor(chat) and pending.review(chat)
+  if waiting then
+    return review.enter(waiting)
+  end
+  propose(chat, preview_plan)
 end
 
 ---@param chat copilot_ask.Chat
 function M.apply(chat)
-  propose(chat, review.apply)
+  if (chat.pending[1] or {}).kind == "edit" and not denied.under_cursor(chat) then
+    return pending.answer_first(chat, "allow")
+  end
+  propose(chat, apply_plan)
 end
 
 ---@param chat copilot_ask.Chat

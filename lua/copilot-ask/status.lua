@@ -44,10 +44,13 @@ end
 ---@return string
 function M.describe(status, in_full)
   local state = status.connection ---@type string
-  if state == "connected" and status.activity ~= "idle" then
+  if status.activity == "waiting" or state == "connected" and status.activity ~= "idle" then
     state = status.stalled and "stalled" or status.activity
   end
   local words = { state, status.mode }
+  if status.custom_agent then
+    table.insert(words, vim.fn.strcharpart(status.custom_agent, 0, 32))
+  end
   if status.model then
     table.insert(words, vim.fn.strcharpart((status.model:gsub("%z", "")), 0, 32))
   end

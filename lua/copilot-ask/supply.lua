@@ -1,12 +1,10 @@
 -- Reads what references and tools need from the editor. The backend decides what may be sent.
 local capture = require("copilot-ask.capture")
+local files = require("copilot-ask.files")
 local lookups = require("copilot-ask.lookups")
 
 local api = vim.api
 local M = {}
-
--- Larger files are not opened, even for a few of their lines.
-local MAX_FILE_BYTES = 2 ^ 22
 
 ---@alias copilot_ask.Supplier fun(need: copilot_ask.Need, draft: copilot_ask.Draft, max_bytes: integer): copilot_ask.Excerpt[]?, string?
 
@@ -47,8 +45,8 @@ local function read_file(path)
   local file = vim.uv.fs_stat(path)
   if not file or file.type ~= "file" then
     return nil, file and "that is not a file." or "there is no such file or buffer."
-  elseif file.size > MAX_FILE_BYTES then
-    return nil, ("the file is over %d MiB. Open it, and select a part."):format(MAX_FILE_BYTES / 2 ^ 20)
+  elseif file.size > files.MAX_BYTES then
+    return nil, ("the file is over %d MiB. Open it, and select a part."):format(files.MAX_BYTES / 2 ^ 20)
   end
   local buf = api.nvim_create_buf(false, true)
   -- With its `a` flag, `:read` would add the file to the buffer list.
@@ -72,7 +70,9 @@ local suppliers = {}
 function suppliers.file(need, _, max_bytes)
   local loaded = capture.loaded_buffer(need.path)
   local buf, problem = loaded, nil
-  if not buf then
+  if buf then
+    files.reload(buf)
+  else
     buf, problem = read_file(need.path)
   end
   if not buf then
@@ -87,7 +87,7 @@ function suppliers.file(need, _, max_bytes)
     problem = ("it is over the limit of %d bytes. Name fewer lines, or raise `max_bytes`."):format(max_bytes)
   end
   if excerpt and need.anchored then
-    excerpt.anchor = require("copilot-ask.anchors").drop(buf, excerpt, 0, "lines")
+    excerpt.anchor = require("copilot-ask.review.anchors").drop(buf, excerpt, 0, "lines")
   end
   if not loaded then
     api.nvim_buf_delete(buf, { force = true })
@@ -179,19 +179,24 @@ function suppliers.unsaved()
   local excerpts = {}
   for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1, bufmodified = 1 })) do
     if capture.is_ordinary_file(info.bufnr) then
-      table.insert(excerpts, capture.buffer(info.bufnr, { 1, 0 }, MAX_FILE_BYTES))
+      table.insert(excerpts, capture.buffer(info.bufnr, { 1, 0 }, files.MAX_BYTES))
     end
   end
   return excerpts
 end
 
 ---@param need copilot_ask.Need
+---@param chat copilot_ask.Chat
 ---@param draft copilot_ask.Draft
----@param callback fun(excerpts?: copilot_ask.Excerpt[], problem?: string)
-function M.read(need, draft, callback)
+---@param callback fun(excerpts?: { text: string }[], problem?: string)
+function M.read(need, chat, draft, callback)
   local max_bytes = require("copilot-ask.config").get().max_bytes
   local ok, failure = pcall(function()
-    if need.kind ~= "lookup" then
+    if need.kind == "tool" then
+      return require("copilot-ask.tools").run(need, callback)
+    elseif need.kind == "propose" or need.kind == "conclude" then
+      return callback(require("copilot-ask.review.offers")[need.kind](need, chat))
+    elseif need.kind ~= "lookup" then
       return callback(suppliers[need.kind](need, draft, max_bytes))
     end
     lookups.find(need, function(items, problem)

@@ -19,7 +19,7 @@ local HUGE_LINE_BYTES = 8000
 
 ---@param window integer
 ---@param first integer
----@param last integer
+---@param last? integer without it, the fold is only deleted
 local function fold(window, first, last)
   api.nvim_win_call(window, function()
     if vim.wo.foldmethod == "manual" then
@@ -28,7 +28,9 @@ local function fold(window, first, last)
       if vim.fn.foldlevel(first + 1) > 0 then
         vim.cmd(("keepjumps %dnormal! zD"):format(first + 1))
       end
-      vim.cmd.fold({ range = { first + 1, last + 1 } })
+      if last then
+        vim.cmd.fold({ range = { first + 1, last + 1 } })
+      end
       vim.fn.winrestview(view)
     end
   end)
@@ -106,6 +108,9 @@ function M.draw(chat, frame)
       code.forget(view.code, from, to)
     end
     for row = from, to - 1 do
+      for _, window in ipairs((view.roles[row] or {}).kind == "fold_end" and windows or {}) do
+        fold(window, row)
+      end
       view.roles[row] = nil
     end
     api.nvim_buf_set_lines(buf, from, to, true, replacement)
@@ -128,9 +133,14 @@ function M.draw(chat, frame)
       fold(window, assert(role).first, row)
     end
   end
+  local has_shrunk = count > frame.total
   count = api.nvim_buf_line_count(buf)
   for _, window in ipairs(followers) do
     api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
+    if has_shrunk then
+      -- A request that is answered would leave the window empty.
+      vim.fn.win_execute(window, "normal! zb")
+    end
     if view.has_huge_line then
       scroll_past_huge_line(window, buf, count)
     end

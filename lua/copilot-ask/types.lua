@@ -8,6 +8,7 @@
 ---@field mode string
 ---@field model? string
 ---@field effort? string
+---@field custom_agent? string
 ---@field context? { used: integer, limit: integer } in tokens
 ---@field title? string
 ---@field session? string
@@ -18,6 +19,7 @@
 ---@field chat integer
 ---@field frame? copilot_ask.Frame
 ---@field denials? copilot_ask.Denial[]
+---@field pending? copilot_ask.Pending[]
 ---@field statuses copilot_ask.Status[]
 ---@field news copilot_ask.News[]
 ---@field replies { ticket: integer, result?: any, problem?: string }[]
@@ -25,7 +27,7 @@
 ---@field refusal? string
 
 ---@class copilot_ask.News
----@field kind "sent"|"returned"|"message"|"findings"|"turn_ended"
+---@field kind "sent"|"returned"|"message"|"findings"|"files_touched"|"turn_ended"
 ---@field ticket? integer
 ---@field findings? copilot_ask.Finding[]
 ---@field level? copilot_ask.Level
@@ -57,7 +59,7 @@
 ---@alias copilot_ask.Hunk { after: string[], old: string[], new: string[], at_end: boolean }
 
 ---@class copilot_ask.Edit
----@field kind "create"|"replace"|"patch"|"unsupported"
+---@field kind "create"|"replace"|"patch"|"delete"|"unsupported"
 ---@field text? string
 ---@field old? string
 ---@field new? string
@@ -72,10 +74,21 @@
 ---@field severity copilot_ask.Level
 ---@field message string
 
+---@class copilot_ask.Pending
+---@field id string
+---@field chat integer
+---@field kind "approval"|"edit"|"trust"
+---@field title string
+---@field detail string
+---@field choices string[]
+
+---@alias copilot_ask.FileEdit { path: string, edit: copilot_ask.Edit, move_to?: string }
+
 ---@class copilot_ask.Denial
+---@field part integer
 ---@field text string
 ---@field row integer
----@field edits { path: string, edit: copilot_ask.Edit }[]
+---@field edits copilot_ask.FileEdit[]
 ---@field is_applied? boolean by the user, from the list
 ---@field found_at? integer the line where Lua last found the edit to fit
 ---@field place? { path: string, line?: integer }

@@ -23,6 +23,8 @@ pub struct Place {
 pub struct FileEdit {
     pub path: PathBuf,
     pub edit: Edit,
+    #[serde(default)]
+    pub move_to: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +41,8 @@ pub enum Edit {
     Patch {
         hunks: Vec<Hunk>,
     },
-    /// Not a change to a buffer's text.
+    Delete,
+    /// It can't be applied.
     Unsupported {
         reason: String,
     },
@@ -63,7 +66,7 @@ pub enum Outcome {
     Denied(String),
     /// With the output.
     Ran(String),
-    /// With the cause.
+    /// With the cause, and any output on the lines after it.
     Failed(String),
 }
 

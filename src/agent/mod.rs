@@ -3,6 +3,7 @@
 mod calls;
 pub mod copilot;
 mod queries;
+mod requests;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +15,10 @@ use crate::policy::Mode;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
 pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
-pub use queries::{ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage};
+pub use queries::{
+    CustomAgent, ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage,
+};
+pub use requests::{Answer, Pending, Request, RequestKind, visible};
 
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
@@ -27,8 +31,8 @@ pub struct SessionSpec {
     /// The user's choice for this chat, which overrules the settings.
     pub model: Option<ModelChoice>,
     pub mode: Mode,
-    /// Without one, no mode offers our tools.
-    pub toolbox: Option<Arc<Toolbox>>,
+    pub custom_agent: Option<String>,
+    pub toolbox: Arc<Toolbox>,
     pub resume: bool,
 }
 
@@ -78,18 +82,26 @@ pub enum Event {
     Delta(Piece),
     /// The full text of a stream, which overrules its deltas.
     Whole(Piece),
-    /// A call begins. One that is not `ours` is stopped by the guards.
+    /// The agent goes on unprompted, since a command in the background has ended.
+    Woke,
+    /// A call begins. Outside agent mode, the guards stop one that is not `ours`.
     Call {
         id: String,
         call: Call,
         ours: bool,
+        /// The call that started the subagent which makes this one.
+        parent: Option<String>,
     },
-    /// A call to one of our tools is over.
+    /// All that a running call has printed, or how far it is.
+    CallProgress {
+        id: String,
+        text: String,
+    },
     CallEnded {
         id: String,
         outcome: Outcome,
     },
-    /// One of the agent's own tools really ran.
+    /// One of the agent's own tools ran without our consent.
     CallRan,
     /// One reply of the model, and its calls, are over.
     RoundEnded,
@@ -98,6 +110,7 @@ pub enum Event {
     Answerer(String),
     Title(String),
     Fill(Fill),
+    Plan(Vec<Step>),
     /// What a resumed session holds. It comes before `Connected`.
     History(Vec<Past>),
     Retrying(String),
@@ -127,6 +140,21 @@ pub enum Past {
     Prompt(String),
     Said(Stream, String),
     Call(Call, Outcome),
+}
+
+/// An item of the agent's to-do list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub title: String,
+    pub state: StepState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StepState {
+    Open,
+    Active,
+    Blocked,
+    Done,
 }
 
 /// How full the model's context is, in tokens.

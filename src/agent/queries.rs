@@ -25,6 +25,11 @@ pub enum Query {
     Compact,
     Models,
     SetModel(ModelChoice),
+    CustomAgents,
+    /// Without a name, goes back to the default agent.
+    SetCustomAgent {
+        name: Option<String>,
+    },
     Usage,
     TakesImages,
 }
@@ -38,6 +43,7 @@ pub enum Reply {
     Forked { id: String },
     Compacted { tokens_removed: u64, fill: Option<super::Fill> },
     Models(Vec<ModelInfo>),
+    CustomAgents(Vec<CustomAgent>),
     Usage(Usage),
 }
 
@@ -61,6 +67,12 @@ pub struct ModelInfo {
     pub name: Option<String>,
     pub efforts: Vec<String>,
     pub takes_images: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CustomAgent {
+    pub name: String,
+    pub description: Option<String>,
 }
 
 #[derive(Debug, Serialize)]

@@ -17,10 +17,10 @@ pub fn markdown(title: &str, parts: &[Part]) -> String {
         Part::Reasoning(text) => {
             format!("<details><summary>Thinking</summary>\n\n{}\n\n</details>", closed(text))
         }
-        Part::Call { call, outcome } => {
+        Part::Call { call, outcome, .. } => {
             format!("> {} {}", outcome.label(), code(&format!("{}: {}", call.tool, call.target)))
         }
-        Part::Notice { text, .. } => format!("> {}", text.replace('\n', "\n> ")),
+        Part::Notice { text, .. } | Part::Note(text) => format!("> {}", text.replace('\n', "\n> ")),
     });
     [format!("# {title}")].into_iter().chain(blocks).collect::<Vec<_>>().join("\n\n") + "\n"
 }

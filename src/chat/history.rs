@@ -18,7 +18,7 @@ pub fn catch_up(transcript: &mut Transcript, history: Vec<Past>) {
             Past::Prompt(text) => Part::Prompt(Prompt { text, ..Prompt::default() }),
             Past::Said(Stream::Text, text) => Part::Text(text),
             Past::Said(Stream::Reasoning, text) => Part::Reasoning(text),
-            Past::Call(call, outcome) => Part::Call { call, outcome: outcome.abridged() },
+            Past::Call(call, outcome) => Part::call(call, outcome, None),
         }));
     }
     transcript.apply(Change::EndTurn);

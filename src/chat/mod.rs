@@ -5,19 +5,24 @@ mod export;
 mod findings;
 mod history;
 mod queue;
+mod requests;
+mod results;
 mod transcript;
 mod turn;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
-use crate::agent::{Command, Event, Fill, Message, Outcome};
-use crate::context::{Attachment, Kind, Prompt, Purpose};
-use crate::policy::{Access, MAX_DENIED_ROUNDS, Mode};
+use crate::agent::{Command, Event, Fill, Message, Outcome, Pending, Step, StepState};
+use crate::consent::TURN_ENDED;
+use crate::context::{Attachment, Kind, Prompt, Proposal, Purpose};
+use crate::policy::{MAX_DENIED_ROUNDS, Mode};
 pub use export::missing_fence;
 use findings::Finding;
 use queue::Queued;
+use requests::Loan;
+pub use requests::SUMMARY_CHARS;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
@@ -30,6 +35,8 @@ pub type Ticket = u64;
 pub enum Effect {
     Agent(Command),
     Tell(News),
+    /// Starts the review of a change that the user asked for.
+    Offer(Proposal),
 }
 
 #[derive(Debug, Serialize)]
@@ -51,6 +58,8 @@ pub enum News {
     Findings {
         findings: Vec<Finding>,
     },
+    /// A command may have changed files on disk.
+    FilesTouched,
     TurnEnded,
 }
 
@@ -84,6 +93,11 @@ pub struct Chat {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub fill: Option<Fill>,
+    pub plan: Vec<Step>,
+    pending: Vec<Pending>,
+    /// The scopes that the user has always allowed.
+    always: HashSet<String>,
+    loan: Option<Loan>,
     name: Option<String>,
     instructions: Vec<String>,
     connection: Connection,
@@ -107,6 +121,10 @@ impl Chat {
             model: None,
             effort: None,
             fill: None,
+            plan: Vec::new(),
+            pending: Vec::new(),
+            always: HashSet::new(),
+            loan: None,
             name: None,
             instructions: Vec::new(),
             connection: Connection::Disconnected,
@@ -130,6 +148,7 @@ impl Chat {
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.end_loan();
         std::mem::take(&mut self.effects)
     }
 
@@ -146,7 +165,7 @@ impl Chat {
     /// What sending this prompt now would send.
     pub fn preview(&self, mut prompt: Prompt) -> Preview {
         self.mark_unchanged(&mut prompt);
-        let Message { body, images, .. } = prompt.message();
+        let Message { body, images, .. } = self.message(&prompt);
         Preview {
             bytes: body.len() + images.iter().map(|image| image.base64.len()).sum::<usize>(),
             attachments: prompt.attachments.iter().map(Attachment::for_user).collect(),
@@ -158,16 +177,25 @@ impl Chat {
     /// Ends the turn and hands back the prompts that wait behind it.
     pub fn stop(&mut self) {
         self.return_queue();
+        self.refuse_pending(TURN_ENDED, |_| true);
         self.abort(Level::Info, "Stopped.");
     }
 
     /// Stops the answer. Prompts then wait until the session has the new mode.
     pub fn set_mode(&mut self, mode: Mode) {
+        self.loan = None;
+        if mode != self.mode {
+            self.stop();
+            self.switch_mode(mode, "");
+        }
+    }
+
+    fn switch_mode(&mut self, mode: Mode, how_long: &str) {
         if mode != self.mode {
             self.mode = mode;
-            self.stop();
             if !self.transcript.parts().is_empty() {
-                self.transcript.notice(Level::Info, format!("Now in {} mode.", mode.name()));
+                self.transcript
+                    .notice(Level::Info, format!("Now in {} mode{how_long}.", mode.name()));
             }
             if !matches!(self.connection, Connection::Error(_)) {
                 self.lose(Connection::Connecting);
@@ -202,6 +230,12 @@ impl Chat {
             // Without a choice of ours, this is the only way to learn the CLI's.
             Event::Answerer(model) => self.model = self.model.take().or(Some(model)),
             Event::Title(name) => self.name = Some(name),
+            Event::Plan(steps) => self.plan = steps,
+            Event::Woke if matches!(self.activity, Activity::Idle) => {
+                self.transcript.apply(Change::Wake);
+                self.transcript.notice(Level::Info, "A command in the background has ended.");
+                self.activity = Activity::Answering(Turn::unprompted());
+            }
             Event::Fill(fill) => self.fill = Some(fill),
             Event::History(_) if self.transcript.in_turn() => {}
             Event::History(past) => history::catch_up(&mut self.transcript, past),
@@ -217,20 +251,27 @@ impl Chat {
     fn continue_turn(&mut self, event: Event) {
         let Activity::Answering(turn) = &mut self.activity else { return };
         let transcript = &mut self.transcript;
-        turn.stalled = event == Event::Stalled;
+        // A command, or the user, may take any time.
+        turn.stalled = event == Event::Stalled
+            && self.pending.is_empty()
+            && !turn.has_running_call(transcript);
         match event {
             Event::Delta(piece) => turn.add_delta(transcript, piece),
             Event::Whole(piece) => turn.set_whole(transcript, piece),
-            Event::Call { id, call, ours } => {
-                let denial = self.mode.allow(Access::Other).err().filter(|_| !ours);
+            Event::Call { id, call, ours, parent } => {
+                let denial = self.mode.limit().filter(|_| !ours);
                 let outcome =
                     denial.map_or(Outcome::Running, |reason| Outcome::Denied(reason.to_owned()));
-                turn.add_call(transcript, id, call, outcome);
+                turn.add_call(transcript, id, call, outcome, parent);
             }
-            Event::CallEnded { id, outcome } => turn.end_call(transcript, &id, outcome),
+            Event::CallProgress { id, text } => turn.show_progress(transcript, &id, &text),
+            Event::CallEnded { id, outcome } => {
+                turn.end_call(transcript, &id, outcome);
+                self.files_touched();
+            }
             Event::CallRan => self.abort(
                 Level::Error,
-                "Stopped: the CLI ran a tool although it was denied. Please report this.",
+                "Stopped: the CLI ran a tool without consent. Please report this.",
             ),
             Event::RoundEnded => {
                 let denied_rounds = turn.end_round(transcript);
@@ -257,6 +298,7 @@ impl Chat {
     }
 
     fn send_next(&mut self) {
+        self.end_loan();
         if self.connection != Connection::Connected || !matches!(self.activity, Activity::Idle) {
             return;
         }
@@ -265,11 +307,33 @@ impl Chat {
         };
         let Some(Queued { ticket, .. }) = self.queue.pop_front() else { return };
         self.mark_unchanged(&mut prompt);
-        let message = prompt.message();
+        let message = self.message(&prompt);
+        if self.plan.iter().all(|step| step.state == StepState::Done) {
+            self.plan.clear();
+        }
         self.transcript.apply(Change::Push(Part::Prompt(prompt)));
         self.activity = Activity::Answering(Turn::default());
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));
+    }
+
+    /// With the notes that the model hasn't had yet.
+    fn message(&self, prompt: &Prompt) -> Message {
+        let mut message = prompt.message();
+        for part in
+            self.transcript.parts().iter().rev().take_while(|it| !matches!(it, Part::Prompt(_)))
+        {
+            if let Part::Note(text) = part {
+                message.body = format!("From the editor: {text}\n\n{}", message.body);
+            }
+        }
+        message
+    }
+
+    fn files_touched(&mut self) {
+        if self.mode == Mode::Agent {
+            self.tell(News::FilesTouched);
+        }
     }
 
     fn mark_unchanged(&self, prompt: &mut Prompt) {
@@ -308,6 +372,7 @@ impl Chat {
 
     fn abort(&mut self, level: Level, notice: &str) {
         if self.transcript.in_turn() {
+            self.refuse_pending(TURN_ENDED, |request| request.call.is_some());
             self.transcript.notice(level, notice);
             self.effects.push(Effect::Agent(Command::Stop));
             self.end_turn(Activity::Stopping);
@@ -318,6 +383,7 @@ impl Chat {
         self.connection = connection;
         // A killed agent may not have stored its last prompt.
         self.known_buffers.clear();
+        self.refuse_pending("the agent stopped", |_| true);
         if self.transcript.in_turn() {
             let text = "Interrupted: the Copilot CLI stopped. /retry asks again.";
             self.transcript.notice(Level::Warning, text);
@@ -326,30 +392,21 @@ impl Chat {
     }
 
     fn end_turn(&mut self, next: Activity) {
-        self.activity = next;
+        self.refuse_pending(TURN_ENDED, |request| request.call.is_some());
+        let is_complete =
+            matches!(next, Activity::Idle) && self.connection == Connection::Connected;
+        let ended = std::mem::replace(&mut self.activity, next);
         if self.transcript.in_turn() {
             if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {
                 self.transcript.notice(Level::Info, "The model gave no answer. /retry asks again.");
             }
             self.transcript.end_turn();
-            self.report_findings();
+            if !matches!(ended, Activity::Answering(turn) if turn.is_unprompted) {
+                self.use_answer(is_complete);
+            }
+            self.files_touched();
             self.tell(News::TurnEnded);
         }
-    }
-
-    fn report_findings(&mut self) {
-        let Some(prompt) =
-            self.transcript.prompts().next_back().filter(|it| it.purpose == Purpose::Review)
-        else {
-            return;
-        };
-        let answer =
-            self.transcript.parts().iter().rev().take_while(|it| !matches!(it, Part::Prompt(_)));
-        let findings = answer.flat_map(|part| match part {
-            Part::Text(text) => findings::find(text, &prompt.attachments),
-            _ => Vec::new(),
-        });
-        self.tell(News::Findings { findings: findings.collect() });
     }
 
     fn tell(&mut self, news: News) {

@@ -65,7 +65,7 @@ impl Chat {
         }
     }
 
-    fn refuse(&mut self, ticket: Ticket, reason: String) {
+    pub(super) fn refuse(&mut self, ticket: Ticket, reason: String) {
         self.tell(News::Returned { ticket });
         self.say(Level::Error, reason);
     }

@@ -11,8 +11,22 @@ pub enum Part {
     Prompt(Prompt),
     Text(String),
     Reasoning(String),
-    Call { call: Call, outcome: Outcome },
-    Notice { level: Level, text: String },
+    Call {
+        call: Call,
+        outcome: Outcome,
+        /// The part of the call that began the subagent which made this one.
+        #[serde(default)]
+        parent: Option<usize>,
+        /// The end of what it has printed while it runs.
+        #[serde(skip)]
+        progress: String,
+    },
+    /// What the user did to the files. The model is told with the next prompt.
+    Note(String),
+    Notice {
+        level: Level,
+        text: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +45,17 @@ pub enum Change {
     Replace(usize, String),
     /// Ends the running call at this index.
     Settle(usize, Outcome),
+    /// Not worth a line of the journal: the outcome follows.
+    Progress(usize, String),
+    /// Begins a turn that has no prompt.
+    Wake,
     EndTurn,
+}
+
+impl Part {
+    pub fn call(call: Call, outcome: Outcome, parent: Option<usize>) -> Self {
+        Part::Call { call, outcome: outcome.abridged(), parent, progress: String::new() }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -86,6 +110,13 @@ impl Transcript {
                 }
                 _ => return,
             },
+            Change::Progress(index, text) => match self.parts.get_mut(*index) {
+                Some(Part::Call { outcome: Outcome::Running, progress, .. }) => {
+                    text.clone_into(progress)
+                }
+                _ => return,
+            },
+            Change::Wake => self.in_turn = true,
             Change::EndTurn => self.in_turn = false,
         }
         match (self.changes.last_mut(), change) {
@@ -99,7 +130,10 @@ impl Transcript {
     pub fn end_turn(&mut self) {
         let prompt = self.parts.iter().rposition(|part| matches!(part, Part::Prompt(_)));
         for index in prompt.unwrap_or(0)..self.parts.len() {
-            self.apply(Change::Settle(index, Outcome::Failed("it was interrupted".to_owned())));
+            if let Part::Call { progress, .. } = &self.parts[index] {
+                let cause = format!("it was interrupted\n{progress}").trim_end().to_owned();
+                self.apply(Change::Settle(index, Outcome::Failed(cause)));
+            }
         }
         self.apply(Change::EndTurn);
     }

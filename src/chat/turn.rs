@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::transcript::{Change, Part, Transcript};
 use crate::agent::{Call, Outcome, Piece, Stream};
 
+const PROGRESS_BYTES: usize = 2000;
+
 #[derive(Debug, Default)]
 pub struct Turn {
     /// The part that each open stream writes to.
@@ -15,9 +17,15 @@ pub struct Turn {
     calls: HashMap<String, usize>,
     denied_rounds: u32,
     pub stalled: bool,
+    /// The agent went on by itself, so the last prompt has had its answer.
+    pub is_unprompted: bool,
 }
 
 impl Turn {
+    pub fn unprompted() -> Self {
+        Turn { is_unprompted: true, ..Turn::default() }
+    }
+
     pub fn add_delta(&mut self, transcript: &mut Transcript, piece: Piece) {
         self.write(transcript, piece, Change::Append);
     }
@@ -34,9 +42,29 @@ impl Turn {
         id: String,
         call: Call,
         outcome: Outcome,
+        parent: Option<String>,
     ) {
+        let parent = parent.and_then(|id| self.part_of(&id));
         self.calls.insert(id, transcript.parts().len());
-        transcript.apply(Change::Push(Part::Call { call, outcome }));
+        transcript.apply(Change::Push(Part::call(call, outcome, parent)));
+    }
+
+    pub fn part_of(&self, call: &str) -> Option<usize> {
+        self.calls.get(call).copied()
+    }
+
+    pub fn show_progress(&self, transcript: &mut Transcript, id: &str, text: &str) {
+        if let Some(index) = self.part_of(id) {
+            let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(PROGRESS_BYTES))..];
+            transcript.apply(Change::Progress(index, tail.to_owned()));
+        }
+    }
+
+    pub fn has_running_call(&self, transcript: &Transcript) -> bool {
+        let is_running = |&index: &usize| {
+            matches!(transcript.parts()[index], Part::Call { outcome: Outcome::Running, .. })
+        };
+        self.calls.values().any(is_running)
     }
 
     pub fn end_call(&mut self, transcript: &mut Transcript, id: &str, outcome: Outcome) {

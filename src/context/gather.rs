@@ -62,16 +62,22 @@ pub async fn gather(
         let fix = "Attach less, or raise `max_bytes`";
         return Err(format!("The attachments are over the limit of {limit} bytes in all. {fix}."));
     }
-    Ok(Prompt {
+    let prompt = Prompt {
         expansion: named.as_ref().map(|it| format!("{}\n\n{}", it.text, it.rest).trim().to_owned()),
         purpose: match name {
             Some("review") => Purpose::Review,
             Some("fix" | "docs") => Purpose::Rewrite,
+            Some("edit") => Purpose::Edit,
             _ => Purpose::Question,
         },
         attachments: all.attachments,
         text,
-    })
+    };
+    if prompt.purpose == Purpose::Edit && prompt.rewritten().is_none() {
+        let fix = "Select the text, and /drop any other selection. A secret can't be sent";
+        return Err(format!("/edit needs one selection, or a whole file. {fix}."));
+    }
+    Ok(prompt)
 }
 
 struct Gathering<'a> {

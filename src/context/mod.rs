@@ -13,10 +13,11 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Image, Message};
+use crate::agent::{FileEdit, Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
 pub use gather::gather;
-pub use paths::{display_path, is_secret, resolve};
+pub use paths::{display_path, is_secret, read_repository_file, resolve};
+pub use prompts::without_front_matter;
 
 /// What the user sends, before any check.
 #[derive(Debug, Deserialize)]
@@ -48,9 +49,64 @@ pub enum Purpose {
     Review,
     /// The answer's code is meant to replace what was sent.
     Rewrite,
+    /// The same, and its review starts by itself.
+    Edit,
+}
+
+/// What a code block in the answer may replace.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Selection {
+    pub label: String,
+    pub path: PathBuf,
+    pub text: String,
+    pub is_whole_buffer: bool,
+    pub anchor: Option<serde_json::Value>,
+}
+
+/// A change that needs a review.
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Proposal {
+    Edits {
+        edits: Vec<FileEdit>,
+    },
+    Rewrite {
+        selection: Selection,
+        code: String,
+    },
+    /// Reverts what was accepted in the last turn that changed anything.
+    Undo,
 }
 
 impl Prompt {
+    pub fn selections(&self) -> Vec<Selection> {
+        let selected = self.attachments.iter().filter(|it| match it.kind {
+            Kind::Selection | Kind::Lines => true,
+            Kind::Buffer => {
+                matches!(self.purpose, Purpose::Rewrite | Purpose::Edit) && it.cut_from.is_none()
+            }
+            Kind::File | Kind::Report => false,
+        });
+        let selection = |it: &Attachment| {
+            Some(Selection {
+                label: it.for_user(),
+                path: it.path.clone(),
+                text: it.text()?.to_owned(),
+                is_whole_buffer: it.kind == Kind::Buffer,
+                anchor: it.anchor.clone(),
+            })
+        };
+        selected.filter_map(selection).collect()
+    }
+
+    /// What `/edit` rewrites: the one selection, or else the whole buffer.
+    pub fn rewritten(&self) -> Option<Selection> {
+        let count = self.attachments.iter().filter(|it| it.kind == Kind::Selection).count();
+        let kind = [Kind::Buffer, Kind::Selection].get(count)?;
+        let attachments = self.attachments.iter().filter(|it| it.kind == *kind).cloned().collect();
+        Prompt { attachments, purpose: self.purpose, ..Prompt::default() }.selections().pop()
+    }
+
     /// For the model: the attachments, then the question.
     pub fn message(&self) -> Message {
         let blocks =
@@ -95,6 +151,21 @@ pub enum Need {
         path: Option<PathBuf>,
         line: Option<u32>,
         symbol: Option<String>,
+    },
+    /// Works a change out and keeps it under this id. One diff for each file.
+    Propose {
+        id: String,
+        proposal: Proposal,
+    },
+    /// Applies what the user kept of that change, or drops it. One report for each file.
+    Conclude {
+        id: String,
+        accepted: bool,
+    },
+    /// Runs a tool of the user's. The arguments are JSON.
+    Tool {
+        name: String,
+        arguments: String,
     },
 }
 

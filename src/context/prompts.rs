@@ -10,13 +10,18 @@ Review this code for bugs, risks and unclear parts. Write each finding on a line
 `path:line: severity: message`, or `path:first-last: severity: message` for several lines. The \
 severity is error, warning or info. Use the line numbers shown. If you find nothing, say so.";
 
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 7] = [
     ("explain", "Explain what this code does and how, starting with a summary."),
     ("review", REVIEW),
     (
         "fix",
         "Find what is wrong with this code, using any diagnostics above. Say why, then give the \
          corrected code as one fenced block that can replace the code shown, indentation included.",
+    ),
+    (
+        "edit",
+        "Rewrite the selected text, or else the current file, as asked below. Call no tool to edit it. \
+         Give the result as exactly one fenced block that replaces all of it, indentation included.",
     ),
     (
         "tests",
@@ -70,14 +75,19 @@ fn read(name: &str, workspace: &Path, settings: &Settings) -> Result<String, Str
     }
     let text = read_repository_file(&path, workspace, &settings.secrets, settings.max_bytes)
         .map_err(|reason| refuse(&reason))?;
-    let mut lines = text.trim().lines().peekable();
     // Front matter picks tools and models, which is not a repository's to do.
+    without_front_matter(&text).map_err(|reason| refuse(&reason))
+}
+
+/// The text after any front matter. Fails with the reason.
+pub fn without_front_matter(text: &str) -> Result<String, String> {
+    let mut lines = text.trim().lines().peekable();
     let is_rule = |line: &&str| line.trim_end() == "---";
     if lines.next_if(is_rule).is_some() && lines.find(is_rule).is_none() {
-        return Err(refuse("its front matter has no closing `---`"));
+        return Err("its front matter has no closing `---`".to_owned());
     }
     match lines.collect::<Vec<_>>().join("\n").trim() {
-        "" => Err(refuse("it holds no prompt")),
+        "" => Err("it holds no prompt".to_owned()),
         body => Ok(body.to_owned()),
     }
 }

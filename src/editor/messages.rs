@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::view::Frame;
-use crate::agent::{FileEdit, Fill, ModelChoice, Place, Query};
+use crate::agent::{FileEdit, Fill, ModelChoice, Place, Query, RequestKind};
 use crate::chat::{News, Ticket};
 use crate::context::{Draft, Excerpt, Need};
 use crate::policy::Mode;
@@ -22,6 +22,7 @@ pub enum Request {
         directory: PathBuf,
         session: Option<String>,
         model: Option<ModelChoice>,
+        custom_agent: Option<String>,
         settings: Box<Settings>,
     },
     Ask {
@@ -56,6 +57,17 @@ pub enum Request {
     SetMode {
         mode: Mode,
     },
+    Answer {
+        id: String,
+        choice: String,
+        reason: Option<String>,
+    },
+    /// Allows the denied call that is this part of the transcript, and asks for it again.
+    AllowAndRetry {
+        ticket: Ticket,
+        part: usize,
+    },
+    Undo,
     Stop,
     Withdraw,
     Close,
@@ -69,6 +81,8 @@ pub struct Update {
     pub chat: ChatId,
     pub frame: Option<Frame>,
     pub denials: Option<Vec<Denial>>,
+    /// All that waits for the user, if that has changed.
+    pub pending: Option<Vec<Waiting>>,
     /// Every status since the last update, so that no step of a reconnection is skipped.
     pub statuses: Vec<Status>,
     pub news: Vec<News>,
@@ -110,9 +124,20 @@ pub struct Status {
 
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Denial {
+    /// Its place among the parts of the transcript.
+    pub part: usize,
     pub text: String,
     /// The call's row in the transcript, from 0.
     pub row: usize,
     pub place: Option<Place>,
     pub edits: Vec<FileEdit>,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub id: String,
+    pub kind: RequestKind,
+    pub title: String,
+    pub detail: String,
+    pub choices: &'static [&'static str],
 }

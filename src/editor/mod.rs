@@ -1,5 +1,7 @@
 //! The Neovim front end: one loop that owns every chat and is fed by one enum.
 
+mod calls;
+mod footer;
 mod markdown;
 mod messages;
 mod needs;
@@ -26,6 +28,7 @@ use rpc::Editor;
 enum Input {
     Editor(ChatId, Box<Result<Request, String>>),
     Agent(ChatId, agent::Event),
+    Pending(ChatId, agent::Pending),
     TaskDone(ChatId, Box<dyn FnOnce(&mut Pane) + Send>),
     FrameDue,
     EditorGone,
@@ -41,6 +44,7 @@ pub async fn serve(state: &Path) {
     let mut backend = Backend {
         editor: Editor::connect(inputs.clone()),
         inputs,
+        state: state.to_owned(),
         journals,
         copilot: Copilot::default(),
         needs: Needs::default(),
@@ -59,6 +63,11 @@ pub async fn serve(state: &Path) {
                     pane.change(|chat| chat.handle(event));
                 }
             }
+            Input::Pending(id, pending) => {
+                if let Some(pane) = backend.panes.get_mut(&id) {
+                    pane.change(|chat| chat.receive(pending));
+                }
+            }
             Input::TaskDone(id, then) => backend.panes.get_mut(&id).map_or((), then),
             Input::FrameDue => {}
             Input::EditorGone => break,
@@ -69,9 +78,27 @@ pub async fn serve(state: &Path) {
     tracing::info!("backend ended");
 }
 
+/// Runs what takes time outside the loop, and brings the result back to its chat.
+struct Tasks(ChatId, UnboundedSender<Input>);
+
+impl Tasks {
+    fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Pane, T) + Send + 'static,
+    ) {
+        let (id, inputs) = (self.0, self.1.clone());
+        tokio::spawn(async move {
+            let result = task.await;
+            let _ = inputs.send(Input::TaskDone(id, Box::new(move |pane| then(pane, result))));
+        });
+    }
+}
+
 struct Backend {
     editor: Editor,
     inputs: UnboundedSender<Input>,
+    state: PathBuf,
     journals: PathBuf,
     copilot: Copilot,
     needs: Needs,

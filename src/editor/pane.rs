@@ -7,10 +7,12 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
-use super::messages::{ChatId, Replied, Status, Update};
+use super::Tasks;
+use super::messages::{ChatId, Replied, Status, Update, Waiting};
 use super::view::View;
 use crate::agent::{Command, Event, SessionSpec};
-use crate::chat::{Chat, Connection, Effect, Level, News, Ticket};
+use crate::chat::{Change, Chat, Connection, Effect, Level, News, Part, Ticket};
+use crate::context::Proposal;
 use crate::journal::Journal;
 
 /// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
@@ -19,6 +21,7 @@ const FRAME: Duration = Duration::from_millis(9);
 
 pub struct Pane {
     pub spec: SessionSpec,
+    pub tasks: Tasks,
     chat: Chat,
     pub agent: Option<UnboundedSender<Command>>,
     journal: Journal,
@@ -28,11 +31,13 @@ pub struct Pane {
     next_frame: Instant,
     changed: bool,
     status: Option<Status>,
+    /// The ids of the requests that Neovim knows of.
+    pending: Vec<String>,
     unsent: Update,
 }
 
 impl Pane {
-    pub fn new(spec: SessionSpec, journals: &Path) -> Self {
+    pub fn new(spec: SessionSpec, journals: &Path, tasks: Tasks) -> Self {
         let (journal, transcript) = Journal::open(journals, &spec.id);
         Pane {
             chat: Chat::new(transcript, spec.mode),
@@ -44,6 +49,8 @@ impl Pane {
             next_frame: Instant::now(),
             changed: true,
             status: None,
+            pending: Vec::new(),
+            tasks,
             unsent: Update::default(),
         }
     }
@@ -51,11 +58,13 @@ impl Pane {
     /// Opens the session with these settings, unless it is open already.
     pub fn connect(
         &mut self,
-        SessionSpec { settings, model, mode, .. }: SessionSpec,
+        SessionSpec { settings, model, mode, custom_agent, .. }: SessionSpec,
         open: impl FnOnce(SessionSpec) -> UnboundedSender<Command>,
     ) {
         if self.agent.is_none() || matches!(self.chat.connection(), Connection::Error(_)) {
-            (self.spec.settings, self.spec.model) = (settings, model);
+            self.spec.toolbox.consent.update(settings.clone());
+            (self.spec.settings, self.spec.model, self.spec.custom_agent) =
+                (settings, model, custom_agent);
             (self.spec.mode, self.chat.mode) = (mode, mode);
             self.agent = Some(open(self.spec.clone()));
             self.chat.handle(Event::Connecting);
@@ -71,7 +80,13 @@ impl Pane {
         self.spec.resume |= *self.chat.connection() == Connection::Connected;
         for effect in self.chat.take_effects() {
             match effect {
-                Effect::Tell(news) => self.unsent.news.push(news),
+                Effect::Tell(news) => {
+                    if matches!(news, News::TurnEnded) {
+                        self.spec.toolbox.consent.end_turn();
+                    }
+                    self.unsent.news.push(news);
+                }
+                Effect::Offer(proposal) => self.offer(proposal),
                 Effect::Agent(command) => {
                     // What the agent may have got must be in the journal first.
                     self.save();
@@ -79,11 +94,40 @@ impl Pane {
                 }
             }
         }
+        if !self.chat.pending().map(|it| &it.id).eq(&self.pending) {
+            self.pending = self.chat.pending().map(|it| it.id.clone()).collect();
+            let waiting = self.chat.pending().map(|it| Waiting {
+                id: it.id.clone(),
+                kind: it.kind,
+                title: it.title(),
+                detail: it.body.clone(),
+                choices: it.choices(),
+            });
+            self.unsent.pending = Some(waiting.collect());
+        }
         let status = self.status();
         if self.status.as_ref() != Some(&status) {
             self.unsent.statuses.push(status.clone());
             self.status = Some(status);
         }
+    }
+
+    /// Reviews a change that the user asked for. The model hears of it with the next prompt.
+    pub fn offer(&self, proposal: Proposal) {
+        let toolbox = self.spec.toolbox.clone();
+        let heading = match proposal {
+            Proposal::Undo => "The user undid your last edits, but not what commands did.",
+            _ => "The user applied your code.",
+        };
+        self.tasks.spawn(async move { toolbox.offer(proposal).await }, move |pane, result| {
+            pane.change(|chat| match result {
+                Ok(Some(report)) => {
+                    chat.transcript.apply(Change::Push(Part::Note(format!("{heading}\n{report}"))))
+                }
+                Ok(None) => {}
+                Err(problem) => chat.say(Level::Error, problem),
+            });
+        });
     }
 
     pub fn chat(&self) -> &Chat {
@@ -104,7 +148,7 @@ impl Pane {
     /// Passes the transcript's changes to the journal and the view.
     pub fn save(&mut self) {
         let changes = self.chat.transcript.take_changes();
-        self.view.note(&changes);
+        self.view.note(&changes, &self.chat);
         let result = self.journal.record(&changes);
         if let (true, Err(error)) = (self.journal_works, &result) {
             let text = format!(
@@ -133,6 +177,7 @@ impl Pane {
             update.denials = self.view.changed_denials(&self.chat);
         }
         if frame.is_none()
+            && update.pending.is_none()
             && update.statuses.is_empty()
             && update.news.is_empty()
             && update.replies.is_empty()
@@ -152,7 +197,11 @@ impl Pane {
         };
         Status {
             connection,
-            activity: if self.chat.is_working() { "working" } else { "idle" },
+            activity: match self.chat.pending().next() {
+                Some(_) => "waiting",
+                None if self.chat.is_working() => "working",
+                None => "idle",
+            },
             stalled: self.chat.is_stalled(),
             mode: self.chat.mode,
             model: self.chat.model.clone(),

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::messages::{ChatId, Request, Update};
 use super::needs::EditorSources;
 use super::pane::Pane;
-use super::{Backend, Input};
+use super::{Backend, Input, Tasks};
 use crate::agent::{self, Query, Reply, SessionSpec};
 use crate::chat::{Connection, Level, Ticket};
-use crate::context::{Draft, Prompt, gather, resolve};
+use crate::consent::Consent;
+use crate::context::{Draft, Prompt, Proposal, gather, resolve};
 use crate::journal;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
@@ -18,16 +19,23 @@ use crate::tools::Toolbox;
 impl Backend {
     pub fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
         let request = match request {
-            Ok(Request::Connect { workspace, directory, session, model, settings }) => {
+            Ok(Request::Connect {
+                workspace,
+                directory,
+                session,
+                model,
+                custom_agent,
+                settings,
+            }) => {
                 let (workspace, settings) = (resolve(&workspace), Arc::<Settings>::from(settings));
                 let sources = Box::new(self.sources(id, None));
+                let inputs = self.inputs.clone();
+                let post = move |pending| drop(inputs.send(Input::Pending(id, pending)));
+                let consent = Consent::new(workspace.clone(), &self.state, settings.clone(), post);
                 let spec = SessionSpec {
+                    custom_agent,
                     mode: settings.mode,
-                    toolbox: Some(Arc::new(Toolbox::new(
-                        workspace.clone(),
-                        settings.clone(),
-                        sources,
-                    ))),
+                    toolbox: Arc::new(Toolbox::new(consent, sources)),
                     resume: session.is_some(),
                     id: session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
                     workspace,
@@ -35,8 +43,9 @@ impl Backend {
                     model,
                     settings,
                 };
-                let pane =
-                    self.panes.entry(id).or_insert_with(|| Pane::new(spec.clone(), &self.journals));
+                let pane = self.panes.entry(id).or_insert_with(|| {
+                    Pane::new(spec.clone(), &self.journals, Tasks(id, self.inputs.clone()))
+                });
                 let inputs = self.inputs.clone();
                 let emit = move |event| drop(inputs.send(Input::Agent(id, event)));
                 return pane.connect(spec, |spec| self.copilot.open(spec, emit));
@@ -54,20 +63,26 @@ impl Backend {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         match request {
             Request::Ask { ticket, draft, settings } => {
-                pane.spec.toolbox.iter().for_each(|it| it.update(Arc::from(settings.clone())));
+                pane.spec.toolbox.consent.update(Arc::from(settings.clone()));
                 pane.change(|chat| chat.enqueue(ticket, &draft.text));
-                self.spawn(id, self.gather(id, ticket, draft, settings), move |pane, prompt| {
-                    pane.change(|chat| chat.prepared(ticket, prompt));
-                });
+                self.panes[&id].tasks.spawn(
+                    self.gather(id, ticket, draft, settings),
+                    move |pane, prompt| {
+                        pane.change(|chat| chat.prepared(ticket, prompt));
+                    },
+                );
             }
             Request::Preview { ticket, draft, settings } => {
                 // The instruction files are known only once the session is connected.
                 let ready = agent::ask(pane.agent.as_ref(), Query::Ready);
                 let prompt = self.gather(id, ticket, draft, settings);
-                self.spawn(id, async { tokio::join!(prompt, ready).0 }, move |pane, prompt| {
-                    let preview = prompt.map(|prompt| pane.chat().preview(prompt));
-                    pane.reply(ticket, preview);
-                });
+                self.panes[&id].tasks.spawn(
+                    async { tokio::join!(prompt, ready).0 },
+                    move |pane, prompt| {
+                        let preview = prompt.map(|prompt| pane.chat().preview(prompt));
+                        pane.reply(ticket, preview);
+                    },
+                );
             }
             Request::Supply { id, excerpts, problem } => {
                 self.needs.supply(id, problem.map_or(Ok(excerpts), Err));
@@ -76,10 +91,25 @@ impl Backend {
             Request::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
             Request::Retry { ticket } => pane.change(|chat| chat.retry(ticket)),
             Request::SetMode { mode } => pane.change(|chat| chat.set_mode(mode)),
+            Request::Answer { id, choice, reason } => {
+                pane.change(|chat| chat.answer(&id, &choice, reason.as_deref()))
+            }
+            Request::AllowAndRetry { ticket, part } => {
+                pane.change(|chat| chat.allow_and_retry(ticket, part))
+            }
+            Request::Undo if pane.chat().is_working() || pane.chat().pending().next().is_some() => {
+                pane.change(|chat| {
+                    chat.say(Level::Error, "Finish or /stop what is under way first.")
+                });
+            }
+            Request::Undo => pane.offer(Proposal::Undo),
             Request::Stop => pane.change(|chat| chat.stop()),
             Request::Withdraw => pane.change(|chat| chat.withdraw()),
             Request::Redraw => pane.redraw(),
-            Request::Close => drop(self.panes.remove(&id)),
+            Request::Close => {
+                pane.change(|chat| chat.stop());
+                self.panes.remove(&id);
+            }
             Request::Connect { .. } => {}
         }
     }
@@ -118,7 +148,7 @@ impl Backend {
         }
         let (reply, journals) =
             (agent::ask(pane.agent.as_ref(), query.clone()), self.journals.clone());
-        self.spawn(id, reply, move |pane, reply| {
+        pane.tasks.spawn(reply, move |pane, reply| {
             // The connection failed meanwhile, and that has been reported.
             let Ok(reply) = reply else { return pane.reply(ticket, Ok(json!(null))) };
             match (query, &reply) {
@@ -137,19 +167,6 @@ impl Backend {
                 _ => {}
             }
             pane.reply(ticket, reply);
-        });
-    }
-
-    fn spawn<T: Send + 'static>(
-        &self,
-        id: ChatId,
-        task: impl Future<Output = T> + Send + 'static,
-        then: impl FnOnce(&mut Pane, T) + Send + 'static,
-    ) {
-        let inputs = self.inputs.clone();
-        tokio::spawn(async move {
-            let result = task.await;
-            let _ = inputs.send(Input::TaskDone(id, Box::new(move |pane| then(pane, result))));
         });
     }
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use crate::context::Selection;
+
 /// A frame is capped, so that catching up on a long chat never holds Neovim for long.
 const FRAME_ROWS: usize = 250;
 const FRAME_BYTES: usize = 32 << 10;
@@ -18,6 +20,9 @@ pub enum Style {
     Attachment,
     Reasoning,
     Denied,
+    Waiting,
+    Added,
+    Removed,
     Muted,
     Warning,
     Error,
@@ -56,16 +61,6 @@ pub enum Role {
     FoldEnd {
         first: usize,
     },
-}
-
-/// What a code block in the answer may replace.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Selection {
-    pub label: String,
-    pub path: std::path::PathBuf,
-    pub text: String,
-    pub is_whole_buffer: bool,
-    pub anchor: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

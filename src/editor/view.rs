@@ -1,15 +1,17 @@
 //! Lays a chat out as rows: a title, the parts, and a footer. Only what changed is redone.
 
+use std::collections::HashMap;
+
 use super::markdown::Markdown;
 use super::messages::Denial;
 pub use super::rows::Frame;
-use super::rows::{Role, Row, Rows, Selection, Span, Style};
-use crate::agent::{Call, Outcome};
-use crate::chat::{Change, Chat, Connection, Level, Part, missing_fence};
-use crate::context::{Kind, Prompt, Purpose};
+use super::rows::{Role, Row, Rows, Style};
+use super::{calls, footer};
+use crate::agent::{Outcome, visible};
+use crate::chat::{Change, Chat, Level, Part, missing_fence};
+use crate::context::Prompt;
 
 const TITLE_ROWS: usize = 1;
-const SUMMARY_CHARS: usize = 200;
 
 #[derive(Default)]
 pub struct View {
@@ -20,6 +22,10 @@ pub struct View {
     growing: Option<Growing>,
     /// The row after the last part.
     end: usize,
+    /// The row of each call, by its part.
+    call_rows: HashMap<usize, usize>,
+    /// The calls that are laid out as waiting for the user.
+    waiting: Vec<usize>,
     denials_changed: bool,
 }
 
@@ -31,23 +37,34 @@ struct Growing {
 
 impl View {
     /// Forgets the layout of parts that changed other than by growing at the end.
-    pub fn note(&mut self, changes: &[Change]) {
+    pub fn note(&mut self, changes: &[Change], chat: &Chat) {
+        let parts = chat.transcript.parts();
         for change in changes {
-            let index = match *change {
+            match *change {
                 Change::Append(index, _)
-                    if self.growing.is_some() && index + 1 == self.starts.len() =>
-                {
-                    continue;
-                }
-                Change::Append(index, _) | Change::Replace(index, _) | Change::Settle(index, _) => {
-                    index
-                }
-                Change::Push(_) | Change::EndTurn => continue,
-            };
-            if let Some(&start) = self.starts.get(index) {
-                self.starts.truncate(index);
-                (self.growing, self.end) = (None, start);
+                    if self.growing.is_some() && index + 1 == self.starts.len() => {}
+                Change::Append(index, _)
+                | Change::Replace(index, _)
+                | Change::Settle(index, _)
+                | Change::Progress(index, _)
+                | Change::Push(Part::Call { parent: Some(index), .. }) => self.forget(parts, index),
+                Change::Push(_) | Change::Wake | Change::EndTurn => {}
             }
+        }
+        let waiting = chat.waiting_calls();
+        if waiting != self.waiting {
+            let before = std::mem::replace(&mut self.waiting, waiting.clone());
+            before.into_iter().chain(waiting).for_each(|index| self.forget(parts, index));
+        }
+    }
+
+    fn forget(&mut self, parts: &[Part], mut index: usize) {
+        while let Some(outer) = parent(&parts[index]).filter(|outer| *outer < index) {
+            index = outer;
+        }
+        if let Some(&start) = self.starts.get(index) {
+            self.starts.truncate(index);
+            (self.growing, self.end) = (None, start);
         }
     }
 
@@ -67,13 +84,17 @@ impl View {
                 let may_grow = chat.transcript.in_turn() && last + 1 == parts.len();
                 self.grow(&parts[last], may_grow);
             }
-            let index = self.starts.len();
-            let Some(part) = parts.get(index) else { break };
-            self.begin(part, index.checked_sub(1).map(|before| &parts[before]));
+            if self.starts.len() == parts.len() {
+                break;
+            }
+            self.begin(parts, self.starts.len());
         }
 
         let end = self.end;
-        self.add_footer(chat);
+        for section in footer::sections(chat) {
+            self.add_gap();
+            section.into_iter().for_each(|row| self.add(row));
+        }
         self.rows.truncate(self.end);
         self.end = end;
     }
@@ -93,17 +114,23 @@ impl View {
 
     /// The denied calls with their rows, if any was added or moved since the last call.
     pub fn changed_denials(&mut self, chat: &Chat) -> Option<Vec<Denial>> {
-        let ends = self.starts.iter().skip(1).chain([&self.end]);
-        let denials = chat.transcript.parts().iter().zip(ends).filter_map(|(part, end)| {
-            let Part::Call { call, outcome: Outcome::Denied(reason) } = part else { return None };
-            let (text, place) = (format!("{} ({reason})", call_text(call)), call.place.clone());
-            Some(Denial { text, row: end - 1, place, edits: call.edits.clone() })
+        let denials = chat.transcript.parts().iter().enumerate().filter_map(|(index, part)| {
+            let Part::Call { call, outcome: Outcome::Denied(reason), .. } = part else {
+                return None;
+            };
+            let text = format!("{} ({})", calls::name(call), calls::summary(reason));
+            let (row, place) = (*self.call_rows.get(&index)?, call.place.clone());
+            Some(Denial { part: index, text, row, place, edits: call.edits.clone() })
         });
         std::mem::take(&mut self.denials_changed).then(|| denials.collect())
     }
 
-    fn begin(&mut self, part: &Part, before: Option<&Part>) {
+    fn begin(&mut self, parts: &[Part], index: usize) {
+        let (part, before) = (&parts[index], parts[..index].last());
         self.starts.push(self.end);
+        if parent(part).is_some() {
+            return;
+        }
         let follows_prompt = matches!(before, Some(Part::Prompt(_)));
         let continues_list = matches!((before, part), (Some(Part::Call { .. }), Part::Call { .. }));
         if !(continues_list || follows_prompt && !matches!(part, Part::Prompt(_))) {
@@ -119,8 +146,13 @@ impl View {
                 let markdown = Markdown::in_one_style(self.end, Style::Reasoning);
                 self.growing = Some(Growing { markdown, bytes: 0 });
             }
-            Part::Call { call, outcome } => self.add_call(call, outcome),
-            Part::Notice { level, text } => self.add_notice(*level, text),
+            Part::Call { .. } => self.add_call(parts, index, 0),
+            Part::Note(text) => {
+                footer::notice(Level::Info, text).into_iter().for_each(|row| self.add(row))
+            }
+            Part::Notice { level, text } => {
+                footer::notice(*level, text).into_iter().for_each(|row| self.add(row))
+            }
         }
     }
 
@@ -140,8 +172,7 @@ impl View {
         }
         self.finish(growing.markdown, text);
         if matches!(part, Part::Reasoning(_)) {
-            let role = Some(Role::FoldEnd { first: first - 1 });
-            self.rows.set(self.end - 1, Row { role, ..self.rows.all()[self.end - 1].clone() });
+            self.fold_from(first - 1);
         }
     }
 
@@ -153,51 +184,42 @@ impl View {
         }
     }
 
-    fn add_call(&mut self, call: &Call, outcome: &Outcome) {
-        let is_fine = matches!(outcome, Outcome::Running | Outcome::Ran(_));
-        let mut row =
-            Row::styled(outcome.label(), if is_fine { Style::Muted } else { Style::Denied });
-        row.text += &format!(" {}", call_text(call));
-        if let Outcome::Denied(reason) | Outcome::Failed(reason) = outcome {
-            let start = row.text.len();
-            row.text += &format!(" ({})", summary(reason.trim_end_matches('.')));
-            row.spans.push(Span(start, row.text.len(), Style::Muted));
-        }
+    /// A subagent's calls stand under the call that began it, wherever they are among the parts.
+    fn add_call(&mut self, parts: &[Part], index: usize, depth: usize) {
+        let Part::Call { call, outcome, progress, .. } = &parts[index] else { return };
         self.denials_changed |= matches!(outcome, Outcome::Denied(_));
-        let first = self.end;
-        self.add(row);
-        if let Outcome::Ran(output) = outcome {
-            let count = output.lines().count();
-            for (number, line) in (1..).zip(output.lines()) {
-                let role = (number == count).then_some(Role::FoldEnd { first });
-                self.add(Row { role, ..Row::styled(format!("  {line}"), Style::Muted) });
-            }
+        self.call_rows.insert(index, self.end);
+        let mut first = self.end;
+        self.add(calls::heading(call, outcome, self.waiting.contains(&index), depth));
+        let turn =
+            parts.iter().enumerate().skip(index).take_while(|it| !matches!(it.1, Part::Prompt(_)));
+        turn.filter(|it| parent(it.1) == Some(index))
+            .for_each(|(child, _)| self.add_call(parts, child, depth + 1));
+
+        let output = calls::output(outcome, progress, depth + 1);
+        if output.is_empty() || *outcome == Outcome::Running {
+            return output.into_iter().for_each(|row| self.add(row));
+        } else if self.end > first + 1 {
+            first = self.end;
+            self.add(calls::indented("Result", depth + 1, Style::Muted));
         }
+        output.into_iter().for_each(|row| self.add(row));
+        self.fold_from(first);
+    }
+
+    fn fold_from(&mut self, first: usize) {
+        let role = Some(Role::FoldEnd { first });
+        self.rows.set(self.end - 1, Row { role, ..self.rows.all()[self.end - 1].clone() });
     }
 
     fn add_prompt(&mut self, prompt: &Prompt) {
-        let selected = prompt.attachments.iter().filter(|it| match it.kind {
-            Kind::Selection | Kind::Lines => true,
-            Kind::Buffer => prompt.purpose == Purpose::Rewrite && it.cut_from.is_none(),
-            Kind::File | Kind::Report => false,
-        });
-        let selections = selected.filter_map(|it| {
-            let (path, anchor) = (it.path.clone(), it.anchor.clone());
-            Some(Selection {
-                label: it.for_user(),
-                text: it.text()?.to_owned(),
-                is_whole_buffer: it.kind == Kind::Buffer,
-                path,
-                anchor,
-            })
-        });
         self.add(Row {
-            role: Some(Role::Header { selections: selections.collect() }),
+            role: Some(Role::Header { selections: prompt.selections() }),
             ..Row::styled("## You", Style::User)
         });
         for attachment in &prompt.attachments {
             let style = if attachment.is_withheld() { Style::Warning } else { Style::Attachment };
-            self.add(Row::styled(format!("+ {}", one_line(&attachment.for_user())), style));
+            self.add(Row::styled(format!("+ {}", visible(&attachment.for_user())), style));
         }
         self.add_gap();
         let mut markdown = Markdown::new(self.end);
@@ -206,33 +228,6 @@ impl View {
         self.add_gap();
         self.add(Row::styled("## Copilot", Style::Assistant));
         self.add_gap();
-    }
-
-    /// The footer holds what is true only for now.
-    fn add_footer(&mut self, chat: &Chat) {
-        if chat.is_stalled() {
-            self.add_gap();
-            self.add_notice(Level::Warning, "The answer has stalled. Wait, /stop or /retry.");
-        }
-        if let Connection::Error(reason) = chat.connection() {
-            self.add_gap();
-            self.add_notice(Level::Error, reason);
-        }
-        for (index, text) in chat.queue().enumerate() {
-            if index == 0 {
-                self.add_gap();
-            }
-            self.add(Row::styled(format!("Queued: {}", summary(text)), Style::Muted));
-        }
-    }
-
-    fn add_notice(&mut self, level: Level, text: &str) {
-        let style = match level {
-            Level::Info => Style::Muted,
-            Level::Warning => Style::Warning,
-            Level::Error => Style::Error,
-        };
-        text.lines().for_each(|line| self.add(Row::styled(line, style)));
     }
 
     fn add_gap(&mut self) {
@@ -248,19 +243,11 @@ impl View {
     }
 }
 
-fn call_text(call: &Call) -> String {
-    format!("{}: {}", summary(&call.tool), summary(&call.target))
-}
-
-fn summary(text: &str) -> String {
-    let end = text.char_indices().nth(SUMMARY_CHARS).map_or(text.len(), |(index, _)| index);
-    one_line(&text[..end]) + if end < text.len() { "…" } else { "" }
-}
-
-/// Control characters are spelled out, so that a command can't hide part of itself.
-fn one_line(text: &str) -> String {
-    let spell = |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(spell).collect()
+fn parent(part: &Part) -> Option<usize> {
+    match part {
+        Part::Call { parent, .. } => *parent,
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,28 +1,86 @@
 //! What may run and what may be sent. No I/O happens here.
 
+mod rules;
 mod secrets;
+mod shell;
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use rules::Rules;
 pub use secrets::{Secrets, holds_private_key};
 
 /// A turn is stopped after this many model replies in a row whose calls were all denied.
 pub const MAX_DENIED_ROUNDS: u32 = 5;
+/// Starts the reason for a denial that no answer can lift.
+pub const BY_RULE: &str = "by the rule ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Passive,
     Read,
+    Agent,
 }
 
 /// What a call would do.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Access {
-    /// `inside` is of the path with its symlinks resolved.
-    Read { inside: bool, secret: bool },
-    /// An edit, a command, or anything that we don't know.
+    Read(File),
+    Edit(File),
+    Shell {
+        command: String,
+        /// It would outlive the agent.
+        detached: bool,
+    },
+    Url(String),
+    /// Keeps the to-do list, or follows a command that was allowed.
+    Bookkeeping,
+    /// An MCP tool, a tool of the user's, or anything that we don't know.
     Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct File {
+    /// In full, as the model named it.
+    pub path: PathBuf,
+    /// With its symlinks resolved.
+    pub real: PathBuf,
+    pub workspace: PathBuf,
+    pub secret: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Run,
+    /// For an edit, this means a review.
+    Ask,
+    /// With the reason, for the user and the model.
+    Deny(String),
+}
+
+impl File {
+    /// Why reading it needs consent, if it does.
+    pub fn concern(&self) -> Option<&'static str> {
+        let is_outside = !self.real.starts_with(&self.workspace);
+        (self.secret.then_some("it may hold secrets"))
+            .or(is_outside.then_some("it is outside the workspace"))
+    }
+}
+
+pub fn decide(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict {
+    if let Some(rule) = rules.denying(tool, access) {
+        return Verdict::Deny(format!("{BY_RULE}{rule}"));
+    }
+    match (mode, access) {
+        (Mode::Read | Mode::Agent, Access::Read(file)) if file.concern().is_none() => Verdict::Run,
+        (Mode::Read, Access::Read(file)) => Verdict::Deny(file.concern().unwrap_or("").to_owned()),
+        (Mode::Passive | Mode::Read, _) => Verdict::Deny(mode.limit().unwrap_or("").to_owned()),
+        (Mode::Agent, Access::Bookkeeping) => Verdict::Run,
+        (Mode::Agent, _) if rules.allow(tool, access) => Verdict::Run,
+        (Mode::Agent, _) => Verdict::Ask,
+    }
 }
 
 impl Mode {
@@ -30,21 +88,20 @@ impl Mode {
         match self {
             Mode::Passive => "passive",
             Mode::Read => "read",
+            Mode::Agent => "agent",
         }
     }
 
-    /// Fails with the reason, for the user and the model.
-    pub fn allow(self, access: Access) -> Result<(), &'static str> {
-        match (self, access) {
-            (Mode::Passive, _) => Err("passive mode runs no tools"),
-            (Mode::Read, Access::Other) => Err("read mode only reads"),
-            (Mode::Read, Access::Read { secret: true, .. }) => Err("it may hold secrets"),
-            (Mode::Read, Access::Read { inside: false, .. }) => Err("it is outside the workspace"),
-            (Mode::Read, Access::Read { .. }) => Ok(()),
+    /// Why an agent's own tools can't run in this mode, unless they can.
+    pub fn limit(self) -> Option<&'static str> {
+        match self {
+            Mode::Passive => Some("passive mode runs no tools"),
+            Mode::Read => Some("read mode only reads"),
+            Mode::Agent => None,
         }
     }
 
-    /// What the model is told at the start of a session and after each denial.
+    /// What the model is told at the start of a session, and when the mode denies a call.
     pub fn briefing(self) -> &'static str {
         match self {
             Mode::Passive => {
@@ -57,6 +114,13 @@ impl Mode {
                 "The user is in Neovim, in read mode: you can read and search the workspace, \
                  unsaved text included, but not its secret files. Edits and commands are \
                  recorded and not run, so do not retry them. Show changes as fenced code blocks."
+            }
+            Mode::Agent => {
+                "The user is in Neovim, in agent mode: they review each edit and approve each \
+                 command. Read, search and edit with the tools for that, which see unsaved text; \
+                 commands see only the disk. The user may apply part of an edit or change it, so \
+                 read its result before a command that depends on it. Run subagents in sync mode. \
+                 Do not work around a denial."
             }
         }
     }

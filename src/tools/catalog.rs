@@ -2,20 +2,84 @@
 
 use serde_json::{Value, json};
 
-use crate::policy::{Access, Mode};
+use crate::policy::Mode;
+use crate::settings::Settings;
 
+pub const READING: [&str; 8] = [
+    "view",
+    "glob",
+    "grep",
+    "rg",
+    "diagnostics",
+    "lsp_definition",
+    "lsp_references",
+    "lsp_symbols",
+];
+pub const EDITING: [&str; 3] = ["edit", "create", "apply_patch"];
+
+const PATCH_FORMAT: &str = "\
+Add, change, rename or delete files. Give about three lines of context around each change, and put \
+a class or function heading after @@ where those are not unique:
+*** Begin Patch
+*** Add File: new.txt
++a line
+*** Update File: old.txt
+*** Move to: renamed.txt
+@@ heading
+ context
+-removed
++added
+*** Delete File: gone.txt
+*** End Patch";
+
+#[derive(Clone, serde::Deserialize)]
 pub struct Spec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: String,
+    pub description: String,
     /// A JSON schema.
     pub parameters: Value,
 }
 
-pub fn offered(mode: Mode) -> Vec<Spec> {
-    if mode.allow(Access::Read { inside: true, secret: false }).is_err() {
-        return Vec::new();
+pub fn offered(mode: Mode, settings: &Settings) -> Vec<Spec> {
+    match mode {
+        Mode::Passive => Vec::new(),
+        Mode::Read => reading(),
+        Mode::Agent => [reading(), editing(), settings.tools.clone()].concat(),
     }
-    let text = |description: &str| json!({"type": "string", "description": description});
+}
+
+fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> Spec {
+    Spec {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        parameters: json!({"type": "object", "properties": properties, "required": required}),
+    }
+}
+
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
+
+fn editing() -> Vec<Spec> {
+    let path = text("Absolute, or relative to the workspace");
+    vec![
+        spec(
+            "edit",
+            "Replace text that occurs exactly once in a file. Several calls apply in order.",
+            json!({"path": path, "old_str": text("Without line numbers"), "new_str": text("Its replacement")}),
+            &["path", "old_str", "new_str"],
+        ),
+        spec(
+            "create",
+            "Create a file that doesn't exist yet, and its folders.",
+            json!({"path": path, "file_text": text("The whole content")}),
+            &["path", "file_text"],
+        ),
+        spec("apply_patch", PATCH_FORMAT, json!({"input": text("The patch")}), &["input"]),
+    ]
+}
+
+fn reading() -> Vec<Spec> {
     let count = |description: &str| json!({"type": "integer", "description": description});
     let path = text("Absolute, or relative to the workspace");
     let paths = json!({"type": "array", "items": path, "description": "Default: the workspace"});
@@ -35,11 +99,6 @@ pub fn offered(mode: Mode) -> Vec<Spec> {
     });
     let place =
         json!({"path": path, "line": count("From 1"), "symbol": text("Its name on that line")});
-    let spec = |name, description, properties: Value, required: &[&str]| Spec {
-        name,
-        description,
-        parameters: json!({"type": "object", "properties": properties, "required": required}),
-    };
     let at_place = ["path", "line", "symbol"];
     vec![
         spec(

@@ -11,9 +11,10 @@ use ignore::types::TypesBuilder;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::{Refusal, Scope, TIME_LIMIT};
+use super::read::Scope;
+use super::{Refusal, TIME_LIMIT};
 use crate::context::{Excerpt, display_path, resolve};
-use crate::policy::holds_private_key;
+use crate::policy::File;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_LINES: usize = 500;
@@ -55,9 +56,25 @@ enum Output {
     Count,
 }
 
+impl Query {
+    /// Where to search. An empty path is the workspace.
+    pub fn roots(&self) -> Vec<&Path> {
+        match &self.paths {
+            Some(Paths::One(path)) => vec![path],
+            Some(Paths::Many(paths)) if !paths.is_empty() => {
+                paths.iter().map(PathBuf::as_path).collect()
+            }
+            _ => vec![Path::new("")],
+        }
+    }
+}
+
 pub(super) fn glob(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
     let files = files(scope, &query, Some(&query.pattern), &by_path(unsaved))?;
-    Ok(limited(files.iter().map(|path| display_path(path, &scope.workspace)), &query))
+    Ok(limited(
+        files.iter().map(|path| display_path(path, &scope.attempt.consent.workspace)),
+        &query,
+    ))
 }
 
 pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
@@ -77,10 +94,10 @@ pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result
     let found = files.iter().take_while(|_| start.elapsed() < TIME_LIMIT).flat_map(|path| {
         let text = unsaved.get(path).cloned().or_else(|| read(path)).unwrap_or_default();
         let matches = matching_lines(&regex, &text, query.multiline == Some(true));
-        if matches.is_empty() || text.contains('\0') || holds_private_key(&text) {
+        if matches.is_empty() || text.contains('\0') || !shows(scope, path, &text) {
             return Vec::new();
         }
-        report(&display_path(path, &scope.workspace), &text, &matches, &query)
+        report(&display_path(path, &scope.attempt.consent.workspace), &text, &matches, &query)
     });
     Ok(limited(found, &query))
 }
@@ -89,32 +106,30 @@ fn by_path(unsaved: Vec<Excerpt>) -> HashMap<PathBuf, String> {
     unsaved.into_iter().map(|buffer| (resolve(&buffer.path), buffer.text)).collect()
 }
 
-/// Symlinks on the way down are not followed, so each path is real and inside the workspace.
+/// Symlinks on the way down are not followed, so each path is real and inside its root.
 fn files(
     scope: &Scope,
     query: &Query,
     glob: Option<&str>,
     unsaved: &HashMap<PathBuf, String>,
 ) -> Result<BTreeSet<PathBuf>, Refusal> {
-    let roots = match &query.paths {
-        Some(Paths::One(path)) => std::slice::from_ref(path),
-        Some(Paths::Many(paths)) if !paths.is_empty() => paths,
-        _ => std::slice::from_ref(&scope.workspace),
-    };
     let explain = |error: ignore::Error| error.to_string();
     let mut types = TypesBuilder::new();
     types.add_defaults();
     query.file_type.iter().for_each(|name| _ = types.select(name));
     let (types, start, mut files) =
         (types.build().map_err(explain)?, Instant::now(), BTreeSet::new());
-    for root in roots {
-        let root = resolve(&scope.admit(root)?);
+    for root in scope.admitted.iter().map(|it| it.real.clone()) {
         if !root.exists() && !unsaved.keys().any(|path| path.starts_with(&root)) {
-            return Err(format!("{} does not exist.", display_path(&root, &scope.workspace)).into());
+            return Err(format!(
+                "{} does not exist.",
+                display_path(&root, &scope.attempt.consent.workspace)
+            )
+            .into());
         }
         // Models write a glob from the workspace as often as from the folder that they search.
         let mut globs = Vec::new();
-        for base in [&root, &scope.workspace] {
+        for base in [&root, &scope.attempt.consent.workspace] {
             let mut builder = OverrideBuilder::new(base);
             if let Some(glob) = glob {
                 builder
@@ -138,11 +153,16 @@ fn files(
             globs.iter().any(|it| !it.matched(path, false).is_ignore())
                 && !types.matched(path, false).is_ignore()
         };
-        files.extend(
-            saved.chain(new).filter(wanted).filter(|path| !scope.settings.secrets.matches(path)),
-        );
+        files.extend(saved.chain(new).filter(wanted).filter(|path| shows(scope, path, "")));
     }
     Ok(files)
+}
+
+/// Spares the checks that would open the file or follow a link.
+fn shows(scope: &Scope, path: &Path, text: &str) -> bool {
+    let (secret, workspace) =
+        (scope.attempt.settings.secrets.matches(path), scope.attempt.consent.workspace.clone());
+    scope.shows(File { path: path.to_owned(), real: path.to_owned(), workspace, secret }, text)
 }
 
 fn read(path: &Path) -> Option<String> {

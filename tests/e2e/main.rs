@@ -23,10 +23,12 @@ macro_rules! assert_lacks {
     }};
 }
 
+mod approvals;
 mod commands;
 mod connect;
 mod context;
 mod denied;
+mod extensions;
 mod highlight;
 mod models;
 mod passive;
@@ -36,6 +38,7 @@ mod queue;
 mod read_mode;
 mod recover;
 mod references;
+mod review;
 mod sessions;
 mod stream;
 mod windows;
@@ -46,6 +49,16 @@ mod prelude {
     pub use crate::support::home::{Home, ROOT};
     pub use crate::support::model::{Step, text, tool};
     pub use crate::support::nvim::Nvim;
+
+    pub fn bash(command: &str) -> Step {
+        tool("bash", json!({"command": command, "description": "x"}))
+    }
+
+    /// Names one server, which leaves `trace` when it starts.
+    pub fn mcp_config(name: &str, trace: &std::path::Path) -> String {
+        let arguments = json!([format!("{ROOT}/tests/support/mcp_server.js"), trace]);
+        json!({"mcpServers": {name: {"command": "node", "args": arguments}}}).to_string()
+    }
 
     pub fn numbered(lines: std::ops::Range<usize>) -> Step {
         Step::Text(lines.map(|number| format!("line {number}.\n")).collect())

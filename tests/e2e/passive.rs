@@ -2,6 +2,10 @@ use std::sync::Arc;
 
 use copilot_ask::agent::copilot::{Copilot, Guards};
 use copilot_ask::agent::{Command, Event, Message, SessionSpec};
+use copilot_ask::consent::Consent;
+use copilot_ask::context::{Excerpt, Need, Sources};
+use copilot_ask::settings::Settings;
+use copilot_ask::tools::Toolbox;
 
 use crate::prelude::*;
 
@@ -36,6 +40,19 @@ fn attempts(home: &Home, model: &str) -> Vec<Step> {
     steps
 }
 
+struct NoEditor;
+
+#[async_trait::async_trait]
+impl Sources for NoEditor {
+    async fn read(&self, need: Need) -> Result<Vec<Excerpt>, String> {
+        panic!("passive mode asked for {need:?}")
+    }
+
+    async fn model_takes_images(&self) -> bool {
+        false
+    }
+}
+
 /// Guards can be turned off only through the library. Returns how many calls ran, of how many.
 async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usize) {
     let environment = home.environment.iter().map(|(name, value)| format!("{name}={value}"));
@@ -46,14 +63,17 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         "provider": {"base_url": format!("{}/v1", home.model.url)},
         "max_bytes": 1000, "timeouts": {"request": 60, "stall": 60},
     });
+    let settings: Arc<Settings> = Arc::new(serde_json::from_value(settings).unwrap());
+    let consent = Consent::new(home.workspace.clone(), &home.path, settings.clone(), drop);
     let spec = SessionSpec {
         id: uuid::Uuid::new_v4().to_string(),
         workspace: home.workspace.clone(),
         directory: home.workspace.clone(),
-        settings: Arc::new(serde_json::from_value(settings).unwrap()),
+        settings,
         model: None,
         mode: copilot_ask::policy::Mode::Passive,
-        toolbox: None,
+        custom_agent: None,
+        toolbox: Arc::new(Toolbox::new(consent, Box::new(NoEditor))),
         resume: false,
     };
     home.model.reply(attempts(home, model));

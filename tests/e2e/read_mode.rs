@@ -8,9 +8,7 @@ fn reading() -> Nvim {
 
 /// What the model gets back for one call.
 fn result(nvim: &mut Nvim, name: &str, arguments: serde_json::Value) -> String {
-    nvim.model.reply([tool(name, arguments)]);
-    nvim.ask("go");
-    nvim.model.messages("tool").pop().unwrap()
+    nvim.result(tool(name, arguments))
 }
 
 #[test]

@@ -37,6 +37,10 @@ function G.status()
   return require("copilot-ask").status()
 end
 
+function G.pending()
+  return require("copilot-ask").pending()
+end
+
 function G.show(value)
   return type(value) == "string" and value or vim.inspect(value, { newline = " ", indent = "" })
 end

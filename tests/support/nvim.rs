@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rmpv::Value;
 
 use super::home::{Home, ROOT};
+use super::model::Step;
 use super::screen::Screen;
 
 /// Only ends a test that would hang.
@@ -36,6 +37,12 @@ impl Deref for Nvim {
 impl Nvim {
     pub fn new() -> Self {
         Nvim::start(Home::new())
+    }
+
+    pub fn agent(options: &str) -> Self {
+        let mut nvim = Nvim::new();
+        nvim.setup(&format!("mode = 'agent', attach_buffer = false, {options}"));
+        nvim
     }
 
     pub fn start(home: impl Into<std::rc::Rc<Home>>) -> Self {
@@ -184,6 +191,38 @@ impl Nvim {
     pub fn sent(&mut self, text: &str) -> String {
         self.ask(text);
         self.model.last_prompt()
+    }
+
+    /// Has the model make one call, and returns what it gets back.
+    #[track_caller]
+    pub fn result(&mut self, call: Step) -> String {
+        self.model.reply([call]);
+        self.ask("go");
+        self.model.messages("tool").pop().unwrap()
+    }
+
+    /// The same, for a call that has to wait for this answer.
+    #[track_caller]
+    pub fn result_after(&mut self, call: Step, kind: &str, choice: &str) -> String {
+        self.model.reply([call]);
+        self.turn(|nvim| {
+            nvim.say("go");
+            nvim.request(kind);
+            nvim.answer(choice);
+        });
+        self.model.messages("tool").pop().unwrap()
+    }
+
+    /// Waits for a pending request of this kind, and returns its title.
+    #[track_caller]
+    pub fn request(&mut self, kind: &str) -> String {
+        self.wait(&format!("pending()[1] and pending()[1].kind == '{kind}'"));
+        self.eval("pending()[1].title")
+    }
+
+    #[track_caller]
+    pub fn answer(&mut self, choice: &str) {
+        self.lua(&format!("assert(require('copilot-ask').answer(pending()[1].id, [[{choice}]]))"));
     }
 
     /// Checks that a prompt is refused for this cause, and kept.

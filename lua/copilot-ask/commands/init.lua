@@ -78,33 +78,6 @@ M.all = {
       chats.ensure_open(chat)
     end,
   },
-  mode = {
-    description = "Choose what the model may do: passive or read",
-    takes_argument = true,
-    run = function(chat, mode)
-      local modes = { passive = "no tool runs", read = "the model may read and search the workspace" }
-      ---@param choice? string
-      local function set(choice)
-        if choice then
-          chat.mode = choice
-          chats.ensure_open(chat)
-          backend.notify("set_mode", chat.id, { mode = choice })
-          notify("info", ("In %s mode, %s."):format(choice, modes[choice]))
-        end
-      end
-      if modes[mode] then
-        return set(mode)
-      elseif mode ~= "" then
-        return notify("error", ("There is no %s mode. Use /mode passive or /mode read."):format(mode))
-      end
-      vim.ui.select({ "passive", "read" }, {
-        prompt = "Mode",
-        format_item = function(name)
-          return ("%s: %s"):format(name, modes[name])
-        end,
-      }, set)
-    end,
-  },
   withdraw = {
     description = "Take back the prompt that was queued last",
     run = function(chat)
@@ -112,7 +85,7 @@ M.all = {
     end,
   },
   preview = {
-    description = "Preview the last code block or denied edit",
+    description = "Review the edit that waits, or preview the last code block or denied edit",
     run = function(chat)
       require("copilot-ask.proposals").preview(chat)
     end,
@@ -121,9 +94,9 @@ M.all = {
     description = "Apply the preview, or else that block or edit",
     run = function(chat)
       local review = require("copilot-ask.review")
-      local changes = review.previewed()
-      if changes then
-        return review.apply(changes)
+      local entered = review.entered()
+      if entered then
+        return review.decide(entered, "all", true)
       end
       require("copilot-ask.proposals").apply(chat)
     end,
@@ -131,7 +104,12 @@ M.all = {
   discard = {
     description = "Close the preview, and clear the findings of /review",
     run = function()
-      require("copilot-ask.review").close()
+      local review = require("copilot-ask.review")
+      local entered = review.entered()
+      if entered then
+        review.decide(entered, "all", false)
+      end
+      require("copilot-ask.proposals").discard()
       require("copilot-ask.findings").show({})
     end,
   },
@@ -172,7 +150,7 @@ M.all = {
   },
 }
 
-for _, module in ipairs({ "models", "sessions" }) do
+for _, module in ipairs({ "agent", "models", "sessions" }) do
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 
@@ -181,6 +159,7 @@ local BUILT_IN_PROMPTS = {
   explain = "Explain the code",
   review = "Review the code; findings become diagnostics",
   fix = "Fix the code, with its diagnostics",
+  edit = "Rewrite the selection as you say, through a review",
   tests = "Write tests for the code",
   docs = "Document the code",
   commit = "Write a message for the staged changes",
@@ -255,7 +234,7 @@ end
 function M.parse(text)
   local name, argument, rest = text:match("^/(%a[%w_-]*)([^\n]*)\n?(.*)")
   if not name or argument:find("^%S") then
-    local last = text:sub(-40):match("\n/(%l+)$")
+    local last = text:sub(-40):match("\n/([%l-]+)$")
     local command = last and M.all[last]
     if command and command.run then
       return { command = command, argument = "", text = vim.trim(text:sub(1, -#last - 2)) }

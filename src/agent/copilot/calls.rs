@@ -3,23 +3,26 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::agent::{Call, Edit, FileEdit, Hunk, Place};
 use crate::context::display_path;
+use crate::policy::Access;
 
 pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let text = |field: &str| arguments[field].as_str();
     let path = text("path").filter(|path| !path.is_empty());
     let owned = |field| Some(text(field)?.replace("\r\n", "\n"));
+    let file_edit =
+        |edit: Option<Edit>| Vec::from_iter(path.zip(edit).map(|it| (it.0, it.1, None)));
     let edits = match tool {
         "apply_patch" => {
             read_patch(arguments.as_str().or(text("input")).or(text("patch")).unwrap_or(""))
         }
-        "create" => Vec::from_iter(path.zip(owned("file_text").map(|text| Edit::Create { text }))),
+        "create" => file_edit(text("file_text").map(|text| Edit::Create { text: text.to_owned() })),
         "edit" => {
             let replace = |old| Edit::Replace { old, new: owned("new_str").unwrap_or_default() };
-            Vec::from_iter(path.zip(owned("old_str").map(replace)))
+            file_edit(owned("old_str").map(replace))
         }
         _ => Vec::new(),
     };
@@ -36,26 +39,77 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let target = match (action, paths.join(", ").as_str()) {
         (Some(action), "") => action.to_owned(),
         (Some(action), paths) => format!("{action} in {paths}"),
+        (None, "") if tool == "task" => text("description").unwrap_or_default().to_owned(),
         (None, "") if tool == "diagnostics" => "all open files".to_owned(),
         (None, "") => arguments.as_str().map_or(arguments.to_string(), String::from),
         (None, paths) => paths.to_owned(),
     };
-    let edits = edits.into_iter().map(|(path, edit)| FileEdit { path: workspace.join(path), edit });
+    let edits = edits.into_iter().map(|(path, edit, move_to)| FileEdit {
+        path: workspace.join(path),
+        edit,
+        move_to: move_to.map(|path| workspace.join(path)),
+    });
     Call { tool: tool.to_owned(), target, place, edits: edits.collect() }
 }
 
+/// The tool and arguments that a permission request is about. Our hook makes each name them, but
+/// the CLI may have a question of its own.
+pub fn requested(request: &Value) -> (String, Value) {
+    match (request["kind"].as_str().unwrap_or("unknown"), request["toolName"].as_str()) {
+        ("hook", Some(tool)) => (tool.to_owned(), request["toolArgs"].clone()),
+        ("shell", _) => ("bash".to_owned(), json!({"command": request["fullCommandText"]})),
+        ("url", _) => ("web_fetch".to_owned(), json!({"url": request["url"]})),
+        (kind, tool) => (format!("{kind} {}", tool.unwrap_or("request")), request.clone()),
+    }
+}
+
+pub fn access(tool: &str, arguments: &Value) -> Access {
+    match (tool, arguments["command"].as_str(), arguments["url"].as_str()) {
+        ("bash" | "powershell", command, _) => Access::Shell {
+            command: command.map_or(arguments.to_string(), String::from),
+            detached: !matches!(arguments["detach"], Value::Null | Value::Bool(false)),
+        },
+        ("web_fetch", _, Some(url)) => Access::Url(url.to_owned()),
+        ("sql", ..) if keeps_todos(arguments) => Access::Bookkeeping,
+        _ if follows_a_command(tool) => Access::Bookkeeping,
+        _ => Access::Other,
+    }
+}
+
+pub fn follows_a_command(tool: &str) -> bool {
+    matches!(tool, "read_bash" | "stop_bash" | "read_powershell" | "stop_powershell")
+}
+
+/// The CLI keeps its to-do list in the session's SQLite database. Statements of these four kinds
+/// can't reach another file. A `;` inside a string only makes us ask.
+fn keeps_todos(arguments: &Value) -> bool {
+    let query = arguments["query"].as_str().unwrap_or_default().to_lowercase();
+    let is_plain = |statement: &str| {
+        let verb = statement.split_whitespace().next();
+        verb.is_none_or(|verb| ["select", "insert", "update", "delete"].contains(&verb))
+    };
+    (arguments["database"].is_null() || arguments["database"] == "session")
+        && query.contains("todo")
+        && query.split(';').all(is_plain)
+}
+
 /// The patch format of GPT models: a header for each file, and hunks with no line numbers.
-fn read_patch(patch: &str) -> Vec<(&str, Edit)> {
+fn read_patch(patch: &str) -> Vec<(&str, Edit, Option<&str>)> {
     let mut files = Vec::new();
     for line in patch.trim_end().lines() {
         let header = |name: &str| Some(line.strip_prefix("*** ")?.strip_prefix(name)?.trim());
         if let Some(path) = header("Add File:") {
-            files.push((path, Edit::Create { text: String::new() }));
+            files.push((path, Edit::Create { text: String::new() }, None));
         } else if let Some(path) = header("Update File:") {
-            files.push((path, Edit::Patch { hunks: vec![Hunk::default()] }));
+            files.push((path, Edit::Patch { hunks: vec![Hunk::default()] }, None));
         } else if let Some(path) = header("Delete File:") {
-            files.push((path, Edit::Unsupported { reason: "it deletes the file".to_owned() }));
-        } else if let Some((_, edit)) = files.last_mut().filter(|_| header("End Patch").is_none())
+            files.push((path, Edit::Delete, None));
+        } else if let (Some(path), Some((_, Edit::Patch { .. }, move_to))) =
+            (header("Move to:"), files.last_mut())
+        {
+            *move_to = Some(path);
+        } else if let Some((_, edit, _)) =
+            files.last_mut().filter(|_| header("End Patch").is_none())
             && let Err(reason) = extend(edit, line)
         {
             *edit = Edit::Unsupported { reason: reason.to_owned() };
@@ -89,7 +143,6 @@ fn extend(edit: &mut Edit, line: &str) -> Result<(), &'static str> {
             hunk.new.push(text.to_owned());
         }
         _ if line == "*** End of File" => hunk.at_end = true,
-        _ if line.starts_with("*** Move to:") => return Err("it renames the file"),
         _ => return Err(MALFORMED),
     }
     Ok(())

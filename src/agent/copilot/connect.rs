@@ -14,14 +14,16 @@ use copilot_sdk::{
 use serde_json::json;
 
 use super::error::Error;
-use super::guards::{self, Deny};
+use super::extensions::Extensions;
+use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard};
 use super::process::Cli;
 use super::provider::Route;
-use super::queries::call;
+use super::queries::{self, call};
 use super::tools::{self, Outcomes};
 use super::{Copilot, history};
-use crate::agent::{Event, ModelChoice, SessionSpec};
+use crate::agent::{CustomAgent, Event, ModelChoice, SessionSpec};
 use crate::context::instructions::{self, Instructions};
+use crate::policy::Mode;
 use crate::settings::Provider;
 
 const EVENT_BUFFER: usize = 4096;
@@ -31,6 +33,8 @@ pub struct Connection {
     pub events: EventSubscription,
     /// The names of the tools that we run.
     pub ours: Vec<String>,
+    /// Of the repository's files that would run something, as they were on connecting.
+    pub fingerprint: (String, bool),
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
 }
@@ -41,6 +45,7 @@ pub struct Link {
     pub session: Session,
     pub workspace: PathBuf,
     pub provider: Option<Provider>,
+    pub custom_agents: Vec<CustomAgent>,
 }
 
 pub async fn connect(
@@ -57,21 +62,28 @@ pub async fn connect(
     {
         return Err(Error::SignedOut);
     }
-    let (mcp_servers, instructions) =
-        tokio::join!(mcp_servers(&cli, spec), instructions(&cli, spec));
-    let (mcp_servers, Instructions { text, names, warnings }) = (mcp_servers?, instructions);
+    let tools = tools::register(spec, outcomes)?;
+    let (disabled_servers, Instructions { text, names, warnings }, extensions) = tokio::join!(
+        disabled_servers(&cli, spec),
+        instructions(&cli, spec),
+        Extensions::load(&cli, spec)
+    );
+    let disabled_servers = disabled_servers?;
     let system_message = format!("{text}{}", spec.mode.briefing());
-    let tools = tools::register(spec, outcomes);
-    let deny = Arc::new(Deny {
+    let guard = Arc::new(Guard {
+        consent: spec.toolbox.consent.clone(),
+        outcomes: outcomes.clone(),
         mode: spec.mode,
         ours: tools.iter().map(|tool| tool.name.clone()).collect(),
     });
-    let mut available: Vec<_> = guards::OFFERED_TOOLS.map(String::from).into();
-    available.extend(
-        deny.ours.iter().filter(|name| !guards::OFFERED_TOOLS.contains(&name.as_str())).cloned(),
-    );
+    let mut available: Vec<_> = CORE_TOOLS.map(String::from).into();
+    available
+        .extend(guard.ours.iter().filter(|name| !CORE_TOOLS.contains(&name.as_str())).cloned());
+    if spec.mode == Mode::Agent {
+        available.extend(AGENT_TOOLS.map(String::from));
+    }
     let handler: Arc<dyn PermissionHandler> =
-        if copilot.guards.handler { deny.clone() } else { Arc::new(ApproveAllHandler) };
+        if copilot.guards.handler { guard.clone() } else { Arc::new(ApproveAllHandler) };
 
     // The two configurations have the same fields and no common type. The CLI remembers none
     // of this, so a resume has to say it all again.
@@ -93,13 +105,15 @@ pub async fn connect(
             config.skip_custom_instructions = Some(true);
             config.enable_on_demand_instruction_discovery = Some(false);
             config.enable_skills = Some(false);
-            config.enable_file_hooks = Some(false);
+            config.enable_file_hooks = Some(extensions.runs_hooks);
             config.enable_config_discovery = Some(false);
-            config.disabled_mcp_servers = Some(mcp_servers.clone());
+            config.disabled_mcp_servers = Some(disabled_servers.clone());
+            config.mcp_servers = Some(extensions.servers.clone());
+            config.custom_agents = Some(extensions.agents.clone());
             config.available_tools = Some(available.clone());
             config.tools = Some(tools.clone());
             config.permission_handler = Some(handler.clone());
-            config.hooks_handler = copilot.guards.hook.then(|| deny.clone() as _);
+            config.hooks_handler = copilot.guards.hook.then(|| guard.clone() as _);
             config
         }};
     }
@@ -124,20 +138,42 @@ pub async fn connect(
     if copilot.guards.rules {
         let permissions = session.rpc().permissions();
         let action = "apply the mode";
-        if !cli.request(action, permissions.configure(guards::deny_rules())).await?.success {
+        if !cli.request(action, permissions.configure(guards::deny_rules(spec.mode))).await?.success
+        {
             let fix = "The Copilot CLI could not apply the mode. Update it";
             return Err(Error::Settings(fix.to_owned()));
         }
     }
-    let link = Link { cli, session, workspace: spec.workspace.clone(), provider: route.provider };
-    let mut news: Vec<_> = warnings.into_iter().map(Event::Warning).collect();
+    let fingerprint = extensions.fingerprint(spec);
+    let custom_agents = extensions
+        .agents
+        .into_iter()
+        .map(|it| CustomAgent { name: it.name, description: it.description })
+        .collect();
+    let link = Link {
+        cli,
+        session,
+        workspace: spec.workspace.clone(),
+        provider: route.provider,
+        custom_agents,
+    };
+    let mut news: Vec<_> =
+        warnings.into_iter().chain(extensions.warnings).map(Event::Warning).collect();
     if resumed {
         news.extend(take_over(&link).await);
+    }
+    if spec.custom_agent.is_some()
+        && let Err(error) = queries::set_custom_agent(&link, spec.custom_agent.as_deref()).await
+    {
+        news.push(Event::Warning(error.to_string()));
+    }
+    if resumed && spec.mode == Mode::Agent {
+        news.extend(queries::plan(&link).await);
     }
     news.extend(current_model(&link).await);
     news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
-    Ok(Connection { link: Arc::new(link), events, news, ours: deny.ours.clone() })
+    Ok(Connection { link: Arc::new(link), events, news, fingerprint, ours: guard.ours.clone() })
 }
 
 async fn current_model(link: &Link) -> Option<Event> {
@@ -163,15 +199,18 @@ async fn take_over(link: &Link) -> Vec<Event> {
     title.into_iter().chain([history]).collect()
 }
 
-/// Every server that a session would start: the CLI has no switch for all of them.
-async fn mcp_servers(cli: &Cli, spec: &SessionSpec) -> Result<Vec<String>, Error> {
+/// Outside agent mode, every server that a session would start: the CLI has no switch for all.
+async fn disabled_servers(cli: &Cli, spec: &SessionSpec) -> Result<Vec<String>, Error> {
+    let built_in = "github-mcp-server".to_owned();
+    if spec.mode == Mode::Agent {
+        return Ok(vec![built_in]);
+    }
     let request = McpDiscoverRequest {
         working_directory: Some(spec.workspace.to_string_lossy().into_owned()),
         ..Default::default()
     };
     let found =
         cli.request("list its MCP servers", cli.client.rpc().mcp().discover(request)).await?;
-    let built_in = "github-mcp-server".to_owned();
     Ok(found.servers.into_iter().map(|server| server.name).chain([built_in]).collect())
 }
 

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 
 use copilot_sdk::SessionEvent;
 
+use serde_json::Value;
+
 use super::calls;
-use super::tools::Outcomes;
+use super::tools::{DENIED, Outcomes};
 use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Stream};
 
 pub struct Translator {
@@ -32,10 +34,11 @@ impl Translator {
     }
 
     pub fn translate(&mut self, event: SessionEvent) -> Option<Event> {
-        let translated = self.meaning(&event)?;
-        if self.seen_last_turn.contains(&event.id) || !self.seen.insert(event.id) {
+        if self.seen_last_turn.contains(&event.id) || self.seen.contains(&event.id) {
             return None;
         }
+        let translated = self.meaning(&event)?;
+        self.seen.insert(event.id);
         if translated == Event::Idle {
             self.seen_last_turn = mem::take(&mut self.seen);
         }
@@ -48,6 +51,9 @@ impl Translator {
         let text = |field: &str| data[field].as_str().map(String::from);
         let piece = |stream, id, field| Some(Piece { stream, id: text(id)?, text: text(field)? });
         Some(match event.event_type.as_str() {
+            // Of a subagent only the calls show. Its answer is the output of the call that began it.
+            kind if event.agent_id.is_some() && !kind.starts_with("tool.") => return None,
+            "system.notification" if data["kind"]["type"] == "shell_completed" => Event::Woke,
             "user.message" => Event::Received,
             "assistant.message_delta" => {
                 Event::Delta(piece(Stream::Text, "messageId", "deltaContent")?)
@@ -60,21 +66,38 @@ impl Translator {
                 Event::Whole(piece(Stream::Reasoning, "reasoningId", "content")?)
             }
             "tool.execution_start" => {
-                let tool = text("toolName")?;
+                let (id, tool) = (text("toolCallId")?, text("toolName")?);
+                // The CLI makes such a call itself, past the hook, when the command ends.
+                if calls::follows_a_command(&tool) {
+                    self.outcomes
+                        .lock()
+                        .expect("no holder panics")
+                        .entry(id.clone())
+                        .or_insert(Outcome::Running);
+                }
                 let call = calls::describe(&tool, &data["arguments"], &self.workspace);
-                Event::Call { id: text("toolCallId")?, call, ours: self.ours.contains(&tool) }
+                Event::Call {
+                    id,
+                    call,
+                    ours: self.ours.contains(&tool),
+                    parent: text("parentToolCallId"),
+                }
             }
+            "tool.execution_partial_result" | "tool.execution_progress" => Event::CallProgress {
+                id: text("toolCallId")?,
+                text: text("partialOutput").or(text("progressMessage"))?,
+            },
             "tool.execution_complete" => {
                 let id = text("toolCallId")?;
                 let ours = self.outcomes.lock().expect("no holder panics").remove(&id);
                 match ours {
-                    Some(outcome) => Event::CallEnded { id, outcome },
-                    None if data["success"] == true => Event::CallRan,
+                    None | Some(Outcome::Denied(_)) if data["success"] == true => Event::CallRan,
                     // The CLI may fail a call before it reaches us.
-                    None => {
-                        let cause = data["error"]["message"].as_str().unwrap_or_default();
-                        Event::CallEnded { id, outcome: Outcome::Failed(cause.to_owned()) }
-                    }
+                    None | Some(Outcome::Running) => Event::CallEnded {
+                        id,
+                        outcome: outcome(data, "by a hook or a rule of the CLI"),
+                    },
+                    Some(outcome) => Event::CallEnded { id, outcome },
                 }
             }
             "assistant.turn_end" => Event::RoundEnded,
@@ -93,6 +116,15 @@ impl Translator {
                 limit: data["tokenLimit"].as_u64()?,
             }),
             "session.compaction_complete" | "session.truncation" => Event::Compacted,
+            "session.mcp_server_status_changed"
+                if data["status"] == "failed" || data["status"] == "needs-auth" =>
+            {
+                let cause = text("error").or(text("status"))?;
+                Event::Warning(format!(
+                    "The MCP server {} did not start: {cause}",
+                    text("serverName")?
+                ))
+            }
             "session.warning" => Event::Warning(text("message")?),
             "session.error" => {
                 Event::Error(text("message").unwrap_or_else(|| "The request failed".to_owned()))
@@ -100,5 +132,29 @@ impl Translator {
             "session.idle" => Event::Idle,
             _ => return None,
         })
+    }
+}
+
+/// How a call ended, by the CLI's account. `denier` is the reason for a denial that gives none.
+pub fn outcome(end: &Value, denier: &str) -> Outcome {
+    let message = end["error"]["message"].as_str().unwrap_or_default();
+    if end["success"] == true {
+        let output = end["result"]["content"].as_str().unwrap_or_default();
+        let Some(code) = end["shellExecution"]["exitCode"].as_i64() else {
+            return Outcome::Ran(output.to_owned());
+        };
+        let output = output.rsplit_once("<shellId:").map_or(output, |it| it.0).trim_end();
+        return if code == 0 {
+            Outcome::Ran(output.to_owned())
+        } else {
+            Outcome::Failed(format!("exit code {code}\n{output}"))
+        };
+    }
+    match (message.split_once(DENIED), end["error"]["code"].as_str()) {
+        (Some(("", reason)), _) | (Some((_, reason)), Some("rejected")) => {
+            Outcome::Denied(reason.to_owned())
+        }
+        (_, Some("denied" | "rejected")) => Outcome::Denied(denier.to_owned()),
+        _ => Outcome::Failed(message.to_owned()),
     }
 }

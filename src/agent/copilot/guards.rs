@@ -1,4 +1,7 @@
-//! Three guards keep the CLI from running its own tools. Each holds without the other two.
+//! Three guards stand before the CLI's own tools. Outside agent mode, each holds without the other
+//! two. In agent mode the hook turns every call into a request, which the handler has decided.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
@@ -7,12 +10,31 @@ use copilot_sdk::rpc::{PermissionRulesSet, PermissionsConfigureParams};
 use copilot_sdk::session_events::PermissionRule;
 use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
 
+use super::calls;
+use super::tools::{Outcomes, refusal};
+use crate::agent::Outcome;
+use crate::consent::Consent;
 use crate::policy::Mode;
 
 /// The core tools of every model family. Others, such as `sql`, run without asking for
 /// permission, so two of the guards would miss them.
-pub const OFFERED_TOOLS: [&str; 9] =
+pub const CORE_TOOLS: [&str; 9] =
     ["view", "glob", "grep", "rg", "create", "edit", "apply_patch", "bash", "powershell"];
+
+/// What agent mode offers besides.
+pub const AGENT_TOOLS: [&str; 11] = [
+    "read_bash",
+    "stop_bash",
+    "list_bash",
+    "read_powershell",
+    "stop_powershell",
+    "list_powershell",
+    "sql",
+    "task",
+    "web_fetch",
+    "web_search",
+    "mcp:*",
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
@@ -27,9 +49,12 @@ impl Default for Guards {
     }
 }
 
-pub fn deny_rules() -> PermissionsConfigureParams {
-    let rule = |kind: &str| PermissionRule { kind: kind.to_owned(), argument: None };
-    let denied = ["shell", "write", "read", "url"].map(rule).into();
+/// The CLI's own file tools run in no mode, since they don't see unsaved text.
+pub fn deny_rules(mode: Mode) -> PermissionsConfigureParams {
+    let kinds: &[&str] =
+        if mode == Mode::Agent { &["write", "read"] } else { &["write", "read", "shell", "url"] };
+    let rule = |kind: &&str| PermissionRule { kind: kind.to_string(), argument: None };
+    let denied = kinds.iter().map(rule).collect();
     PermissionsConfigureParams {
         rules: Some(PermissionRulesSet { approved: Vec::new(), denied }),
         approve_all_read_permission_requests: Some(false),
@@ -38,21 +63,23 @@ pub fn deny_rules() -> PermissionsConfigureParams {
     }
 }
 
-pub struct Deny {
+pub struct Guard {
     pub mode: Mode,
     /// The names of our own tools, which the hook lets through.
     pub ours: Vec<String>,
+    pub consent: Arc<Consent>,
+    pub outcomes: Outcomes,
 }
 
 #[async_trait]
-impl SessionHooks for Deny {
+impl SessionHooks for Guard {
     async fn on_pre_tool_use(
         &self,
-        call: PreToolUseInput,
+        PreToolUseInput { tool_name, .. }: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
-        (!self.ours.contains(&call.tool_name)).then(|| PreToolUseOutput {
-            permission_decision: Some("deny".to_owned()),
+        (!self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
+            permission_decision: Some(if self.mode == Mode::Agent { "ask" } else { "deny" }.into()),
             permission_decision_reason: Some(self.mode.briefing().to_owned()),
             ..Default::default()
         })
@@ -60,14 +87,32 @@ impl SessionHooks for Deny {
 }
 
 #[async_trait]
-impl PermissionHandler for Deny {
+impl PermissionHandler for Guard {
+    /// A rejection needs feedback, or else the CLI ends the turn and the user gets no answer.
     async fn handle(
         &self,
         _: SessionId,
         _: RequestId,
-        _: PermissionRequestData,
+        data: PermissionRequestData,
     ) -> PermissionResult {
-        // Without feedback the CLI ends the turn, and the user gets no answer.
-        PermissionResult::reject(self.mode.briefing().to_owned())
+        if self.mode != Mode::Agent {
+            return PermissionResult::reject(self.mode.briefing().to_owned());
+        }
+        // These are the arguments that will run, after any hook of the user's has changed them.
+        let (tool, arguments) = calls::requested(&data.extra["permissionRequest"]);
+        let call = calls::describe(&tool, &arguments, &self.consent.workspace);
+        let id = data.tool_call_id.unwrap_or_default();
+        let attempt = self.consent.attempt(self.mode, id.clone(), call);
+        // A subagent in the background would outlive the turn that its requests belong to.
+        let outcome = if tool == "task" && arguments["mode"] == "background" {
+            Outcome::Failed("a subagent can't run in the background here. Use sync mode".to_owned())
+        } else {
+            let answer = attempt.permit(calls::access(&tool, &arguments), &arguments).await;
+            answer.map_or_else(Outcome::Denied, |()| Outcome::Running)
+        };
+        let result =
+            refusal(&outcome).map_or_else(PermissionResult::approve_once, PermissionResult::reject);
+        self.outcomes.lock().expect("no holder panics").insert(id, outcome);
+        result
     }
 }

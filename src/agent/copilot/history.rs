@@ -6,14 +6,13 @@ use std::path::Path;
 use copilot_sdk::SessionEvent;
 
 use super::calls;
-use super::tools::DENIED;
+use super::events::outcome;
 use crate::agent::{Outcome, Past, Stream};
 
 pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
     let ends = events.iter().filter(|event| event.event_type == "tool.execution_complete");
     let ends: HashMap<_, _> =
         ends.map(|end| (end.data["toolCallId"].as_str(), &end.data)).collect();
-    let string = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     let mut history = Vec::new();
     // A subagent's work is not part of the conversation.
     for SessionEvent { event_type, data, .. } in events.iter().filter(|it| it.agent_id.is_none()) {
@@ -29,22 +28,7 @@ pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
             }
             "tool.execution_start" => {
                 let outcome = match ends.get(&data["toolCallId"].as_str()) {
-                    Some(end) if end["success"] == true => {
-                        Outcome::Ran(string(&end["result"]["content"]))
-                    }
-                    Some(end)
-                        if end["error"]["code"] == "denied"
-                            || end["error"]["code"] == "rejected" =>
-                    {
-                        Outcome::Denied("before this chat was resumed".to_owned())
-                    }
-                    Some(end) => {
-                        let message = string(&end["error"]["message"]);
-                        match message.strip_prefix(DENIED) {
-                            Some(reason) => Outcome::Denied(reason.to_owned()),
-                            None => Outcome::Failed(message),
-                        }
-                    }
+                    Some(end) => outcome(end, "before this chat was resumed"),
                     None => Outcome::Failed("it was interrupted".to_owned()),
                 };
                 let tool = text("toolName").unwrap_or_default();

@@ -4,6 +4,7 @@ mod calls;
 mod connect;
 mod error;
 mod events;
+mod extensions;
 mod guards;
 mod history;
 mod models;

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::connect::Link;
 use super::error::Error;
 use super::models;
-use crate::agent::{Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Usage};
+use crate::agent::{
+    Event, Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Step, StepState, Usage,
+};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 /// Compacting waits for the model, so it gets this many times the usual limit.
@@ -68,6 +70,8 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
             let params = json!({"modelId": choice.id, "reasoningEffort": choice.effort});
             call(link, "switch models", "session.model.switchTo", params).await?;
         }
+        Query::CustomAgents => return Ok(Reply::CustomAgents(link.custom_agents.clone())),
+        Query::SetCustomAgent { name } => set_custom_agent(link, name.as_deref()).await?,
         Query::Usage => return Ok(Reply::Usage(usage(link).await?)),
         Query::TakesImages => return Ok(Reply::Done(models::takes_images(link).await)),
     }
@@ -85,6 +89,35 @@ pub async fn call(
         params["sessionId"] = link.session.id().to_string().into();
     }
     link.cli.request(action, link.cli.client.call(method, Some(params))).await
+}
+
+pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Error> {
+    let (method, params) = match name {
+        None => ("session.agent.deselect", json!({})),
+        Some(name) if link.custom_agents.iter().any(|it| it.name == name) => {
+            ("session.agent.select", json!({"name": name}))
+        }
+        Some(name) => {
+            return Err(Error::Refused(format!(
+                "There is no custom agent {name}. /custom-agent lists them."
+            )));
+        }
+    };
+    call(link, "switch custom agents", method, params).await.map(drop)
+}
+
+pub async fn plan(link: &Link) -> Option<Event> {
+    let todos = call(link, "read the plan", "session.plan.readSqlTodos", json!({})).await.ok()?;
+    let steps = todos["rows"].as_array()?.iter().map(|row| Step {
+        title: row["title"].as_str().unwrap_or_default().to_owned(),
+        state: match row["status"].as_str() {
+            Some("done") => StepState::Done,
+            Some("in_progress") => StepState::Active,
+            Some("blocked") => StepState::Blocked,
+            _ => StepState::Open,
+        },
+    });
+    Some(Event::Plan(steps.collect()))
 }
 
 async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {

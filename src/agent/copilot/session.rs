@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::connect::{Connection, Link, connect};
 use super::error::Error;
 use super::events::Translator;
+use super::extensions::Extensions;
 use super::process::Cli;
 use super::{Copilot, queries};
 use crate::agent::{Command, Event, Image, Message, Query, Reply, SessionSpec};
@@ -23,6 +24,9 @@ const BACK_OFF: [Duration; 3] =
 const STEADY: Duration = Duration::from_secs(60);
 /// A CLI that takes longer to stop a turn is frozen.
 const STOP_LIMIT: Duration = Duration::from_secs(5);
+
+/// The session is not idle while a command runs in the background, but the turn is over.
+const IDLE_GRACE: Duration = Duration::from_millis(500);
 
 type ReplySender = tokio::sync::oneshot::Sender<Result<Reply, String>>;
 type Emit = Box<dyn Fn(Event) + Send + Sync>;
@@ -96,7 +100,7 @@ impl Relay {
         }
         let mut connection = self.announce(connection);
         let stall = self.spec.settings.timeouts.stall;
-        let mut waiting = Waiting::Prompt;
+        let (mut waiting, mut patience) = (Waiting::Prompt, stall);
         loop {
             let deadline = match waiting {
                 Waiting::Prompt => None,
@@ -128,7 +132,13 @@ impl Relay {
                     }
                 },
                 received = connection.events.recv() => match received {
-                    Ok(event) => self.translator.translate(event),
+                    Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
+                    Ok(event) => {
+                        if event.event_type == "assistant.idle" && event.agent_id.is_none() {
+                            patience = IDLE_GRACE;
+                        }
+                        self.translator.translate(event)
+                    }
                     // The whole message makes up for lost deltas.
                     Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
                     Err(_) => return Err(connection.link.cli.end().await),
@@ -138,16 +148,24 @@ impl Relay {
                     match (is_processing(&connection).await, waiting) {
                         (Some(false), _) => Some(Event::Idle),
                         (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
+                        _ if std::mem::replace(&mut patience, stall) != stall => None,
                         _ => Some(Event::Stalled),
                     }
                 }
             };
-            if let Waiting::Answer(deadline) = &mut waiting {
-                *deadline = Instant::now() + stall;
+            if matches!(event, Some(Event::Idle | Event::Woke)) {
+                patience = stall;
             }
-            if event == Some(Event::Idle) {
-                (waiting, self.deaths) = (Waiting::Prompt, 0);
-            }
+            waiting = match (&event, waiting) {
+                (Some(Event::Idle), _) => {
+                    self.deaths = 0;
+                    Waiting::Prompt
+                }
+                (Some(Event::Woke), Waiting::Prompt) | (_, Waiting::Answer(_)) => {
+                    Waiting::Answer(Instant::now() + patience)
+                }
+                _ => waiting,
+            };
             event.into_iter().for_each(&self.emit);
         }
     }
@@ -160,6 +178,12 @@ impl Relay {
         close(link).await.map(|()| End::ModeChanged)
     }
 
+    async fn reconnect(&mut self, connection: &mut Connection) -> Result<(), Error> {
+        let resumed = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
+        *connection = self.announce(resumed);
+        Ok(())
+    }
+
     fn announce(&mut self, mut connection: Connection) -> Connection {
         (self.spec.resume, self.kept_cli) = (true, None);
         self.translator.ours = std::mem::take(&mut connection.ours);
@@ -169,13 +193,14 @@ impl Relay {
 
     /// A query that changes the session is over before the next prompt goes out.
     async fn query(&mut self, link: Arc<Link>, query: Query, sender: ReplySender) {
-        if !matches!(query, Query::SetModel(_) | Query::Compact) {
+        if !matches!(query, Query::SetModel(_) | Query::SetCustomAgent { .. } | Query::Compact) {
             tokio::spawn(async move { sender.send(queries::answer(&link, query).await) });
             return;
         }
         let reply = queries::answer(&link, query.clone()).await;
         match (query, &reply) {
             (Query::SetModel(choice), Ok(_)) => self.spec.model = Some(choice),
+            (Query::SetCustomAgent { name }, Ok(_)) => self.spec.custom_agent = name,
             (_, Ok(Reply::Compacted { fill, .. })) => {
                 (self.emit)(Event::Compacted);
                 fill.map(Event::Fill).into_iter().for_each(&self.emit);
@@ -190,11 +215,22 @@ impl Relay {
         connection: &mut Connection,
         message: Message,
     ) -> Result<Option<Event>, Error> {
+        // Files that would run something have changed, so they need trust anew.
+        if self.spec.mode == Mode::Agent
+            && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
+                != connection.fingerprint
+        {
+            let turn = self.spec.toolbox.consent.turn();
+            close(&connection.link).await?;
+            self.reconnect(connection).await?;
+            if turn.is_cancelled() {
+                return Ok(Some(Event::Idle));
+            }
+        }
         let mut result = deliver(connection, &message).await;
         // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
         if result.as_ref().is_err_and(Error::is_unknown_session) {
-            let resumed = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
-            *connection = self.announce(resumed);
+            self.reconnect(connection).await?;
             result = deliver(connection, &message).await;
         }
         match result {

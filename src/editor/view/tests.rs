@@ -16,7 +16,7 @@ fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
     for (event, draw) in events.into_iter().chain([(Event::Idle, true)]) {
         chat.handle(event);
         if draw {
-            view.note(&chat.transcript.take_changes());
+            view.note(&chat.transcript.take_changes(), &chat);
             view.render(&chat, None);
             while let Some(Frame { first, rows, total, .. }) = view.next_frame() {
                 let end = buffer.len().min(first + rows.len());

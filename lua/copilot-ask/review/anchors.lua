@@ -1,5 +1,5 @@
 -- Finds a selection again after its buffer has changed.
-local edits = require("copilot-ask.edits")
+local edits = require("copilot-ask.review.edits")
 
 local api = vim.api
 local M = {}

@@ -71,12 +71,35 @@ function M.apply(lines, edit)
     return replace(lines, edit.old, edit.new)
   elseif edit.kind == "patch" then
     return patch(lines, edit.hunks)
+  elseif edit.kind == "delete" then
+    return {}
   elseif edit.kind ~= "create" then
     return nil, edit.reason
   elseif #lines > 1 or (lines[1] or "") ~= "" then
     return nil, "the file that it would create exists"
   end
-  return vim.split(edit.text:gsub("\n$", ""), "\n", { plain = true })
+  return edit.text == "" and {} or vim.split(edit.text:gsub("\r?\n$", ""), "\r?\n")
+end
+
+---@param file copilot_ask.FileEdit
+---@return copilot_ask.Change
+function M.change(file)
+  local edit, plainly = file.edit, { expand_env = false }
+  local path = vim.fs.normalize(file.path, plainly)
+  local to = file.move_to and vim.fs.normalize(file.move_to, plainly)
+  return {
+    path = path,
+    operation = (edit.kind == "create" or edit.kind == "delete") and edit.kind or to and to ~= path and "rename" or nil,
+    to = to ~= path and to or nil,
+    format = edit.text
+      and { fileformat = edit.text:find("\r\n") and "dos" or "unix", endofline = edit.text:sub(-1) == "\n" },
+    rewrite = function(lines)
+      if edit.kind ~= "create" and #lines <= 1 and (lines[1] or "") == "" and not vim.uv.fs_stat(path) then
+        return nil, "there is no such file"
+      end
+      return M.apply(lines, edit)
+    end,
+  }
 end
 
 ---@param lines string[]

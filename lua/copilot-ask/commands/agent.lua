@@ -1,0 +1,104 @@
+-- Commands about what the model may do, and about what it did.
+local backend = require("copilot-ask.backend")
+local chats = require("copilot-ask.chats")
+local notify = require("copilot-ask.notify")
+local pending = require("copilot-ask.pending")
+
+local MODES = {
+  passive = "no tool runs",
+  read = "the model may read and search the workspace",
+  agent = "edits are reviewed, and commands ask first",
+}
+
+---@param chat copilot_ask.Chat
+---@param mode? string
+local function set_mode(chat, mode)
+  if mode then
+    chat.mode = mode
+    chats.ensure_open(chat)
+    backend.notify("set_mode", chat.id, { mode = mode })
+    notify("info", ("In %s mode, %s."):format(mode, MODES[mode]))
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param name? string
+local function set_custom_agent(chat, name)
+  chats.query(chat, { kind = "set_custom_agent", name = name }, function()
+    chat.custom_agent = name
+    chats.publish(chat)
+    notify("info", name and ("The custom agent is now %s."):format(name) or "Back to the default agent.")
+  end)
+end
+
+---@type table<string, copilot_ask.Command>
+return {
+  mode = {
+    description = "Choose what the model may do: passive, read or agent",
+    takes_argument = true,
+    run = function(chat, mode)
+      if MODES[mode] then
+        return set_mode(chat, mode)
+      elseif mode ~= "" then
+        return notify("error", ("There is no %s mode. Use /mode passive, read or agent."):format(mode))
+      end
+      vim.ui.select({ "passive", "read", "agent" }, {
+        prompt = "Mode",
+        format_item = function(name)
+          return ("%s: %s"):format(name, MODES[name])
+        end,
+      }, function(choice)
+        set_mode(chat, choice)
+      end)
+    end,
+  },
+  allow = {
+    description = "Allow or accept what is waiting; `always` for the whole chat",
+    takes_argument = true,
+    run = function(chat, argument)
+      if argument ~= "" and argument ~= "always" then
+        return notify("error", "Use /allow or /allow always.")
+      end
+      pending.answer_first(chat, argument == "always" and "always" or "allow")
+    end,
+  },
+  deny = {
+    description = "Deny or reject it, with any reason for the model",
+    takes_argument = true,
+    run = function(chat, reason)
+      pending.answer_first(chat, "deny", reason)
+    end,
+  },
+  undo = {
+    description = "Preview and revert the last turn's accepted edits",
+    run = function(chat)
+      chats.ensure_open(chat)
+      backend.notify("undo", chat.id)
+    end,
+  },
+  ["custom-agent"] = {
+    description = "Pick one of Copilot's custom agents",
+    takes_argument = true,
+    run = function(chat, name)
+      if name ~= "" then
+        return set_custom_agent(chat, name ~= "default" and name or nil)
+      end
+      chats.query(chat, { kind = "custom_agents" }, function(agents)
+        if #agents == 0 then
+          return notify("info", "There is no custom agent in .github/agents or ~/.copilot/agents.")
+        end
+        vim.ui.select({ {}, unpack(agents) }, {
+          prompt = "Custom agent",
+          format_item = function(agent)
+            local label = (agent.name or "default") .. (agent.description and ": " .. agent.description or "")
+            return label:gsub("%c", " ") .. (agent.name == chat.custom_agent and "  (current)" or "")
+          end,
+        }, function(agent)
+          if agent then
+            set_custom_agent(chat, agent.name)
+          end
+        end)
+      end)
+    end,
+  },
+}

@@ -1,0 +1,127 @@
+-- The requests that wait for the user, as the backend last listed them.
+local backend = require("copilot-ask.backend")
+local notify = require("copilot-ask.notify")
+local windows = require("copilot-ask.windows")
+
+local M = {}
+
+---@type table<string, true> the backend may list these once more before it has the answer
+local answered = {}
+
+---@return copilot_ask.Pending[] requests of every chat
+function M.list()
+  local all = {}
+  for _, chat in ipairs(require("copilot-ask.chats").list()) do
+    vim.list_extend(all, chat.pending)
+  end
+  return all
+end
+
+---@param requests copilot_ask.Pending[]
+---@param id any
+---@return copilot_ask.Pending?
+local function find(requests, id)
+  return vim.iter(requests):find(function(request)
+    return request.id == id
+  end)
+end
+
+---@param chat copilot_ask.Chat
+---@param listed copilot_ask.Pending[]
+---@return copilot_ask.Pending[] new
+function M.update(chat, listed)
+  local before, new = chat.pending, {}
+  chat.pending = vim.tbl_filter(function(request)
+    request.chat = chat.id
+    return not answered[request.id]
+  end, listed)
+  for _, request in ipairs(before) do
+    if chat.offers[request.id] and not find(chat.pending, request.id) then
+      require("copilot-ask.review").hide(chat.offers[request.id])
+    end
+  end
+  for _, request in ipairs(chat.pending) do
+    new[#new + 1] = not find(before, request.id) and request or nil
+  end
+  require("copilot-ask.prompt").refresh_title(chat)
+  return new
+end
+
+---@param chat copilot_ask.Chat
+---@param request copilot_ask.Pending
+function M.announce(chat, request)
+  local offer = chat.offers[request.id]
+  if offer then
+    -- The user has just typed `/undo`.
+    require("copilot-ask.review")[offer.is_undo and "enter" or "show"](offer)
+  end
+  if not (chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1) then
+    notify("info", "Waiting for you. " .. request.title)
+  end
+  vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskWaiting", modeline = false, data = request })
+end
+
+---@param id any
+---@param choice any
+---@param reason? string
+---@return boolean was_taken
+---@return string? problem
+function M.answer(id, choice, reason)
+  local request = find(M.list(), id)
+  if not request then
+    return false, "No such request is pending."
+  elseif not vim.list_contains(request.choices, choice) then
+    return false, ("The answer must be one of: %s."):format(table.concat(request.choices, ", "))
+  end
+  local chat = require("copilot-ask.chats").all[request.chat]
+  answered[id] = true
+  M.update(chat, chat.pending)
+  backend.notify("answer", chat.id, { id = id, choice = choice, reason = reason })
+  return true
+end
+
+---Nothing is allowed unseen: a request that is off screen is brought there instead.
+---@param chat copilot_ask.Chat
+---@return boolean was_in_view
+local function reveal(chat)
+  local window = chat.view and vim.fn.bufwinid(chat.view.buf) or -1
+  if window ~= -1 and vim.fn.line("w$", window) >= vim.fn.line("$", window) - 1 then
+    return true
+  end
+  require("copilot-ask.buffers").show(chat)
+  vim.fn.win_execute(assert(windows.find("chat")), "normal! G$")
+  notify("info", "This is the request. Answer it again to allow it.")
+  return false
+end
+
+---Answers the request that the chat shows.
+---@param chat copilot_ask.Chat
+---@param answer "allow"|"always"|"deny"
+---@param reason? string
+function M.answer_first(chat, answer, reason)
+  local request = chat.pending[1]
+  if not request then
+    return notify("info", "Nothing is waiting for an answer.")
+  elseif answer == "deny" then
+    M.answer(request.id, request.choices[#request.choices], reason)
+  elseif answer == "always" and request.kind ~= "approval" then
+    notify("error", "Only a command or a tool can be allowed always. For edits, see the `rules` option.")
+  elseif not reveal(chat) then
+    return
+  elseif chat.offers[request.id] then
+    require("copilot-ask.review").decide(chat.offers[request.id], "all", true)
+  else
+    M.answer(request.id, request.choices[answer == "always" and 2 or 1])
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@return copilot_ask.Review? review of the first edit that waits
+function M.review(chat)
+  local request = vim.iter(chat.pending):find(function(it)
+    return chat.offers[it.id]
+  end)
+  return request and chat.offers[request.id]
+end
+
+return M

@@ -1,0 +1,225 @@
+//! Custom agents, and the hooks and MCP servers of a repository, which need the user's trust.
+//! We read and pass them on ourselves: the CLI's own discovery would also start its plugins,
+//! extensions and language servers.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use copilot_sdk::{CustomAgentConfig, IndexMap, McpServerConfig};
+use serde_json::{Value, json};
+
+use super::process::Cli;
+use crate::agent::SessionSpec;
+use crate::consent::Claim;
+use crate::context::{display_path, read_repository_file, without_front_matter};
+use crate::policy::Mode;
+
+const HOOK_FOLDER: &str = ".github/hooks";
+const SETTINGS_FILES: [&str; 4] = [
+    ".github/copilot/settings.json",
+    ".github/copilot/settings.local.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+];
+const SERVER_FILES: [&str; 2] = [".github/mcp.json", ".mcp.json"];
+const MAX_FILES: usize = 200;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Extensions {
+    claim: Claim,
+    /// Why the claim can't be shown whole, and so can't be trusted.
+    flaw: Option<String>,
+    pub servers: IndexMap<String, McpServerConfig>,
+    pub agents: Vec<CustomAgentConfig>,
+    /// The names of those agents that the repository defines.
+    repository_agents: Vec<String>,
+    pub runs_hooks: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Extensions {
+    /// What the session may have in its mode. In agent mode this may wait for the user.
+    pub async fn load(cli: &Cli, spec: &SessionSpec) -> Self {
+        let mut found = Extensions::find(cli, spec).await;
+        let heading = "Trust this repository, and let it run";
+        while spec.mode == Mode::Agent && found.flaw.is_none() && !found.claim.files.is_empty() {
+            if !spec.toolbox.consent.trust(heading, &found.claim).await {
+                break;
+            }
+            // The CLI reads the hooks itself, and they may have changed while the user read.
+            let again = Extensions::find(cli, spec).await;
+            if again.fingerprint(spec) == found.fingerprint(spec) {
+                return Extensions { runs_hooks: true, ..found };
+            }
+            found = again;
+        }
+        found.warnings.extend(
+            found
+                .flaw
+                .as_ref()
+                .map(|flaw| format!("This repository's hooks and MCP servers don't run: {flaw}.")),
+        );
+        found.servers.clear();
+        for agent in &mut found.agents {
+            if spec.mode != Mode::Agent || found.repository_agents.contains(&agent.name) {
+                (agent.hooks, agent.mcp_servers) = (None, None);
+            }
+        }
+        found
+    }
+
+    pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
+        let mut found = Extensions::default();
+        if spec.mode == Mode::Agent {
+            found.add_files(&spec.workspace);
+        }
+        let request =
+            cli.client.call("agents.discover", Some(json!({"projectPaths": [spec.workspace]})));
+        let listed = cli.request("list custom agents", request).await.unwrap_or_default();
+        for agent in listed["agents"].as_array().into_iter().flatten() {
+            if let Err(problem) = found.add_agent(agent.clone(), spec) {
+                found
+                    .warnings
+                    .push(format!("The custom agent {} is left out: {problem}.", agent["name"]));
+            }
+        }
+        found
+    }
+
+    pub fn fingerprint(&self, spec: &SessionSpec) -> (String, bool) {
+        (self.claim.fingerprint(&spec.workspace), self.flaw.is_some())
+    }
+
+    fn add_files(&mut self, workspace: &Path) {
+        let mut walk = ignore::WalkBuilder::new(workspace.join(HOOK_FOLDER));
+        let walk =
+            walk.standard_filters(false).follow_links(true).sort_by_file_path(Path::cmp).build();
+        let hooks: Vec<_> = walk.flatten().take(MAX_FILES + 1).map(|it| it.into_path()).collect();
+        if hooks.len() > MAX_FILES {
+            self.flaw = Some(format!("{HOOK_FOLDER} holds over {MAX_FILES} files"));
+        }
+        let named = SETTINGS_FILES.iter().chain(&SERVER_FILES).map(|name| workspace.join(name));
+        for path in hooks.into_iter().chain(named).filter(|path| path.is_file()) {
+            let name = display_path(&path, workspace).replace('\\', "/");
+            if let Err(problem) = self.add_file(&name, &path) {
+                self.flaw = Some(format!("{name} {problem}"));
+            }
+        }
+    }
+
+    fn add_file(&mut self, name: &str, path: &Path) -> Result<(), String> {
+        let mut bytes = Vec::new();
+        let read = |file: fs::File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+        let size = fs::File::open(path)
+            .and_then(read)
+            .map_err(|error| format!("can't be read ({error})"))?;
+        if size as u64 > MAX_FILE_BYTES {
+            return Err(format!("is over {} MiB", MAX_FILE_BYTES >> 20));
+        } else if !name.to_lowercase().ends_with(".json") {
+            self.claim.summary.push(format!("{name}: a file that hooks may run"));
+            self.claim.files.push((name.to_owned(), bytes));
+            return Ok(());
+        }
+        let content: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|error| format!("is not JSON ({error})"))?;
+        if SERVER_FILES.contains(&name) {
+            let servers = content.get("mcpServers").unwrap_or(&content);
+            for (server, config) in servers.as_object().ok_or("lists no `mcpServers`")? {
+                let config = server_config(config.clone())
+                    .map_err(|error| format!("is wrong at `{server}` ({error})"))?;
+                self.servers.insert(server.clone(), config);
+            }
+            self.claim(name, bytes, servers);
+        } else if !SETTINGS_FILES.contains(&name) {
+            self.claim(name, bytes, content.get("hooks").unwrap_or(&content));
+        } else {
+            let about_hooks = content
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|it| it.0.to_lowercase().contains("hook"));
+            self.claim(
+                name,
+                bytes,
+                &about_hooks.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            );
+        }
+        Ok(())
+    }
+
+    fn add_agent(&mut self, mut agent: Value, spec: &SessionSpec) -> Result<(), String> {
+        let Some(path) = agent["path"].as_str().map(|it| Path::new(it).to_owned()) else {
+            return Ok(());
+        };
+        let is_users = agent["source"] == "user" || agent["source"] == "plugin";
+        let folder =
+            if is_users { path.ancestors().last().unwrap_or(&path) } else { &spec.workspace };
+        let text =
+            read_repository_file(&path, folder, &spec.settings.secrets, spec.settings.max_bytes)?;
+        agent["prompt"] = without_front_matter(&text)?.into();
+        if agent["tools"] == json!(["*"]) {
+            agent["tools"] = Value::Null;
+        }
+        let runs = json!([agent["hooks"], agent["mcpServers"]]);
+        for config in agent["mcpServers"].as_object_mut().into_iter().flat_map(|it| it.values_mut())
+        {
+            *config = json!(server_config(config.take()).map_err(|error| error.to_string())?);
+        }
+        let agent: CustomAgentConfig =
+            serde_json::from_value(agent).map_err(|error| error.to_string())?;
+        if !is_users {
+            self.claim(&display_path(&path, &spec.workspace), text.into_bytes(), &runs);
+            self.repository_agents.push(agent.name.clone());
+        }
+        self.agents.push(agent);
+        Ok(())
+    }
+
+    fn claim(&mut self, name: &str, content: Vec<u8>, runs: &Value) {
+        let lines = describe("", runs);
+        if !lines.is_empty() {
+            self.claim.summary.extend(lines.iter().map(|line| format!("{name}: {line}")));
+            self.claim.files.push((name.to_owned(), content));
+        }
+    }
+}
+
+/// People leave out the type, and without `tools` the CLI would offer none.
+fn server_config(mut config: Value) -> serde_json::Result<McpServerConfig> {
+    if let Some(fields) = config.as_object_mut() {
+        let kind = if fields.contains_key("command") { "stdio" } else { "http" };
+        fields.entry("type").or_insert(kind.into());
+        fields.entry("tools").or_insert(json!(["*"]));
+    }
+    serde_json::from_value(config)
+}
+
+/// A line for each hook or server, with every field that bears on what it does.
+fn describe(label: &str, value: &Value) -> Vec<String> {
+    const RUNS: [&str; 5] = ["command", "bash", "powershell", "exec", "url"];
+    const HARMLESS: [&str; 6] = ["type", "tools", "timeout", "timeoutSec", "matcher", "comment"];
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(|item| describe(label, item)).collect(),
+        Value::Object(fields) => {
+            let fields =
+                fields.iter().filter(|it| it.1.is_object() || !HARMLESS.contains(&it.0.as_str()));
+            let Some(main) = RUNS.into_iter().find(|key| value[key].is_string()) else {
+                let inner =
+                    |key: &'_ str| if key == "hooks" { label.to_owned() } else { key.to_owned() };
+                return fields.flat_map(|(key, value)| describe(&inner(key), value)).collect();
+            };
+            let rest: String = fields
+                .filter(|it| it.0 != main)
+                .map(|(key, value)| format!(", {key} {value}"))
+                .collect();
+            vec![crate::agent::visible(&format!(
+                "{label}: {}{rest}",
+                value[main].as_str().unwrap_or_default()
+            ))]
+        }
+        other => vec![format!("{label}: {other}")],
+    }
+}

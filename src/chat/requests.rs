@@ -1,0 +1,127 @@
+//! Requests that wait for a person. The first answer wins, and no answer means no.
+
+use super::{Activity, Chat, Level, Part, Ticket};
+use crate::agent::{Answer, Call, Outcome, Pending, Request, RequestKind};
+use crate::consent::TURN_ENDED;
+use crate::context::Prompt;
+use crate::policy::{BY_RULE, Mode};
+use crate::tools::READING;
+
+/// A list of denied calls shows this much of each.
+pub const SUMMARY_CHARS: usize = 200;
+
+/// "Allow and retry": one call is allowed once, in a mode that is lent for one turn.
+pub struct Loan {
+    ticket: Ticket,
+    call: Option<Call>,
+    mode_before: Mode,
+}
+
+impl Chat {
+    pub fn pending(&self) -> impl Iterator<Item = &Request> {
+        self.pending.iter().map(|pending| &pending.request)
+    }
+
+    /// The parts of the calls that wait for an answer.
+    pub fn waiting_calls(&self) -> Vec<usize> {
+        let Activity::Answering(turn) = &self.activity else { return Vec::new() };
+        self.pending().filter_map(|request| turn.part_of(&request.call.as_ref()?.0)).collect()
+    }
+
+    pub fn receive(&mut self, pending: Pending) {
+        let Request { kind, call, scope, .. } = &pending.request;
+        let is_late = match call {
+            Some(_) => !matches!(self.activity, Activity::Answering(_)),
+            None => *kind == RequestKind::Trust && self.mode != Mode::Agent,
+        };
+        let is_same = |lent: &mut Call| {
+            call.as_ref()
+                .is_some_and(|(_, it)| (&it.tool, &it.target) == (&lent.tool, &lent.target))
+        };
+        if is_late {
+            self.settle(pending, Err(TURN_ENDED.to_owned()));
+        } else if *kind == RequestKind::Approval
+            && (self.always.contains(scope)
+                || self.loan.as_mut().and_then(|loan| loan.call.take_if(is_same)).is_some())
+        {
+            self.settle(pending, Ok(()));
+        } else {
+            self.pending.push(pending);
+        }
+    }
+
+    /// An answer to a request that is gone, or one that is not among its choices, does nothing.
+    pub fn answer(&mut self, id: &str, choice: &str, reason: Option<&str>) {
+        let fits = |it: &Pending| it.request.id == id && it.request.choices().contains(&choice);
+        let Some(index) = self.pending.iter().position(fits) else { return };
+        let pending = self.pending.remove(index);
+        let answer = match (choice, reason.map(str::trim).filter(|it| !it.is_empty())) {
+            ("deny" | "reject", Some(reason)) => Err(format!("by the user: {reason}")),
+            ("deny" | "reject", None) => Err("by the user".to_owned()),
+            _ => Ok(()),
+        };
+        if choice == "always" {
+            self.always.insert(pending.request.scope.clone());
+            std::mem::take(&mut self.pending).into_iter().for_each(|other| self.receive(other));
+        } else if pending.request.kind == RequestKind::Trust && answer.is_err() {
+            self.transcript
+                .notice(Level::Info, "Not trusted. The chat goes on without those files.");
+        }
+        self.settle(pending, answer);
+    }
+
+    /// Asks the model to make the denied call at `index` again, and lets that one through.
+    pub fn allow_and_retry(&mut self, ticket: Ticket, index: usize) {
+        let (call, reason) = match self.transcript.parts().get(index) {
+            _ if self.is_working() => {
+                return self.refuse(ticket, "Wait for the answer, or /stop it, first.".to_owned());
+            }
+            Some(Part::Call { outcome: Outcome::Denied(reason), .. })
+                if reason.starts_with(BY_RULE) =>
+            {
+                return self
+                    .refuse(ticket, format!("That is denied {reason}. Change `rules.deny`."));
+            }
+            Some(Part::Call { call, outcome: Outcome::Denied(reason), .. }) => {
+                (call.clone(), reason)
+            }
+            _ => return self.refuse(ticket, "That call was not denied.".to_owned()),
+        };
+        let only_reads =
+            Mode::Passive.limit() == Some(reason) && READING.contains(&call.tool.as_str());
+        let mode = if only_reads && self.mode != Mode::Agent { Mode::Read } else { Mode::Agent };
+        let text = format!("Try this call again, I allow it now. {}: {}", call.tool, call.target);
+        // What the list didn't show in full is asked about in full.
+        let call = Some(call).filter(|call| call.target.chars().count() <= SUMMARY_CHARS);
+        let loan = Loan { ticket, call, mode_before: self.mode };
+        self.switch_mode(mode, " for one turn");
+        self.enqueue(ticket, &text);
+        self.loan = Some(loan);
+        self.prepared(ticket, Ok(Prompt { text, ..Prompt::default() }));
+    }
+
+    /// Goes back to the user's own mode once the retry is over, or can no longer happen.
+    pub(super) fn end_loan(&mut self) {
+        let is_over = |loan: &mut Loan| {
+            !self.transcript.in_turn() && self.queue.iter().all(|it| it.ticket != loan.ticket)
+        };
+        if let Some(loan) = self.loan.take_if(is_over) {
+            self.switch_mode(loan.mode_before, " again");
+        }
+    }
+
+    pub(super) fn refuse_pending(&mut self, reason: &str, which: fn(&Request) -> bool) {
+        let refused: Vec<_> = self.pending.extract_if(.., |it| which(&it.request)).collect();
+        refused.into_iter().for_each(|pending| self.settle(pending, Err(reason.to_owned())));
+    }
+
+    fn settle(&mut self, Pending { request, reply }: Pending, answer: Answer) {
+        // A stopped agent would not report it.
+        if let (Activity::Answering(turn), Some((id, _)), Err(reason)) =
+            (&mut self.activity, request.call, &answer)
+        {
+            turn.end_call(&mut self.transcript, &id, Outcome::Denied(reason.clone()));
+        }
+        let _ = reply.send(answer);
+    }
+}

@@ -1,0 +1,185 @@
+//! Puts each call before the policy, and before the user where the policy says to ask.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use ring::digest;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::{Answer, Call, Pending, Request, RequestKind};
+use crate::context::{display_path, is_secret, resolve};
+use crate::policy::{self, Access, File, Mode, Verdict};
+use crate::settings::Settings;
+
+pub const TURN_ENDED: &str = "the turn was stopped";
+
+/// One chat's way to its user.
+pub struct Consent {
+    pub workspace: PathBuf,
+    /// Holds an empty file for each fingerprint that the user has trusted.
+    trusted: PathBuf,
+    settings: Mutex<Arc<Settings>>,
+    turn: Mutex<CancellationToken>,
+    post: Box<dyn Fn(Pending) + Send + Sync>,
+}
+
+/// Files of a repository that would run something.
+#[derive(Default)]
+pub struct Claim {
+    /// Names and contents, in a fixed order.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// What would run.
+    pub summary: Vec<String>,
+}
+
+/// One call, with the settings and the turn in which it began.
+#[derive(Clone)]
+pub struct Attempt {
+    pub consent: Arc<Consent>,
+    pub id: String,
+    pub call: Call,
+    pub mode: Mode,
+    pub settings: Arc<Settings>,
+    turn: CancellationToken,
+}
+
+impl Consent {
+    pub fn new(
+        workspace: PathBuf,
+        state: &Path,
+        settings: Arc<Settings>,
+        post: impl Fn(Pending) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Consent {
+            workspace,
+            trusted: state.join("trust"),
+            settings: Mutex::new(settings),
+            turn: Mutex::default(),
+            post: Box::new(post),
+        })
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().expect("no holder panics").clone()
+    }
+
+    /// So that a new rule or secret pattern holds from the next call on.
+    pub fn update(&self, settings: Arc<Settings>) {
+        *self.settings.lock().expect("no holder panics") = settings;
+    }
+
+    /// Cancelled when the turn under way ends.
+    pub fn turn(&self) -> CancellationToken {
+        self.turn.lock().expect("no holder panics").clone()
+    }
+
+    /// Calls that have begun can't ask or run in a later turn.
+    pub fn end_turn(&self) {
+        std::mem::take(&mut *self.turn.lock().expect("no holder panics")).cancel();
+    }
+
+    pub fn attempt(self: &Arc<Self>, mode: Mode, id: String, call: Call) -> Attempt {
+        Attempt {
+            consent: self.clone(),
+            id,
+            call,
+            mode,
+            settings: self.settings(),
+            turn: self.turn(),
+        }
+    }
+
+    pub async fn ask(&self, request: Request) -> Answer {
+        let (reply, answer) = oneshot::channel();
+        (self.post)(Pending { request, reply });
+        answer.await.unwrap_or(Err("the chat was closed".to_owned()))
+    }
+
+    /// Asks, unless the user has trusted these very files in this workspace before.
+    pub async fn trust(&self, heading: &str, claim: &Claim) -> bool {
+        let record = self.trusted.join(claim.fingerprint(&self.workspace));
+        if record.exists() {
+            return true;
+        }
+        let request =
+            Request::new(RequestKind::Trust, heading.to_owned(), claim.summary.join("\n"));
+        let is_trusted = self.ask(request).await.is_ok();
+        if is_trusted
+            && let Err(error) = fs::create_dir_all(&self.trusted).and(fs::write(record, ""))
+        {
+            tracing::warn!(%error, "can't remember trust, so it will be asked for again");
+        }
+        is_trusted
+    }
+
+    pub fn file(&self, path: &Path) -> File {
+        let (path, workspace) = (self.workspace.join(path), self.workspace.clone());
+        File {
+            real: resolve(&path),
+            secret: is_secret(&path, &self.settings().secrets),
+            path,
+            workspace,
+        }
+    }
+}
+
+impl Claim {
+    pub fn fingerprint(&self, workspace: &Path) -> String {
+        let mut hash = digest::Context::new(&digest::SHA256);
+        let files = self.files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);
+        for piece in [workspace.as_os_str().as_encoded_bytes()].into_iter().chain(files) {
+            hash.update(&(piece.len() as u64).to_le_bytes());
+            hash.update(piece);
+        }
+        hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl Attempt {
+    pub fn verdict(&self, access: &Access) -> Verdict {
+        let decide = |()| policy::decide(self.mode, &self.settings.rules, &self.call.tool, access);
+        self.check_turn().map_or_else(Verdict::Deny, decide)
+    }
+
+    pub fn check_turn(&self) -> Answer {
+        if self.turn.is_cancelled() { Err(TURN_ENDED.to_owned()) } else { Ok(()) }
+    }
+
+    /// `arguments` are shown for a tool that we know nothing else about.
+    pub async fn permit(&self, access: Access, arguments: &serde_json::Value) -> Answer {
+        match self.verdict(&access) {
+            Verdict::Run => Ok(()),
+            Verdict::Deny(reason) => Err(reason),
+            Verdict::Ask => self.ask(self.approval(access, arguments)).await,
+        }
+    }
+
+    pub async fn ask(&self, request: Request) -> Answer {
+        self.check_turn()?;
+        self.consent
+            .ask(Request { call: Some((self.id.clone(), self.call.clone())), ..request })
+            .await
+    }
+
+    fn approval(&self, access: Access, arguments: &serde_json::Value) -> Request {
+        let request = |heading, body| Request::new(RequestKind::Approval, heading, body);
+        let workspace = &self.consent.workspace;
+        match access {
+            Access::Read(file) | Access::Edit(file) => request(
+                format!("Read, although {}", file.concern().unwrap_or_default()),
+                display_path(&file.real, workspace),
+            ),
+            Access::Shell { command, detached } => {
+                let how = if detached { ", and keep running after Neovim quits" } else { "" };
+                request(format!("Run in {}{how}", workspace.display()), command)
+            }
+            Access::Url(url) => request("Fetch".to_owned(), url),
+            Access::Bookkeeping | Access::Other => Request {
+                scope: self.call.tool.clone(),
+                ..request(format!("Use the tool {}", self.call.tool), format!("{arguments:#}"))
+            },
+        }
+    }
+}

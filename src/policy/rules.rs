@@ -1,0 +1,256 @@
+//! The user's allow and deny rules, such as `shell(git log *)` and `edit(docs/**)`.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+use reqwest::Url;
+use serde::Deserialize;
+
+use super::{Access, File, shell};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    pub allow: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Rule {
+    text: String,
+    target: Target,
+}
+
+#[derive(Clone)]
+enum Target {
+    /// If `open`, more words may follow.
+    Shell {
+        words: Vec<String>,
+        open: bool,
+    },
+    Read(Paths),
+    Edit(Paths),
+    Host(GlobMatcher),
+    Tool(GlobMatcher),
+}
+
+#[derive(Clone)]
+struct Paths(GlobMatcher);
+
+impl Rules {
+    /// The first rule that forbids the call.
+    pub fn denying(&self, tool: &str, access: &Access) -> Option<&str> {
+        let forbids = |rule: &&Rule| match (&rule.target, access) {
+            (Target::Tool(names), _) => names.is_match(tool),
+            (Target::Shell { words, .. }, Access::Shell { command, .. }) => {
+                shell::mentions(command, words)
+            }
+            (Target::Read(paths), Access::Read(file))
+            | (Target::Edit(paths), Access::Edit(file)) => {
+                paths.hold(&file.path, file) || paths.hold(&file.real, file)
+            }
+            (Target::Host(hosts), Access::Url(url)) => {
+                host(url).is_none_or(|it| hosts.is_match(it))
+            }
+            _ => false,
+        };
+        self.deny.iter().find(forbids).map(|rule| rule.text.as_str())
+    }
+
+    pub fn allow(&self, tool: &str, access: &Access) -> bool {
+        let mut targets = self.allow.iter().map(|rule| &rule.target);
+        if let Access::Shell { command, detached } = access {
+            return !detached && self.allow_command(command);
+        }
+        targets.any(|target| match (target, access) {
+            (Target::Tool(names), Access::Other) => names.is_match(tool),
+            (Target::Read(paths), Access::Read(file)) => paths.allow(file, file.secret),
+            (Target::Edit(paths), Access::Edit(file)) => {
+                // Git runs what its folder holds.
+                paths.allow(
+                    file,
+                    file.secret || file.real.iter().any(|it| it.eq_ignore_ascii_case(".git")),
+                )
+            }
+            (Target::Host(hosts), Access::Url(url)) => {
+                host(url).is_some_and(|it| hosts.is_match(it))
+            }
+            _ => false,
+        })
+    }
+
+    fn allow_command(&self, line: &str) -> bool {
+        let allows = |command: &[String]| {
+            self.allow.iter().any(|rule| match &rule.target {
+                Target::Shell { words, open: true } => command.starts_with(words),
+                Target::Shell { words, open: false } => command == words,
+                _ => false,
+            })
+        };
+        // Only `shell(*)` matches a command of no words.
+        allows(&[])
+            || shell::plain_commands(line).is_some_and(|all| all.iter().all(|it| allows(it)))
+    }
+}
+
+impl Paths {
+    /// A relative pattern is about the workspace. One that matches a folder covers its files.
+    fn hold(&self, path: &Path, file: &File) -> bool {
+        self.subject(path, file).is_some_and(|path| path.ancestors().any(|it| self.0.is_match(it)))
+    }
+
+    /// A delicate file has to be named in full.
+    fn allow(&self, file: &File, is_delicate: bool) -> bool {
+        match is_delicate {
+            true => self.subject(&file.real, file) == Some(Path::new(self.0.glob().glob())),
+            false => self.hold(&file.real, file),
+        }
+    }
+
+    fn subject<'a>(&self, path: &'a Path, file: &File) -> Option<&'a Path> {
+        let is_absolute = Path::new(self.0.glob().glob()).is_absolute();
+        if is_absolute { Some(path) } else { path.strip_prefix(&file.workspace).ok() }
+    }
+}
+
+fn host(url: &str) -> Option<String> {
+    Some(Url::parse(url).ok()?.host_str()?.trim_end_matches('.').to_owned())
+}
+
+impl TryFrom<String> for Rule {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match Target::parse(&text) {
+            Ok(target) => Ok(Rule { text, target }),
+            Err(problem) => Err(format!("the rule `{text}` {problem}")),
+        }
+    }
+}
+
+impl Target {
+    fn parse(rule: &str) -> Result<Self, String> {
+        const FORMS: &str =
+            "must be shell(COMMAND), read(GLOB), edit(GLOB), url(HOST) or tool(NAME)";
+        let (kind, pattern) =
+            rule.strip_suffix(')').and_then(|it| it.split_once('(')).ok_or(FORMS)?;
+        let glob = |pattern: &str| {
+            let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+            glob.map(|it| it.compile_matcher())
+                .map_err(|error| format!("is wrong: {}", error.kind()))
+        };
+        let paths = |pattern: &str| match (pattern.strip_prefix("~/"), std::env::home_dir()) {
+            _ if pattern.split('/').any(|name| name == "..") => {
+                Err("can't use `..`; give the path in full".to_owned())
+            }
+            (Some(rest), Some(home)) => glob(&home.join(rest).to_string_lossy()).map(Paths),
+            _ => glob(pattern.trim_start_matches("./")).map(Paths),
+        };
+        match (kind, pattern.trim()) {
+            (_, "") => Err(FORMS.to_owned()),
+            ("shell", "*") => Ok(Target::Shell { words: Vec::new(), open: true }),
+            ("shell", pattern) => {
+                let start = pattern.strip_suffix(" *");
+                match shell::plain_commands(start.unwrap_or(pattern)).as_deref() {
+                    Some([words]) => {
+                        Ok(Target::Shell { words: words.clone(), open: start.is_some() })
+                    }
+                    _ => Err("must hold one plain command, which may end in ` *`".to_owned()),
+                }
+            }
+            ("read", pattern) => paths(pattern.trim_end_matches('/')).map(Target::Read),
+            ("edit", pattern) => paths(pattern.trim_end_matches('/')).map(Target::Edit),
+            ("url", pattern) if pattern.contains(['/', ':']) => {
+                Err("must name only a host, as in url(*.example.com)".to_owned())
+            }
+            ("url", pattern) => glob(&pattern.to_lowercase()).map(Target::Host),
+            ("tool", pattern) => glob(pattern).map(Target::Tool),
+            _ => Err(FORMS.to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::{Mode, Verdict, decide};
+    use super::*;
+
+    fn verdict(allow: &str, deny: &str, tool: &str, access: Access) -> &'static str {
+        let list = |rules: &str| json!(rules.split_terminator(", ").collect::<Vec<_>>());
+        let rules = serde_json::from_value(json!({"allow": list(allow), "deny": list(deny)}));
+        match decide(Mode::Agent, &rules.unwrap(), tool, &access) {
+            Verdict::Run => "run",
+            Verdict::Ask => "ask",
+            Verdict::Deny(_) => "deny",
+        }
+    }
+
+    fn shell(allow: &str, deny: &str, command: &str) -> &'static str {
+        verdict(allow, deny, "bash", Access::Shell { command: command.into(), detached: false })
+    }
+
+    fn file(path: &str, secret: bool) -> File {
+        File { path: path.into(), real: path.into(), workspace: "/w".into(), secret }
+    }
+
+    #[test]
+    fn an_allowed_command_carries_no_other() {
+        let allow = "shell(git status), shell(git log *), tool(*)";
+        for command in ["git status", " git  'status' ", "git log -3 'a; b' && git status"] {
+            assert_eq!(shell(allow, "", command), "run", "{command}");
+        }
+        for rest in ["; rm x", " && rm x", " | sh", "\nrm x", " & rm x", " > x", " $(rm x)"] {
+            assert_eq!(shell(allow, "", &format!("git log{rest}")), "ask", "{rest}");
+        }
+        for rest in [" `x`", " \"$X\"", " <(x)", " \\'; x '", " # '\nx '", "s", " *", " 'open"] {
+            assert_eq!(shell(allow, "", &format!("git log{rest}")), "ask", "{rest}");
+        }
+        for command in ["git status -s", "X=1 git status", "./git status", "", ";"] {
+            assert_eq!(shell(allow, "", command), "ask", "{command}");
+        }
+    }
+
+    #[test]
+    fn a_denied_command_is_found_anywhere_in_a_line() {
+        let deny = "shell(rm), shell(git push *)";
+        for command in ["ls; rm x", "sudo /bin/rm x", "echo $(r'm' x)", "git -C a push origin"] {
+            assert_eq!(shell("shell(*)", deny, command), "deny", "{command}");
+        }
+        assert_eq!(shell("shell(*)", deny, "git status > form; echo push"), "run");
+    }
+
+    #[test]
+    fn a_glob_reaches_neither_secrets_nor_git_nor_past_the_workspace() {
+        let edit =
+            |allow, path, secret| verdict(allow, "", "edit", Access::Edit(file(path, secret)));
+        assert_eq!(edit("edit(**)", "/w/a/b", false), "run");
+        assert_eq!(edit("edit(docs/)", "/w/docs/a/b", false), "run");
+        assert_eq!(edit("edit(**)", "/x/b", false), "ask");
+        assert_eq!(edit("edit(**)", "/w/.git/hooks/b", false), "ask");
+        assert_eq!(edit("edit(**), read(.env)", "/w/.env", true), "ask");
+        assert_eq!(edit("edit(.env)", "/w/.env", true), "run");
+        let read =
+            |allow, deny, path| verdict(allow, deny, "view", Access::Read(file(path, false)));
+        assert_eq!(read("read(/x)", "", "/x/b"), "run");
+        assert_eq!(read("read(**)", "read(private)", "/w/private/b"), "deny");
+    }
+
+    #[test]
+    fn a_host_is_read_as_a_browser_would() {
+        let fetch =
+            |url: &str| verdict("url(*.a.test)", "url(b.test)", "web", Access::Url(url.into()));
+        assert_eq!(fetch("https://Docs.a.test/x"), "run");
+        assert_eq!(fetch("https://docs.a.test@c.test/"), "ask");
+        assert_eq!(fetch("https://b.test./"), "deny");
+    }
+
+    #[test]
+    fn a_mistyped_rule_is_an_error() {
+        for rule in ["shel(ls)", "ls", "shell()", "shell(a; b)", "shell(git:*)", "url(https://a)"] {
+            assert!(Rule::try_from(rule.to_owned()).is_err_and(|it| it.contains(rule)), "{rule}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Edits. The front end works a change out and shows it, and writes only once it is accepted.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Refusal, Toolbox};
+use crate::agent::{Edit, Request, RequestKind};
+use crate::consent::Attempt;
+use crate::context::{Need, Proposal, display_path};
+use crate::policy::{Access, Verdict};
+
+impl Toolbox {
+    pub(super) async fn edit(&self, attempt: Attempt) -> Result<String, Refusal> {
+        let _turn_to_edit = self.editing.lock().await;
+        let edits = attempt.call.edits.clone();
+        if edits.is_empty() {
+            return Err("the arguments name no file and change.".to_owned().into());
+        }
+        let mut is_allowed = true;
+        for path in edits.iter().flat_map(|it| [Some(&it.path), it.move_to.as_ref()]).flatten() {
+            match attempt.verdict(&Access::Edit(self.consent.file(path))) {
+                Verdict::Deny(reason) => return Err(Refusal::Denied(reason)),
+                verdict => is_allowed &= verdict == Verdict::Run,
+            }
+        }
+        // Whether a change fits tells the model what the file holds.
+        for edit in edits.iter().filter(|it| !matches!(it.edit, Edit::Create { .. })) {
+            let access = Access::Read(self.consent.file(&edit.path));
+            attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?;
+        }
+        self.review(Proposal::Edits { edits }, async |request| match is_allowed {
+            true => attempt.check_turn(),
+            false => attempt.ask(request).await,
+        })
+        .await
+    }
+
+    /// Reviews a change that the user asked for. Returns what was applied, unless it was rejected.
+    pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
+        match self.review(proposal, async |request| self.consent.ask(request).await).await {
+            Ok(report) => Ok(Some(report)),
+            Err(Refusal::Denied(_)) => Ok(None),
+            Err(Refusal::Failed(cause)) => Err(cause),
+        }
+    }
+
+    async fn review(
+        &self,
+        proposal: Proposal,
+        decide: impl AsyncFnOnce(Request) -> Result<(), String>,
+    ) -> Result<String, Refusal> {
+        let verb = match proposal {
+            Proposal::Undo => "Undo the last turn's edits (commands can't be undone) in",
+            _ => "Change",
+        };
+        let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
+        let id = request.id.clone();
+        let diffs = self.supply(Need::Propose { id: id.clone(), proposal }).await?;
+        let names: Vec<_> = diffs.iter().map(|it| self.name(&it.path)).collect();
+        request.heading = format!("{verb} {}", names.join(", "));
+        request.body = (diffs.iter().map(|it| self.labelled(&it.path, &it.text)))
+            .collect::<Vec<_>>()
+            .join("\n");
+
+        let answer = decide(request).await;
+        // With no time limit: the model must not hear of a failure that is then applied.
+        let reports = self.sources.read(Need::Conclude { id, accepted: answer.is_ok() }).await;
+        answer.map_err(Refusal::Denied)?;
+        // A report is a summary, then a diff of what the user made of the change.
+        let reports = reports?.into_iter().map(|it| match self.consent.file(&it.path).secret {
+            true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
+            false => self.labelled(&it.path, &it.text),
+        });
+        Ok(reports.collect::<Vec<_>>().join("\n"))
+    }
+
+    fn labelled(&self, path: &Path, text: &str) -> String {
+        format!("{}: {text}", display_path(path, &self.consent.workspace))
+    }
+
+    fn name(&self, path: &Path) -> String {
+        let file = self.consent.file(path);
+        match (display_path(&file.real, &file.workspace), file.concern()) {
+            _ if path.as_os_str().is_empty() => "[No Name]".to_owned(),
+            (name, Some(concern)) => format!("{name} ({concern})"),
+            (name, None) => name,
+        }
+    }
+}
