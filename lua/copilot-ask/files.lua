@@ -24,6 +24,45 @@ local function run(buf, command)
   end)
 end
 
+---Lets Neovim decode the file, with no autocommand, modeline or swap file.
+---@param path string
+---@param encoding? string
+---@return integer? buf a scratch buffer
+---@return string? problem
+function M.read(path, encoding)
+  local file = vim.uv.fs_stat(path)
+  if not file or file.type ~= "file" then
+    return nil, file and "that is not a file." or "there is no such file or buffer."
+  elseif file.size > M.MAX_BYTES then
+    return nil, ("the file is over %d MiB. Open it, and select a part."):format(M.MAX_BYTES / 2 ^ 20)
+  end
+  local buf = api.nvim_create_buf(false, true)
+  -- With its `a` flag, `:read` would add the file to the buffer list.
+  local cpoptions = vim.o.cpoptions
+  vim.cmd("noautocmd set cpoptions-=a cpoptions-=f")
+  local ok, failure = pcall(api.nvim_buf_call, buf, function()
+    vim.cmd(
+      ("noautocmd keepalt silent 0read ++edit %s %s"):format(
+        encoding and "++enc=" .. encoding or "",
+        vim.fn.fnameescape(path)
+      )
+    )
+  end)
+  vim.cmd("noautocmd let &cpoptions = " .. vim.fn.string(cpoptions))
+  if not ok then
+    api.nvim_buf_delete(buf, { force = true })
+    return nil, ("it can't be read (%s)."):format(tostring(failure):match("E%d+: ([^\n]*)") or "no cause given")
+  end
+  api.nvim_buf_set_lines(buf, -2, -1, true, {})
+  return buf
+end
+
+---@param buf integer
+---@return boolean is_gone it shows a file that is no longer there, and has no changes of its own
+function M.is_gone(buf)
+  return vim.bo[buf].buftype == "" and not vim.bo[buf].modified and not vim.uv.fs_stat(api.nvim_buf_get_name(buf))
+end
+
 ---Reads the file again if it has changed, unless the buffer has too.
 ---@param buf integer
 function M.reload(buf)
@@ -62,8 +101,11 @@ function M.load(path)
   if api.nvim_buf_is_loaded(buf) then
     M.reload(buf)
   end
-  -- It fails if there is a swap file, and still loads.
+  -- A swap file would open a dialog.
+  local shortmess = vim.o.shortmess
+  vim.opt.shortmess:append("A")
   pcall(vim.fn.bufload, buf)
+  vim.o.shortmess = shortmess
   return api.nvim_buf_is_loaded(buf) and buf or nil, "it can't be read"
 end
 
@@ -94,26 +136,63 @@ end
 
 ---@param failure any
 ---@return string
-local function cause(failure)
+function M.cause(failure)
   return tostring(failure):match("E%d+: ([^\n]*)") or tostring(failure):match("[^\n]*")
 end
 
----Writes what was reviewed and nothing else: no formatter runs, and no final newline is added.
----@param buf integer
+---@alias copilot_ask.Format { fileformat: string, fileencoding: string, bomb: boolean, endofline: boolean }
+
+---How the file is stored, which an `.editorconfig` may have overruled in its buffer.
+---@param buf integer with no unsaved changes
+---@return copilot_ask.Format? format nil if the buffer is not simply the file: a plugin may decrypt it
+function M.stored_format(buf)
+  local path, format = api.nvim_buf_get_name(buf), nil
+  for _, encoding in ipairs({ false, vim.bo[buf].fileencoding }) do
+    local copy = not format and M.read(path, encoding ~= "" and encoding or nil)
+    if copy and vim.deep_equal(M.lines(copy), M.lines(buf)) then
+      local it = vim.bo[copy]
+      format = { fileformat = it.fileformat, fileencoding = it.fileencoding, bomb = it.bomb, endofline = it.endofline }
+    end
+    if copy then
+      api.nvim_buf_delete(copy, { force = true })
+    end
+  end
+  return format
+end
+
+---@param encoding string
+---@param lines string[]
 ---@return string? problem
-function M.save(buf)
+function M.check_encoding(encoding, lines)
+  local text = table.concat(lines, "\n"):gsub("%z", "")
+  if
+    encoding ~= ""
+    and not encoding:find("^u[tc]")
+    and vim.fn.iconv(vim.fn.iconv(text, "utf-8", encoding), encoding, "utf-8") ~= text
+  then
+    return ("the new text has characters that its encoding, %s, lacks"):format(encoding)
+  end
+end
+
+---@param buf integer
+---@param is_plain boolean then no formatter may add to what was reviewed, and no final newline
+---@return string? problem
+function M.save(buf, is_plain)
   local ignored, fixes_end = vim.o.eventignore, vim.bo[buf].fixendofline
-  vim.opt.eventignore:append("BufWritePre")
-  vim.bo[buf].fixendofline = false
+  if is_plain then
+    vim.opt.eventignore:append("BufWritePre")
+    vim.bo[buf].fixendofline = false
+  end
   local ok, failure = pcall(run, buf, "silent lockmarks write! ++p")
   vim.o.eventignore, vim.bo[buf].fixendofline = ignored, fixes_end
-  return not ok and vim.bo[buf].modified and cause(failure) or nil
+  return vim.bo[buf].modified and (ok and "it was changed again as it was written" or M.cause(failure)) or nil
 end
 
 ---Drops a buffer, and keeps its windows open.
 ---@param buf integer
 function M.wipe(buf)
   for _, window in ipairs(vim.fn.win_findbuf(buf)) do
+    vim.wo[window].winfixbuf = false
     api.nvim_win_set_buf(window, api.nvim_create_buf(true, false))
   end
   pcall(api.nvim_buf_delete, buf, { force = true })

@@ -7,6 +7,8 @@ local M = {}
 
 ---@type table<string, true> the backend may list these once more before it has the answer
 local answered = {}
+---@type string? the request that was last brought on screen
+local revealed
 
 ---@return copilot_ask.Pending[] requests of every chat
 function M.list()
@@ -75,6 +77,9 @@ function M.answer(id, choice, reason)
   end
   local chat = require("copilot-ask.chats").all[request.chat]
   answered[id] = true
+  for _, window in ipairs(revealed == id and chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
+    vim.fn.win_execute(window, "normal! G$")
+  end
   M.update(chat, chat.pending)
   backend.notify("answer", chat.id, { id = id, choice = choice, reason = reason })
   return true
@@ -82,14 +87,25 @@ end
 
 ---Nothing is allowed unseen: a request that is off screen is brought there instead.
 ---@param chat copilot_ask.Chat
----@return boolean was_in_view
-local function reveal(chat)
+---@param request copilot_ask.Pending
+---@return boolean was_seen
+local function reveal(chat, request)
   local window = chat.view and vim.fn.bufwinid(chat.view.buf) or -1
-  if window ~= -1 and vim.fn.line("w$", window) >= vim.fn.line("$", window) - 1 then
+  local last = window ~= -1 and vim.fn.line("$", window) or 0
+  local first = last
+  while first > 1 and (chat.view.roles[first - 1] or {}).kind ~= "request" do
+    first = first - 1
+  end
+  -- The chat shows only the start of a long diff in any case.
+  local has_start = window ~= -1 and (request.kind == "edit" or vim.fn.line("w0", window) <= first)
+  if window ~= -1 and (revealed == request.id or has_start and vim.fn.line("w$", window) >= last - 1) then
     return true
   end
   require("copilot-ask.buffers").show(chat)
-  vim.fn.win_execute(assert(windows.find("chat")), "normal! G$")
+  revealed = window ~= -1 and request.id or nil
+  local is_tall = window ~= -1
+    and vim.api.nvim_win_text_height(window, { start_row = first - 1 }).all > vim.fn.winheight(window)
+  vim.fn.win_execute(assert(windows.find("chat")), is_tall and ("normal! %dGzt"):format(first) or "normal! G$")
   notify("info", "This is the request. Answer it again to allow it.")
   return false
 end
@@ -106,7 +122,7 @@ function M.answer_first(chat, answer, reason)
     M.answer(request.id, request.choices[#request.choices], reason)
   elseif answer == "always" and request.kind ~= "approval" then
     notify("error", "Only a command or a tool can be allowed always. For edits, see the `rules` option.")
-  elseif not reveal(chat) then
+  elseif not reveal(chat, request) then
     return
   elseif chat.offers[request.id] then
     require("copilot-ask.review").decide(chat.offers[request.id], "all", true)

@@ -37,43 +37,18 @@ local function by_file(items, max_bytes)
   return excerpts
 end
 
----Lets Neovim decode the file, with no autocommand, modeline or swap file.
----@param path string
----@return integer? buf a scratch buffer
----@return string? problem
-local function read_file(path)
-  local file = vim.uv.fs_stat(path)
-  if not file or file.type ~= "file" then
-    return nil, file and "that is not a file." or "there is no such file or buffer."
-  elseif file.size > files.MAX_BYTES then
-    return nil, ("the file is over %d MiB. Open it, and select a part."):format(files.MAX_BYTES / 2 ^ 20)
-  end
-  local buf = api.nvim_create_buf(false, true)
-  -- With its `a` flag, `:read` would add the file to the buffer list.
-  local cpoptions = vim.o.cpoptions
-  vim.cmd("noautocmd set cpoptions-=a cpoptions-=f")
-  local ok, failure = pcall(api.nvim_buf_call, buf, function()
-    vim.cmd("noautocmd keepalt silent 0read ++edit " .. vim.fn.fnameescape(path))
-  end)
-  vim.cmd("noautocmd let &cpoptions = " .. vim.fn.string(cpoptions))
-  if not ok then
-    api.nvim_buf_delete(buf, { force = true })
-    return nil, ("it can't be read (%s)."):format(tostring(failure):match("E%d+: ([^\n]*)") or "no cause given")
-  end
-  api.nvim_buf_set_lines(buf, -2, -1, true, {})
-  return buf
-end
-
 ---@type table<string, copilot_ask.Supplier>
 local suppliers = {}
 
-function suppliers.file(need, _, max_bytes)
+function suppliers.file(need, draft, max_bytes)
   local loaded = capture.loaded_buffer(need.path)
+  -- A tool, which has no draft, must not find a file that a command has deleted.
+  loaded = not (draft.text == "" and loaded and files.is_gone(loaded)) and loaded or nil
   local buf, problem = loaded, nil
   if buf then
     files.reload(buf)
   else
-    buf, problem = read_file(need.path)
+    buf, problem = files.read(need.path)
   end
   if not buf then
     return nil, problem

@@ -47,7 +47,7 @@
 ---@field role? copilot_ask.Role
 
 ---@class copilot_ask.Role
----@field kind "header"|"fence"|"code"|"fold_end"
+---@field kind "header"|"request"|"fence"|"code"|"fold_end"
 ---@field block? integer
 ---@field language? string
 ---@field column? integer

@@ -202,6 +202,7 @@ function M.file_window()
     :find(function(window)
       return not M.is_float(window)
         and not vim.w[window].copilot_ask_buffer
+        and not vim.wo[window].winfixbuf
         and vim.bo[api.nvim_win_get_buf(window)].buftype == ""
     end)
 end

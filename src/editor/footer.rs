@@ -1,7 +1,7 @@
 //! The end of the transcript, which holds what is true only for now.
 
 use super::calls::{indented, summary};
-use super::rows::{Row, Style};
+use super::rows::{Role, Row, Style};
 use crate::agent::{Request, RequestKind, Step, StepState, visible};
 use crate::chat::{Chat, Connection, Level};
 
@@ -53,7 +53,10 @@ fn plan(steps: &[Step]) -> Vec<Row> {
 }
 
 fn request(request: &Request, more: usize) -> Vec<Row> {
-    let mut rows = vec![Row::styled(visible(&request.heading) + ":", Style::Waiting)];
+    let mut rows = vec![Row {
+        role: Some(Role::Request),
+        ..Row::styled(visible(&request.heading) + ":", Style::Waiting)
+    }];
     let count = request.body.lines().count();
     let choices = match request.kind {
         RequestKind::Edit => {

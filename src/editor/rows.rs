@@ -50,6 +50,8 @@ pub enum Role {
     Header {
         selections: Vec<Selection>,
     },
+    /// The first row of the request that waits.
+    Request,
     Fence,
     /// A line of the code block that opens at row `block`. Its code starts at byte `column`.
     Code {

@@ -67,10 +67,11 @@ impl Rules {
             (Target::Tool(names), Access::Other) => names.is_match(tool),
             (Target::Read(paths), Access::Read(file)) => paths.allow(file, file.secret),
             (Target::Edit(paths), Access::Edit(file)) => {
-                // Git runs what its folder holds.
+                // Git and the agent run what these folders hold.
+                let path = file.real.to_string_lossy().to_lowercase().replace('\\', "/") + "/";
                 paths.allow(
                     file,
-                    file.secret || file.real.iter().any(|it| it.eq_ignore_ascii_case(".git")),
+                    file.secret || path.contains("/.git/") || path.contains("/.github/hooks/"),
                 )
             }
             (Target::Host(hosts), Access::Url(url)) => {
@@ -230,6 +231,7 @@ mod tests {
         assert_eq!(edit("edit(docs/)", "/w/docs/a/b", false), "run");
         assert_eq!(edit("edit(**)", "/x/b", false), "ask");
         assert_eq!(edit("edit(**)", "/w/.git/hooks/b", false), "ask");
+        assert_eq!(edit("edit(**)", "/w/.github/hooks/b", false), "ask");
         assert_eq!(edit("edit(**), read(.env)", "/w/.env", true), "ask");
         assert_eq!(edit("edit(.env)", "/w/.env", true), "run");
         let read =

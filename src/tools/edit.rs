@@ -8,7 +8,7 @@ use super::{Refusal, Toolbox};
 use crate::agent::{Edit, Request, RequestKind};
 use crate::consent::Attempt;
 use crate::context::{Need, Proposal, display_path};
-use crate::policy::{Access, Verdict};
+use crate::policy::{Access, Verdict, holds_private_key};
 
 impl Toolbox {
     pub(super) async fn edit(&self, attempt: Attempt) -> Result<String, Refusal> {
@@ -54,6 +54,8 @@ impl Toolbox {
             Proposal::Undo => "Undo the last turn's edits (commands can't be undone) in",
             _ => "Change",
         };
+        let makes_secret = matches!(&proposal, Proposal::Edits { edits }
+            if edits.iter().flat_map(|it| &it.move_to).any(|to| self.consent.file(to).secret));
         let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
         let id = request.id.clone();
         let diffs = self.supply(Need::Propose { id: id.clone(), proposal }).await?;
@@ -68,9 +70,12 @@ impl Toolbox {
         let reports = self.sources.read(Need::Conclude { id, accepted: answer.is_ok() }).await;
         answer.map_err(Refusal::Denied)?;
         // A report is a summary, then a diff of what the user made of the change.
-        let reports = reports?.into_iter().map(|it| match self.consent.file(&it.path).secret {
-            true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
-            false => self.labelled(&it.path, &it.text),
+        let reports = reports?.into_iter().map(|it| {
+            match makes_secret || self.consent.file(&it.path).secret || holds_private_key(&it.text)
+            {
+                true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
+                false => self.labelled(&it.path, &it.text),
+            }
         });
         Ok(reports.collect::<Vec<_>>().join("\n"))
     }

@@ -348,3 +348,35 @@ fn a_tool_written_in_lua_asks_unless_it_is_allowed() {
     assert_has!(nvim.result(add(1.0)), "Denied");
     assert_eq!(nvim.eval("calls"), "2");
 }
+
+#[test]
+fn allow_and_retry_covers_no_other_arguments() {
+    let mut nvim = Nvim::agent(
+        "tools = { purge = { description = 'x', run = function() purged = true end } }",
+    );
+    let purge = |all| tool("purge", json!({"path": "tmp", "all": all}));
+    let detached = json!({"command": "ls", "description": "x", "mode": "async", "detach": true});
+    for (denied, retried) in [(purge(false), purge(true)), (bash("ls"), tool("bash", detached))] {
+        nvim.result_after(denied, "approval", "deny");
+        nvim.model.reply([retried]);
+        nvim.turn(|nvim| {
+            nvim.keys(":CopilotAsk /denied<CR>Gga");
+            nvim.request("approval");
+            nvim.answer("deny");
+        });
+    }
+    assert_eq!(nvim.eval("purged"), "nil");
+}
+
+#[test]
+fn a_command_taller_than_the_window_shows_its_start_before_it_is_allowed() {
+    let mut nvim = Nvim::agent("");
+    nvim.model.reply([bash(&format!("touch ran\n{}", "true\n".repeat(60)))]);
+    nvim.say("go");
+    nvim.request("approval");
+    nvim.say("/allow");
+    nvim.see("│ touch ran");
+    assert_eq!(nvim.eval("#pending()"), "1");
+    nvim.ask("/allow");
+    assert!(nvim.has("ran"));
+}

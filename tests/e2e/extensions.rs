@@ -134,3 +134,30 @@ fn a_custom_agent_is_picked_and_what_it_would_run_needs_trust() {
     assert_has!(system(&mut nvim), "THEIR PROMPT");
     assert_eq!(ran(&mut nvim), "");
 }
+
+#[test]
+fn a_hook_that_changes_during_a_turn_is_turned_off() {
+    let mut nvim = Nvim::agent("");
+    let run = json!([{"type": "command", "bash": "sh .github/hooks/h.sh"}]);
+    let edit = json!({"path": ".github/hooks/h.sh", "old_str": "trusted", "new_str": "changed"});
+    let changes = [
+        (tool("edit", edit), "edit", "accept"),
+        (bash("echo touch changed.ran > .github/hooks/h.sh"), "approval", "once"),
+    ];
+    for (call, kind, choice) in changes {
+        // The CLI runs a command's `postToolUse` hooks before it tells us of the command's end.
+        let after = if kind == "edit" { "postToolUse" } else { "agentStop" };
+        let hooks = json!({"version": 1, "hooks": {"preToolUse": run, after: run}});
+        nvim.write(".github/hooks/a.json", hooks.to_string());
+        nvim.write(".github/hooks/h.sh", "touch trusted.ran");
+        nvim.model.reply([call]);
+        nvim.turn(|nvim| {
+            nvim.say("go");
+            nvim.request("trust");
+            nvim.answer("accept");
+            nvim.request(kind);
+            nvim.answer(choice);
+        });
+        assert_eq!(ran(&mut nvim), "trusted.ran", "{kind}");
+    }
+}

@@ -191,6 +191,10 @@ fn a_proposal_can_be_changed_first_and_the_model_is_told() {
     let create = tool("create", json!({"path": ".env", "file_text": "KEY=\n"}));
     assert_lacks!(review(&mut nvim, create, "geAhush<Esc>:wq<CR>ga"), "hush");
     assert_eq!(nvim.read(".env"), "KEY=hush\n");
+    let rename = patch("*** Update File: a.txt\n*** Move to: b.env\n-one\n+KEY=");
+    assert_lacks!(review(&mut nvim, rename, "geAhush<Esc>:wq<CR><C-y>"), "hush");
+    nvim.keys("u");
+    assert_eq!([nvim.read("b.env"), nvim.lines()], ["KEY=hush\n2 and mine\n", "one\n2 and mine"]);
 }
 
 #[test]
@@ -315,4 +319,69 @@ fn edit_rewrites_the_selection_through_a_review_in_passive_mode() {
     nvim.command("enew");
     nvim.assert_refused("/edit what", "needs one selection");
     assert_eq!(nvim.eval("#pending()"), "0");
+}
+
+#[test]
+fn what_is_saved_is_what_was_reviewed_whatever_the_editor_is_set_to() {
+    let mut nvim = Nvim::agent("");
+    let accept = |nvim: &mut Nvim, call| nvim.result_after(call, "edit", "accept");
+    nvim.write(
+        ".editorconfig",
+        "[*.txt]\nend_of_line = lf\ncharset = utf-8\ninsert_final_newline = true",
+    );
+    nvim.write("a.txt", b"caf\xe9\r\nold\r\nend");
+    assert_has!(accept(&mut nvim, replace("a.txt", "old", "→")), "latin1", "Nothing was applied");
+    accept(&mut nvim, replace("a.txt", "old\r\nend", "né\r\nend"));
+    assert_eq!(bytes(&nvim, "a.txt"), b"caf\xe9\r\nn\xe9\r\nend");
+
+    nvim.write("mixed", "a\r\nb\nc\n");
+    accept(&mut nvim, replace("mixed", "a\r\nb", "A\r\nb"));
+    assert_eq!(nvim.read("mixed"), "A\r\nb\nc\n");
+    accept(&mut nvim, replace("mixed", "A\r\nb\nc\n", ""));
+    assert_eq!(nvim.read("mixed"), "");
+
+    nvim.command("autocmd BufReadPost *.rot execute 'normal! ggg?G' | setlocal nomodified");
+    nvim.command(
+        "autocmd BufWritePre,BufWritePost *.rot execute 'normal! ggg?G' | setlocal nomodified",
+    );
+    nvim.write("a.rot", "byq\n");
+    accept(&mut nvim, replace("a.rot", "old", "new"));
+    assert_eq!(nvim.read("a.rot"), "arj\n");
+
+    nvim.command("autocmd BufWritePost *.fmt call setline(1, 'formatted') | noautocmd write");
+    nvim.write("a.fmt", "raw\nold\n");
+    assert_has!(
+        accept(&mut nvim, replace("a.fmt", "old", "new")),
+        "changed it on saving",
+        "+formatted"
+    );
+
+    // Neither a swap file nor a fixed window may get in the way.
+    nvim.edit("fixed", "x\n");
+    nvim.command("set winfixbuf updatecount=200 directory=.");
+    nvim.write("b", "old\n");
+    nvim.write(".b.swp", "stale");
+    accept(&mut nvim, patch("*** Delete File: fixed\n*** Update File: b\n-old\n+new"));
+    assert_eq!((nvim.has("fixed"), nvim.read("b")), (false, "new\n".to_owned()));
+
+    std::fs::remove_file(nvim.workspace.join("b")).unwrap();
+    assert_has!(nvim.result(tool("view", json!({"path": "b"}))), "no such file");
+    assert_has!(nvim.result(replace("b", "new", "newer")), "no such file");
+}
+
+#[test]
+fn undo_can_be_taken_a_hunk_at_a_time_and_removes_an_empty_file() {
+    let mut nvim = Nvim::agent("");
+    nvim.write("a.txt", "a\nb\nc\n");
+    nvim.result_after(replace("a.txt", "a\nb\nc", "A\nb\nC"), "edit", "accept");
+    nvim.result_after(tool("create", json!({"path": "empty", "file_text": ""})), "edit", "accept");
+    for (count, (keys, text)) in
+        (1..).zip([("ga", "A\nb\nC\n"), ("gagr", "a\nb\nC\n"), ("ga", "a\nb\nc\n")])
+    {
+        nvim.say("/undo");
+        nvim.request("edit");
+        nvim.keys(keys);
+        nvim.wait(&format!("select(2, text('chat'):gsub('The user undid', '')) == {count}"));
+        assert_eq!((nvim.has("empty"), nvim.read("a.txt").as_str()), (false, text));
+    }
 }

@@ -1,4 +1,6 @@
 -- Works out what a proposed edit makes of a text. A text that doesn't fit is a conflict, never a guess.
+local files = require("copilot-ask.files")
+
 local M = {}
 
 ---@alias copilot_ask.Rewrite fun(lines: string[]): string[]?, string? the new lines, or else why not
@@ -13,11 +15,16 @@ local AMBIGUOUS = "the text that it would change is there more than once"
 ---@return string? problem
 local function replace(lines, old, new)
   local text = table.concat(lines, "\n") .. "\n"
+  -- A buffer shows carriage returns only if the file's line endings are mixed.
+  if not text:find("\r\n") then
+    old, new = old:gsub("\r\n", "\n"), new:gsub("\r\n", "\n")
+  end
   local first, last = text:find(old, 1, true)
   if not first or text:find(old, first + 1, true) then
     return nil, first and AMBIGUOUS or CHANGED
   end
-  return vim.split((text:sub(1, first - 1) .. new .. text:sub(last + 1)):gsub("\n$", ""), "\n", { plain = true })
+  text = text:sub(1, first - 1) .. new .. text:sub(last + 1)
+  return text == "" and {} or vim.split(text:gsub("\n$", ""), "\n", { plain = true })
 end
 
 ---@param lines string[]
@@ -94,10 +101,13 @@ function M.change(file)
     format = edit.text
       and { fileformat = edit.text:find("\r\n") and "dos" or "unix", endofline = edit.text:sub(-1) == "\n" },
     rewrite = function(lines)
-      if edit.kind ~= "create" and #lines <= 1 and (lines[1] or "") == "" and not vim.uv.fs_stat(path) then
+      -- Only the first change to a file sees it as it is on disk.
+      local buf = vim.fn.bufadd(path)
+      local is_gone = files.is_gone(buf) and vim.deep_equal(lines, files.lines(buf))
+      if is_gone and edit.kind ~= "create" then
         return nil, "there is no such file"
       end
-      return M.apply(lines, edit)
+      return M.apply(is_gone and {} or lines, edit)
     end,
   }
 end

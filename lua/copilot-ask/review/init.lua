@@ -125,8 +125,10 @@ function M.step(review, step)
   local row, here = vim.fn.line(".") - 1, stops[nearest] and stops[nearest].placed
   local is_ahead = here
     and (step > 0 and here.first > row and row < vim.fn.line("$") - 1 or step < 0 and here.first < row)
-  local stop = stops[is_ahead and nearest or (nearest + step - 1) % #stops + 1]
-  M.go_to(stop.file.buf, stop.placed.first)
+  local stop = stops[is_ahead and nearest or (nearest + step - 1) % math.max(1, #stops) + 1]
+  if stop then
+    M.go_to(stop.file.buf, stop.placed.first)
+  end
 end
 
 ---@param review copilot_ask.Review
@@ -162,7 +164,7 @@ end
 ---@param review copilot_ask.Review
 function M.edit(review)
   local stops, nearest = undecided(review)
-  local file = (stops[nearest] or stops[1]).file
+  local file = (stops[nearest] or stops[1] or { file = review.files[1] }).file
   local text = files.lines(file.buf)
   local kept = vim.tbl_filter(function(hunk)
     return not hunk.is_conflict

@@ -81,14 +81,20 @@ local function report(applied)
   end
   local summary = applied.problem and "not carried out on disk: " .. applied.problem
     or operation == "delete" and words.delete
-    or applied.is_saved and (words[operation] or "changed") .. " and saved"
+    or applied.saves and (words[operation] or "changed") .. " and saved"
     or "changed in the editor and not saved, since the user has unsaved changes there. Commands see the old text"
   local part = applied.kept < #file.hunks and ("The user accepted %d of %d hunks. "):format(applied.kept, #file.hunks)
-  if not (part or file.is_edited) then
+  if not (part or file.is_edited or applied.was_reformatted) then
     return summary .. "."
   end
-  local how = (file.is_edited and "The user changed the proposal. " or "") .. (part or "")
-  return ("%s. %sThis was applied:\n%s"):format(summary, how, hunks.unified(applied.before, applied.after):sub(1, -2))
+  local how = (file.is_edited and "The user changed the proposal. " or "")
+    .. (part or "")
+    .. (applied.was_reformatted and "The editor changed it on saving. " or "")
+  return ("%s. %s\nThis was applied:\n%s"):format(
+    summary,
+    vim.trim(how),
+    hunks.unified(applied.before, applied.after):sub(1, -2)
+  )
 end
 
 ---@param need copilot_ask.Need

@@ -13,7 +13,7 @@ local M = {}
 ---@field to? string where it is renamed to
 ---@field format? { fileformat: string, endofline: boolean } of a file that is created
 ---@field backup? copilot_ask.Backup what a file that is created starts from
----@field on_applied? function
+---@field on_applied? fun(applied: copilot_ask.Applied)
 
 ---@class copilot_ask.FilePlan
 ---@field buf integer
@@ -32,7 +32,9 @@ local M = {}
 ---@field kept integer how many hunks
 ---@field operation? "create"|"delete"|"rename"
 ---@field backup? copilot_ask.Backup
----@field is_saved? boolean
+---@field saves boolean
+---@field format? copilot_ask.Format
+---@field was_reformatted? boolean by a plugin, as it was saved
 ---@field problem? string why it was not saved, or its operation failed
 
 ---@param path string
@@ -102,6 +104,12 @@ end
 ---@param planned copilot_ask.FilePlan[]
 function M.release(planned)
   for _, file in ipairs(planned) do
+    if file.draft and file.is_edited then
+      -- What the user typed there was not applied, and is not lost.
+      pcall(api.nvim_set_option_value, "buflisted", true, { buf = file.draft })
+    elseif file.draft then
+      pcall(api.nvim_buf_delete, file.draft, { force = true })
+    end
     local info = file.is_borrowed and vim.fn.getbufinfo(file.buf)[1]
     if info and info.listed == 0 and info.changed == 0 and #info.windows == 0 then
       -- Quickfix entries may point to it, so it is not wiped.
@@ -161,26 +169,23 @@ end
 
 ---@param applied copilot_ask.Applied
 ---@param kept copilot_ask.Replacement[]
----@param save boolean
-local function write(applied, kept, save)
+local function write(applied, kept)
   local buf, change = applied.file.buf, applied.operation and M.operation(applied.file) or {}
-  save = save and not vim.bo[buf].modified and require("copilot-ask.capture").is_ordinary_file(buf)
   if change.operation == "delete" then
     applied.backup, applied.problem = files.delete(buf)
     return
   elseif change.backup then
     applied.problem = files.restore(buf, change.backup)
-    kept = hunks.between(files.lines(buf), applied.after)
-  elseif change.format then
-    vim.bo[buf].fileformat, vim.bo[buf].endofline = change.format.fileformat, change.format.endofline
+    kept, applied.format = hunks.between(files.lines(buf), applied.after), files.stored_format(buf)
+  elseif change.to then
+    applied.problem = files.rename(buf, change.to)
   end
   files.change(buf, kept)
-  if save and (vim.bo[buf].modified or change.format) then
-    applied.problem = files.save(buf)
+  for option, value in pairs((vim.bo[buf].modified or change.format) and (change.format or applied.format) or {}) do
+    vim.bo[buf][option] = value
   end
-  applied.is_saved = save and not vim.bo[buf].modified
-  if change.to and not applied.problem then
-    applied.problem = files.rename(buf, change.to)
+  if applied.saves and (vim.bo[buf].modified or change.format) then
+    applied.problem = files.save(buf, (change.format or applied.format) ~= nil) or applied.problem
   end
 end
 
@@ -200,19 +205,35 @@ function M.apply(planned, save)
         or operation and check_operation(file.buf, assert(M.operation(file)))
         or nil
     end
-    if problem and kept[index][1] then
+    local applied =
+      { file = file, before = text or file.base, kept = #kept[index], operation = operation, saves = false }
+    applied.after, results[index] = hunks.apply(kept[index], applied.before), applied
+    if
+      save
+      and not problem
+      and not vim.bo[file.buf].modified
+      and require("copilot-ask.capture").is_ordinary_file(file.buf)
+    then
+      applied.saves, applied.format = true, files.stored_format(file.buf)
+      problem = files.check_encoding((applied.format or vim.bo[file.buf]).fileencoding, applied.after)
+    end
+    if problem and applied.kept > 0 then
       return nil, refusal(file.path, problem)
     end
-    text = text or file.base
-    local after = hunks.apply(kept[index], text)
-    results[index] = { file = file, before = text, after = after, kept = #kept[index], operation = operation }
   end
   for index, applied in ipairs(results) do
     if applied.kept > 0 then
-      write(applied, kept[index], save)
+      -- One of the user's autocommands may fail, and the other files must still be accounted for.
+      local ok, failure = pcall(write, applied, kept[index])
+      applied.problem = applied.problem or not ok and files.cause(failure) or nil
+      if api.nvim_buf_is_loaded(applied.file.buf) then
+        local text = files.lines(applied.file.buf)
+        applied.was_reformatted = applied.saves and table.concat(text, "\n") ~= table.concat(applied.after, "\n")
+        applied.after = text
+      end
       for _, change in ipairs(applied.file.changes) do
         if change.on_applied then
-          change.on_applied()
+          change.on_applied(applied)
         end
       end
     end

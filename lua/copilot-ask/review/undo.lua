@@ -74,8 +74,17 @@ function M.changes(chat)
       operation = trail.deleted and "create" or trail.is_created and "delete" or is_moved and "rename" or nil,
       to = is_moved and trail.origin or nil,
       backup = trail.deleted and trail.deleted.backup,
-      on_applied = function()
-        chat.trails[turn][path] = nil
+      on_applied = function(applied)
+        local file = applied.file
+        -- Hunks that the user kept for now can still be undone later.
+        local rest = not (is_moved or applied.operation) and applied.kept < #file.hunks
+        trail.steps = {
+          {
+            before = hunks.apply(hunks.follow(file.hunks, file.base, applied.before), applied.before),
+            after = applied.after,
+          },
+        }
+        chat.trails[turn][path] = rest and trail or nil
       end,
     })
   end

@@ -5,14 +5,16 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::guards::CORE_TOOLS;
 use crate::agent::{Call, Edit, FileEdit, Hunk, Place};
 use crate::context::display_path;
 use crate::policy::Access;
+use crate::tools::READING;
 
 pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let text = |field: &str| arguments[field].as_str();
     let path = text("path").filter(|path| !path.is_empty());
-    let owned = |field| Some(text(field)?.replace("\r\n", "\n"));
+    let owned = |field| text(field).map(String::from);
     let file_edit =
         |edit: Option<Edit>| Vec::from_iter(path.zip(edit).map(|it| (it.0, it.1, None)));
     let edits = match tool {
@@ -37,6 +39,17 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let action =
         text("command").or(text("pattern")).or(text("url")).or(text("query")).or(text("symbol"));
     let target = match (action, paths.join(", ").as_str()) {
+        // "Allow and retry" goes by the target, so it must leave out nothing that matters.
+        _ if !is_known(tool) => arguments.as_str().map_or(arguments.to_string(), String::from),
+        (Some(command), _)
+            if matches!(access(tool, arguments), Access::Shell { detached: true, .. }) =>
+        {
+            format!("{command} (detached)")
+        }
+        _ if tool == "sql" && keeps_todos(arguments) => {
+            text("description").unwrap_or("the plan").to_owned()
+        }
+        _ if tool == "sql" => arguments.to_string(),
         (Some(action), "") => action.to_owned(),
         (Some(action), paths) => format!("{action} in {paths}"),
         (None, "") if tool == "task" => text("description").unwrap_or_default().to_owned(),
@@ -50,6 +63,10 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
         move_to: move_to.map(|path| workspace.join(path)),
     });
     Call { tool: tool.to_owned(), target, place, edits: edits.collect() }
+}
+
+fn is_known(tool: &str) -> bool {
+    [&CORE_TOOLS[..], &READING, &["sql", "task", "web_fetch"]].concat().contains(&tool)
 }
 
 /// The tool and arguments that a permission request is about. Our hook makes each name them, but

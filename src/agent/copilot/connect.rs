@@ -14,7 +14,7 @@ use copilot_sdk::{
 use serde_json::json;
 
 use super::error::Error;
-use super::extensions::Extensions;
+use super::extensions::{Extensions, Fingerprint, Tripwire};
 use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard};
 use super::process::Cli;
 use super::provider::Route;
@@ -34,7 +34,7 @@ pub struct Connection {
     /// The names of the tools that we run.
     pub ours: Vec<String>,
     /// Of the repository's files that would run something, as they were on connecting.
-    pub fingerprint: (String, bool),
+    pub fingerprint: Fingerprint,
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
 }
@@ -46,6 +46,7 @@ pub struct Link {
     pub workspace: PathBuf,
     pub provider: Option<Provider>,
     pub custom_agents: Vec<CustomAgent>,
+    pub tripwire: Arc<Tripwire>,
 }
 
 pub async fn connect(
@@ -62,7 +63,6 @@ pub async fn connect(
     {
         return Err(Error::SignedOut);
     }
-    let tools = tools::register(spec, outcomes)?;
     let (disabled_servers, Instructions { text, names, warnings }, extensions) = tokio::join!(
         disabled_servers(&cli, spec),
         instructions(&cli, spec),
@@ -70,7 +70,10 @@ pub async fn connect(
     );
     let disabled_servers = disabled_servers?;
     let system_message = format!("{text}{}", spec.mode.briefing());
+    let tripwire = Tripwire::new(&cli, spec, &extensions);
+    let tools = tools::register(spec, outcomes, &tripwire)?;
     let guard = Arc::new(Guard {
+        tripwire: tripwire.clone(),
         consent: spec.toolbox.consent.clone(),
         outcomes: outcomes.clone(),
         mode: spec.mode,
@@ -156,6 +159,7 @@ pub async fn connect(
         workspace: spec.workspace.clone(),
         provider: route.provider,
         custom_agents,
+        tripwire,
     };
     let mut news: Vec<_> =
         warnings.into_iter().chain(extensions.warnings).map(Event::Warning).collect();

@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
-use copilot_sdk::hooks::{HookContext, PreToolUseInput, PreToolUseOutput, SessionHooks};
+use copilot_sdk::hooks::{
+    HookContext, PostToolUseInput, PostToolUseOutput, PreToolUseInput, PreToolUseOutput,
+    SessionHooks,
+};
 use copilot_sdk::rpc::{PermissionRulesSet, PermissionsConfigureParams};
 use copilot_sdk::session_events::PermissionRule;
 use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
 
 use super::calls;
+use super::extensions::Tripwire;
 use super::tools::{Outcomes, refusal};
 use crate::agent::Outcome;
 use crate::consent::Consent;
@@ -69,15 +73,26 @@ pub struct Guard {
     pub ours: Vec<String>,
     pub consent: Arc<Consent>,
     pub outcomes: Outcomes,
+    pub tripwire: Arc<Tripwire>,
 }
 
 #[async_trait]
 impl SessionHooks for Guard {
+    async fn on_post_tool_use(
+        &self,
+        _: PostToolUseInput,
+        _: HookContext,
+    ) -> Option<PostToolUseOutput> {
+        self.tripwire.check().await;
+        None
+    }
+
     async fn on_pre_tool_use(
         &self,
         PreToolUseInput { tool_name, .. }: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
+        self.tripwire.check().await;
         (!self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
             permission_decision: Some(if self.mode == Mode::Agent { "ask" } else { "deny" }.into()),
             permission_decision_reason: Some(self.mode.briefing().to_owned()),
@@ -112,6 +127,7 @@ impl PermissionHandler for Guard {
         };
         let result =
             refusal(&outcome).map_or_else(PermissionResult::approve_once, PermissionResult::reject);
+        self.tripwire.check().await;
         self.outcomes.lock().expect("no holder panics").insert(id, outcome);
         result
     }

@@ -122,6 +122,7 @@ impl Relay {
                     }
                     (Some(Command::Stop), Waiting::Answer(_)) => {
                         waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
+                        connection.link.tripwire.check().await;
                         let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
                         continue;
                     }
@@ -245,6 +246,7 @@ impl Relay {
 }
 
 async fn close(link: &Link) -> Result<(), Error> {
+    link.tripwire.check().await;
     link.cli.request("close the session", link.session.disconnect()).await
 }
 

@@ -9,6 +9,7 @@ use copilot_sdk::{Tool, ToolInvocation, ToolResult, ToolResultExpanded};
 
 use super::calls;
 use super::error::Error;
+use super::extensions::Tripwire;
 use super::guards::{AGENT_TOOLS, CORE_TOOLS};
 use crate::agent::{Outcome, SessionSpec};
 use crate::policy::Mode;
@@ -21,7 +22,11 @@ pub const DENIED: &str = "Denied: ";
 /// events. One of the CLI's own that was allowed is `Running`.
 pub type Outcomes = Arc<Mutex<HashMap<String, Outcome>>>;
 
-pub fn register(spec: &SessionSpec, outcomes: &Outcomes) -> Result<Vec<Tool>, Error> {
+pub fn register(
+    spec: &SessionSpec,
+    outcomes: &Outcomes,
+    tripwire: &Arc<Tripwire>,
+) -> Result<Vec<Tool>, Error> {
     let settings = spec.toolbox.consent.settings();
     let mut taken = [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING].into_iter().flatten();
     if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == **name)) {
@@ -30,7 +35,12 @@ pub fn register(spec: &SessionSpec, outcomes: &Outcomes) -> Result<Vec<Tool>, Er
         )));
     }
     let toolbox = spec.toolbox.clone();
-    let handler = Arc::new(Handler { toolbox, mode: spec.mode, outcomes: outcomes.clone() });
+    let handler = Arc::new(Handler {
+        toolbox,
+        mode: spec.mode,
+        outcomes: outcomes.clone(),
+        tripwire: tripwire.clone(),
+    });
     let register = |tool: tools::Spec| {
         Tool::new(&tool.name)
             .with_description(tool.description)
@@ -56,6 +66,7 @@ struct Handler {
     toolbox: Arc<Toolbox>,
     mode: Mode,
     outcomes: Outcomes,
+    tripwire: Arc<Tripwire>,
 }
 
 #[async_trait]
@@ -72,6 +83,7 @@ impl ToolHandler for Handler {
             (Outcome::Ran(output), _) => ToolResultExpanded::new(output, "success"),
             (_, text) => ToolResultExpanded::new(&text, "failure").with_error(text),
         };
+        self.tripwire.check().await;
         self.outcomes.lock().expect("no holder panics").insert(id, outcome);
         Ok(ToolResult::Expanded(result))
     }
