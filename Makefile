@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo test bench lint
+.PHONY: build run demo dist test test-install bench lint
 
 build:
 	@scripts/setup build
@@ -9,7 +9,7 @@ build:
 
 run:
 	@scripts/setup build run
-	cargo build --locked --release --bins --examples
+	cargo build --locked --release
 	@# Added twice, since a plugin manager in the user's config may reset 'runtimepath'.
 	nvim --cmd '$(ADD_PLUGIN)' -c '$(ADD_PLUGIN)' -c 'runtime plugin/copilot-ask.lua' -c 'helptags doc'
 
@@ -18,9 +18,19 @@ demo:
 	cargo build --locked --release --bins --examples
 	target/release/examples/demo
 
+dist:
+	@scripts/setup build
+	scripts/dist
+
+# On your Neovim, and then on the oldest that we support.
 test:
 	@scripts/setup build run test
 	cargo test --locked
+	TEST_NVIM="$(CURDIR)/.tools/oldest-nvim/bin/nvim" cargo test --locked --test e2e
+
+test-install:
+	@scripts/setup build run
+	cargo test --locked --test e2e -- --ignored --test-threads 1 --nocapture install::
 
 bench:
 	@scripts/setup build run
@@ -30,6 +40,8 @@ lint:
 	@scripts/setup build run lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	actionlint
+	shellcheck scripts/* .ci/run
 	stylua --check $(LUA)
 	selene --config .ci/selene.toml $(LUA)
 	VIMRUNTIME=$$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c quit) \

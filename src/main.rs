@@ -1,13 +1,18 @@
+mod sources;
+
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::ExitCode;
 
 use copilot_ask::{editor, log};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The exit code by which the plugin knows that it needs another binary.
+const STALE: u8 = 3;
 const USAGE: &str = "\
 copilot-ask is the backend of copilot-ask.nvim, and the plugin starts it.
 
-Usage: copilot-ask editor PLUGIN_VERSION STATE_DIR LOG_FILE
+Usage: copilot-ask editor PLUGIN_VERSION PLUGIN_DIR STATE_DIR LOG_FILE
        copilot-ask --version";
 
 fn main() -> ExitCode {
@@ -17,12 +22,10 @@ fn main() -> ExitCode {
             println!("copilot-ask {VERSION}");
             Ok(())
         }
-        [command, version, ..] if command == "editor" && version != VERSION => Err(format!(
-            "The backend is version {VERSION} but the plugin is {}. \
-             Run `make build` in the plugin's folder.",
-            version.display()
-        )),
-        [command, _, state, log_file] if command == "editor" => {
+        [command, version, plugin, ..] if command == "editor" && !fits(version, plugin) => {
+            return ExitCode::from(STALE);
+        }
+        [command, _, _, state, log_file] if command == "editor" => {
             log::start(Path::new(log_file));
             serve(Path::new(state)).map_err(|error| error.to_string())
         }
@@ -35,6 +38,12 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// A plugin from an archive has no sources to compare.
+fn fits(version: &OsStr, plugin: &OsStr) -> bool {
+    let sources = sources::fingerprint(Path::new(plugin));
+    version == VERSION && sources.ok().is_none_or(|it| it == env!("SOURCES_FINGERPRINT"))
 }
 
 fn serve(state: &Path) -> std::io::Result<()> {

@@ -1,10 +1,14 @@
 -- The backend process, and the notifications to and from it.
 local M = {}
 
-M.version = "0.1.0"
+M.version = "0.2.0"
 M.log_file = vim.fs.joinpath(vim.fn.stdpath("log"), "copilot-ask.log")
 
-local root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
+M.root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
+M.file_name = vim.fn.has("win32") == 1 and "copilot-ask.exe" or "copilot-ask"
+
+-- The exit code of a backend that was built from other sources.
+local STALE = 3
 
 ---@class copilot_ask.Listener
 ---@field on_update fun(update: copilot_ask.Update)
@@ -21,9 +25,10 @@ local inbox = {}
 ---@return string? path
 ---@return string? problem
 function M.find(options)
-  local name = vim.fn.has("win32") == 1 and "copilot-ask.exe" or "copilot-ask"
+  local installed, built = M.root .. "/bin/" .. M.file_name, M.root .. "/target/release/" .. M.file_name
   local places = options.backend and { vim.fs.normalize(options.backend) }
-    or { root .. "/bin/" .. name, root .. "/target/release/" .. name, name }
+    or vim.fn.getftime(built) > vim.fn.getftime(installed) and { built, installed, M.file_name }
+    or { installed, built, M.file_name }
   for _, path in ipairs(places) do
     if vim.fn.executable(path) == 1 then
       return vim.fn.exepath(path)
@@ -32,7 +37,26 @@ function M.find(options)
   if options.backend then
     return nil, ("The backend %s is not an executable. Correct the `backend` option."):format(options.backend)
   end
-  return nil, ("The backend is not built. Run `make build` in %s."):format(root)
+  return nil, "The backend is not installed yet. Run `:CopilotAsk /install`."
+end
+
+---@param options copilot_ask.Options
+---@return string
+local function fix(options)
+  return options.backend and "Update it, or remove the `backend` option and run `:CopilotAsk /install`."
+    or "Run `:CopilotAsk /install`."
+end
+
+---@param options copilot_ask.Options
+---@param path string
+---@param output? string of `--version`
+---@return string? problem
+function M.check_version(options, path, output)
+  local version = (output or ""):match("^copilot%-ask (%S+)")
+  if version ~= M.version then
+    local what = version and "version " .. version or "not the backend"
+    return ("%s is %s, but the plugin is %s. %s"):format(path, what, M.version, fix(options))
+  end
 end
 
 ---Neovim also delivers notifications while it forbids changes to text.
@@ -86,8 +110,17 @@ function M.start(options, new_listener)
     return problem
   end
   local state = vim.fs.joinpath(vim.fn.stdpath("state"), "copilot-ask")
-  local stderr = ""
-  local started, job = pcall(vim.fn.jobstart, { path, "editor", M.version, state, M.log_file }, {
+  local stderr, has_exited, is_checked, failure, mismatch = "", false, false, nil, nil
+  -- Each side checks the other. The user gets one message, once both have.
+  local function report_exit()
+    if has_exited and is_checked and vim.v.exiting == vim.NIL then
+      enqueue(function()
+        channel = nil
+        listener.on_exit(mismatch or failure)
+      end)
+    end
+  end
+  local started, job = pcall(vim.fn.jobstart, { path, "editor", M.version, M.root, state, M.log_file }, {
     rpc = true,
     -- Quitting would wait for it otherwise. It ends when its stdin closes.
     detach = true,
@@ -95,19 +128,28 @@ function M.start(options, new_listener)
       stderr = (stderr .. table.concat(lines, "\n")):sub(-2000)
     end,
     on_exit = function(_, code)
-      if vim.v.exiting == vim.NIL then
-        enqueue(function()
-          channel = nil
-          local failed = code > 0 and code < 128 and code ~= 101 -- not a signal, and not a panic
-          listener.on_exit(failed and ("The backend exited with code %d. %s"):format(code, vim.trim(stderr)) or nil)
-        end)
-      end
+      has_exited = true
+      local failed = code > 0 and code < 128 and code ~= 101 -- not a signal, and not a panic
+      failure = code == STALE and "The backend was built from older sources than the plugin. " .. fix(options)
+        or failed and ("The backend exited with code %d. %s"):format(code, vim.trim(stderr))
+        or nil
+      report_exit()
     end,
   })
   if not started or job <= 0 then
-    return ("The backend %s can't start. Run `make build` in %s."):format(path, root)
+    return ("The backend %s can't start. %s"):format(path, fix(options))
   end
   channel, listener = job, new_listener
+  local on_version = vim.schedule_wrap(function(result)
+    is_checked, mismatch = true, M.check_version(options, path, result.stdout)
+    if mismatch then
+      vim.fn.jobstop(job)
+    end
+    report_exit()
+  end)
+  if not pcall(vim.system, { path, "--version" }, { timeout = 20000 }, on_version) then
+    on_version({})
+  end
 end
 
 ---If the backend has just died this does nothing, and `on_exit` follows.

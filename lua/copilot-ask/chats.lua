@@ -22,6 +22,7 @@ local M = {}
 ---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
 ---@field mode? string the option's when it first connected, or chosen with /mode
 ---@field custom_agent? string
+---@field installing? string how far /install is
 ---@field pending copilot_ask.Pending[]
 ---@field offers table<string, copilot_ask.Offer> by the id of their request
 ---@field turn integer counts the prompts sent
@@ -48,7 +49,7 @@ local function publish(chat)
   local shown = vim.tbl_extend(
     "force",
     chat.status,
-    { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent }
+    { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent, installing = chat.installing }
   )
   windows.set_title(chat, shown)
   if chat == M.current then
@@ -96,6 +97,8 @@ local function close(chat, failure)
     end_turn(chat)
   end
 end
+
+M.close = close
 
 ---@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
 local on_news = {
@@ -269,7 +272,9 @@ end
 function M.connect(chat)
   -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
   local options, problem = config.get()
-  problem = problem or backend.start(options, listener)
+  problem = problem
+    or chat.installing and "The backend is being installed. Ask again when it is done."
+    or backend.start(options, listener)
   if problem then
     return close(chat, problem)
   end

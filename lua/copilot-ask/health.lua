@@ -17,13 +17,11 @@ end
 local function check_programs(options)
   local path, problem = backend.find(options)
   local version = path and version_of({ path })
+  problem = problem or path and backend.check_version(options, path, version)
   if problem then
     health.error(problem)
-  elseif version == "copilot-ask " .. backend.version then
-    health.ok(("Backend %s: %s"):format(backend.version, path))
   else
-    local text = ("%s is %s, but the plugin is %s"):format(path, version or "not the backend", backend.version)
-    health.error(text, "Run `make build` in the plugin's folder.")
+    health.ok(("Backend %s: %s"):format(backend.version, path))
   end
 
   version = version_of(options.cli)

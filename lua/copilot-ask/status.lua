@@ -47,7 +47,7 @@ function M.describe(status, in_full)
   if status.activity == "waiting" or state == "connected" and status.activity ~= "idle" then
     state = status.stalled and "stalled" or status.activity
   end
-  local words = { state, status.mode }
+  local words = { status.installing or state, status.mode }
   if status.custom_agent then
     table.insert(words, vim.fn.strcharpart(status.custom_agent, 0, 32))
   end

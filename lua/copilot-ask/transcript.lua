@@ -154,12 +154,13 @@ end
 ---Adds a note at the end, for when there is no backend to draw one. Its next redraw removes it.
 ---@param chat copilot_ask.Chat
 ---@param text string
-function M.show_problem(chat, text)
+---@param style? string
+function M.show_problem(chat, text, style)
   if chat.view then
     local first = chat.view.problem_row or api.nvim_buf_line_count(chat.view.buf)
     local rows = { { text = "" } }
     for line in vim.gsplit(text, "\n", { trimempty = true }) do
-      table.insert(rows, { text = line, spans = { { 0, #line, "Error" } } })
+      table.insert(rows, { text = line, spans = { { 0, #line, style or "Error" } } })
     end
     M.draw(chat, { first = first, rows = rows, total = first + #rows })
     chat.view.problem_row = first

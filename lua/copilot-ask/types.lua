@@ -9,6 +9,7 @@
 ---@field model? string
 ---@field effort? string
 ---@field custom_agent? string
+---@field installing? string
 ---@field context? { used: integer, limit: integer } in tokens
 ---@field title? string
 ---@field session? string

@@ -163,7 +163,7 @@ fn a_missing_or_stale_backend_names_the_fix() {
     nvim.setup("");
     nvim.lua("require('copilot-ask.backend').version = '9.9.9'");
     nvim.say("/connect");
-    assert_has!(nvim.note("the plugin is 9.9.9"), "make build");
+    assert_has!(nvim.note("the plugin is 9.9.9"), "/install");
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod context;
 mod denied;
 mod extensions;
 mod highlight;
+mod install;
 mod models;
 mod passive;
 mod prompts;

@@ -2,8 +2,10 @@
 -- selene: allow(global_usage)
 local G = _G
 
-vim.opt.runtimepath:prepend(vim.env.PLUGIN)
-vim.g.copilot_ask = { backend = vim.env.BACKEND }
+if not vim.env.INSTALLED then
+  vim.opt.runtimepath:prepend(vim.env.PLUGIN)
+  vim.g.copilot_ask = { backend = vim.env.BACKEND }
+end
 
 G.turns, G.notes, G.connections, G.builtin_notify = 0, {}, {}, vim.notify
 

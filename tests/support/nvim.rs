@@ -20,6 +20,7 @@ pub struct Nvim {
     pub screen: Screen,
     /// When the message that was read last arrived.
     pub last_arrival: Instant,
+    pub patience: Duration,
     messages: Receiver<(Instant, Value)>,
     requests: u64,
     wakes: u64,
@@ -54,13 +55,15 @@ impl Nvim {
 
     pub fn spawn(home: impl Into<std::rc::Rc<Home>>, arguments: &[&str], size: (u32, u32)) -> Self {
         let home = home.into();
-        let mut process =
-            (home.command("nvim").args(["--embed", "-n", "-i", "NONE"]).args(arguments))
-                .envs([("PLUGIN", ROOT), ("BACKEND", env!("CARGO_BIN_EXE_copilot-ask"))])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .expect("nvim is missing. Use `make test`");
+        let mut process = (home
+            .command(&std::env::var("TEST_NVIM").unwrap_or("nvim".to_owned()))
+            .args(["--embed", "-n", "-i", "NONE"])
+            .args(arguments))
+        .envs([("PLUGIN", ROOT), ("BACKEND", env!("CARGO_BIN_EXE_copilot-ask"))])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("nvim is missing. Use `make test`");
         let (sender, messages) = channel();
         let mut stdout = BufReader::new(process.stdout.take().unwrap());
         std::thread::spawn(move || {
@@ -69,8 +72,16 @@ impl Nvim {
             }
         });
         let (screen, last_arrival) = (Screen::default(), Instant::now());
-        let mut nvim =
-            Nvim { process, screen, last_arrival, messages, requests: 0, wakes: 0, home };
+        let mut nvim = Nvim {
+            process,
+            screen,
+            last_arrival,
+            patience: PATIENCE,
+            messages,
+            requests: 0,
+            wakes: 0,
+            home,
+        };
         let options = Value::Map(vec![("ext_linegrid".into(), true.into())]);
         nvim.call("nvim_ui_attach", vec![size.0.into(), size.1.into(), options]);
         nvim
@@ -141,7 +152,7 @@ impl Nvim {
 
     #[track_caller]
     pub fn until(&mut self, what: &str, mut holds: impl FnMut(&mut Self) -> bool) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + self.patience;
         loop {
             let wakes = self.wakes;
             if holds(self) {

@@ -1,0 +1,8 @@
+#[path = "src/sources.rs"]
+mod sources;
+
+fn main() {
+    let fingerprint = sources::fingerprint(std::path::Path::new("")).expect("src/ is readable");
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=SOURCES_FINGERPRINT={fingerprint}");
+}
