@@ -42,6 +42,10 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	actionlint
 	shellcheck scripts/* .ci/run
+	biome lint --error-on-warnings tests
+	ruff check --no-cache examples
+	ruff format --no-cache --check --line-length 100 examples
+	mypy --strict --cache-dir target/mypy examples/channel.py
 	stylua --check $(LUA)
 	selene --config .ci/selene.toml $(LUA)
 	VIMRUNTIME=$$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c quit) \

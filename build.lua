@@ -10,16 +10,21 @@ end, function(problem)
 end)
 
 local thread, is_main = coroutine.running()
+local is_in_lazy = thread and not is_main
 while not is_done do
-  if thread and not is_main then
+  local progress = news
+  news = nil
+  if is_in_lazy then
     -- lazy.nvim shows what is yielded, and resumes on its next tick.
-    coroutine.yield(news)
-    news = nil
-  elseif vim.wait(1000) or news then
-    print(news)
-    news = nil
+    coroutine.yield(progress)
+  else
+    io.stderr:write(progress and progress .. "\n" or "")
+    vim.wait(1000)
   end
 end
-if failure then
+if failure and not is_in_lazy then
+  io.stderr:write(failure, "\n")
+  os.exit(1)
+elseif failure then
   error(failure, 0)
 end

@@ -6,6 +6,9 @@ mod home;
 #[allow(dead_code)]
 #[path = "../tests/support/model.rs"]
 mod model;
+#[allow(dead_code)]
+#[path = "../tests/support/server.rs"]
+mod server;
 
 use std::time::Duration;
 

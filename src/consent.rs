@@ -8,7 +8,7 @@ use ring::digest;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Answer, Call, Pending, Request, RequestKind};
+use crate::agent::{Answer, Call, Pending, Request, RequestKind, Tenure};
 use crate::context::{display_path, is_secret, resolve};
 use crate::policy::{self, Access, File, Mode, Verdict};
 use crate::settings::Settings;
@@ -98,20 +98,17 @@ impl Consent {
     }
 
     /// Asks, unless the user has trusted these very files in this workspace before.
-    pub async fn trust(&self, heading: &str, claim: &Claim) -> bool {
+    pub async fn trust(&self, heading: &str, claim: &Claim, tenure: Tenure) -> Result<(), String> {
         let record = self.trusted.join(claim.fingerprint(&self.workspace));
-        if record.exists() {
-            return true;
+        if !record.exists() {
+            let request =
+                Request::new(RequestKind::Trust, heading.to_owned(), claim.summary.join("\n"));
+            self.ask(Request { tenure, ..request }).await?;
+            if let Err(error) = fs::create_dir_all(&self.trusted).and(fs::write(record, "")) {
+                tracing::warn!(%error, "can't remember trust, so it will be asked for again");
+            }
         }
-        let request =
-            Request::new(RequestKind::Trust, heading.to_owned(), claim.summary.join("\n"));
-        let is_trusted = self.ask(request).await.is_ok();
-        if is_trusted
-            && let Err(error) = fs::create_dir_all(&self.trusted).and(fs::write(record, ""))
-        {
-            tracing::warn!(%error, "can't remember trust, so it will be asked for again");
-        }
-        is_trusted
+        Ok(())
     }
 
     pub fn file(&self, path: &Path) -> File {
@@ -143,23 +140,31 @@ impl Attempt {
         self.check_turn().map_or_else(Verdict::Deny, decide)
     }
 
-    pub fn check_turn(&self) -> Answer {
+    pub fn check_turn(&self) -> Result<(), String> {
         if self.turn.is_cancelled() { Err(TURN_ENDED.to_owned()) } else { Ok(()) }
     }
 
     /// `arguments` are shown for a tool that we know nothing else about.
-    pub async fn permit(&self, access: Access, arguments: &serde_json::Value) -> Answer {
+    pub async fn permit(
+        &self,
+        access: Access,
+        arguments: &serde_json::Value,
+    ) -> Result<(), String> {
         match self.verdict(&access) {
             Verdict::Run => Ok(()),
             Verdict::Deny(reason) => Err(reason),
-            Verdict::Ask => self.ask(self.approval(access, arguments)).await,
+            Verdict::Ask => self.ask(self.approval(access, arguments)).await.map(drop),
         }
     }
 
     pub async fn ask(&self, request: Request) -> Answer {
         self.check_turn()?;
         self.consent
-            .ask(Request { call: Some((self.id.clone(), self.call.clone())), ..request })
+            .ask(Request {
+                call: Some((self.id.clone(), self.call.clone())),
+                tenure: Tenure::Turn,
+                ..request
+            })
             .await
     }
 
@@ -176,7 +181,7 @@ impl Attempt {
                 request(format!("Run in {}{how}", workspace.display()), command)
             }
             Access::Url(url) => request("Fetch".to_owned(), url),
-            Access::Bookkeeping | Access::Other => Request {
+            Access::Question | Access::Bookkeeping | Access::Other => Request {
                 scope: self.call.tool.clone(),
                 ..request(format!("Use the tool {}", self.call.tool), format!("{arguments:#}"))
             },

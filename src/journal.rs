@@ -40,6 +40,14 @@ impl Journal {
         &self.path
     }
 
+    /// Files it under the id that the agent gave the session, unless that has a journal already.
+    pub fn rename(&mut self, session: &str) {
+        let path = path_for(self.path.parent().unwrap_or(&self.path), session);
+        if !path.exists() && (self.file.is_none() || fs::rename(&self.path, &path).is_ok()) {
+            self.path = path;
+        }
+    }
+
     pub fn record(&mut self, changes: &[Change]) -> io::Result<()> {
         for change in changes.iter().filter(|it| !matches!(it, Change::Progress(..))) {
             let line = serde_json::to_vec(change)?;

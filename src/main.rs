@@ -13,6 +13,7 @@ const USAGE: &str = "\
 copilot-ask is the backend of copilot-ask.nvim, and the plugin starts it.
 
 Usage: copilot-ask editor PLUGIN_VERSION PLUGIN_DIR STATE_DIR LOG_FILE
+       copilot-ask check PLUGIN_VERSION PLUGIN_DIR
        copilot-ask --version";
 
 fn main() -> ExitCode {
@@ -22,9 +23,12 @@ fn main() -> ExitCode {
             println!("copilot-ask {VERSION}");
             Ok(())
         }
-        [command, version, plugin, ..] if command == "editor" && !fits(version, plugin) => {
+        [command, version, plugin, ..]
+            if (command == "editor" || command == "check") && !fits(version, plugin) =>
+        {
             return ExitCode::from(STALE);
         }
+        [command, _, _] if command == "check" => Ok(()),
         [command, _, _, state, log_file] if command == "editor" => {
             log::start(Path::new(log_file));
             serve(Path::new(state)).map_err(|error| error.to_string())

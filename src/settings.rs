@@ -16,6 +16,8 @@ pub struct Settings {
     pub secrets: Secrets,
     #[serde(default)]
     pub rules: Rules,
+    #[serde(default)]
+    pub channels: Vec<crate::channels::Config>,
     /// The user's own tools, which the front end runs.
     #[serde(default)]
     pub tools: Vec<crate::tools::Spec>,
@@ -54,6 +56,27 @@ pub struct Provider {
     pub wire_model: Option<String>,
     pub max_prompt_tokens: Option<i64>,
     pub max_output_tokens: Option<i64>,
+}
+
+/// Replaces each `${NAME}`. Fails with a reason that holds no value.
+pub fn expand_variables(
+    text: &str,
+    mut value: impl FnMut(&str) -> Option<String>,
+) -> Result<String, String> {
+    let mut pieces = text.split("${");
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_name = |name: &str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let (name, rest) = piece
+            .split_once('}')
+            .filter(|it| is_name(it.0))
+            .ok_or("a variable must be written as ${NAME}")?;
+        expanded += &value(name).ok_or(format!("the variable {name} is not set"))?;
+        expanded += rest;
+    }
+    Ok(expanded)
 }
 
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

@@ -81,7 +81,12 @@ end
 ---@param chat copilot_ask.Chat
 function M.submit(chat)
   local text = prompt.trimmed(chat)
-  if text ~= "" then
+  local reading = commands.parse(text)
+  if text ~= "" and chat.typing_for and not (reading.command or reading.new_chat) then
+    if require("copilot-ask.pending").answer_question(chat, text) then
+      prompt.clear(chat)
+    end
+  elseif text ~= "" then
     chats.select(chat)
     prompt.clear(chat)
     M.ask(text, {})

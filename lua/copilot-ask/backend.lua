@@ -48,6 +48,12 @@ local function fix(options)
 end
 
 ---@param options copilot_ask.Options
+---@return string
+function M.stale(options)
+  return "The backend was built from older sources than the plugin. " .. fix(options)
+end
+
+---@param options copilot_ask.Options
 ---@param path string
 ---@param output? string of `--version`
 ---@return string? problem
@@ -129,8 +135,8 @@ function M.start(options, new_listener)
     end,
     on_exit = function(_, code)
       has_exited = true
-      local failed = code > 0 and code < 128 and code ~= 101 -- not a signal, and not a panic
-      failure = code == STALE and "The backend was built from older sources than the plugin. " .. fix(options)
+      local failed = code > 0 and code < 128 and code ~= 101 -- not a signal, nor a debug build's panic
+      failure = code == STALE and M.stale(options)
         or failed and ("The backend exited with code %d. %s"):format(code, vim.trim(stderr))
         or nil
       report_exit()

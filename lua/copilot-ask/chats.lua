@@ -22,7 +22,8 @@ local M = {}
 ---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
 ---@field mode? string the option's when it first connected, or chosen with /mode
 ---@field custom_agent? string
----@field installing? string how far /install is
+---@field attach? integer the port of the terminal whose session it is
+---@field typing_for? string the question that the prompt window was empty for
 ---@field pending copilot_ask.Pending[]
 ---@field offers table<string, copilot_ask.Offer> by the id of their request
 ---@field turn integer counts the prompts sent
@@ -40,6 +41,8 @@ local M = {}
 M.all = {}
 ---@type copilot_ask.Chat?
 M.current = nil
+---@type string? how far /install is
+M.installing = nil
 
 local last_chat, last_ticket = 0, 0
 
@@ -49,7 +52,7 @@ local function publish(chat)
   local shown = vim.tbl_extend(
     "force",
     chat.status,
-    { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent, installing = chat.installing }
+    { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent, installing = M.installing }
   )
   windows.set_title(chat, shown)
   if chat == M.current then
@@ -273,7 +276,7 @@ function M.connect(chat)
   -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
   local options, problem = config.get()
   problem = problem
-    or chat.installing and "The backend is being installed. Ask again when it is done."
+    or M.installing and "The backend is being installed. Ask again when it is done."
     or backend.start(options, listener)
   if problem then
     return close(chat, problem)
@@ -285,6 +288,7 @@ function M.connect(chat)
     session = chat.status.session,
     model = chat.model,
     custom_agent = chat.custom_agent,
+    attach = chat.attach,
     settings = vim.tbl_extend("force", config.settings(), { mode = chat.mode }),
   })
   if not chat.is_open then

@@ -13,6 +13,7 @@ local defaults = {
   max_bytes = 192 * 1024, -- even dense text of this size fits a context of 128,000 tokens
   secrets = {},
   rules = { allow = {}, deny = {} },
+  channels = {},
   ---@type table<string, copilot_ask.Tool>
   tools = {},
   timeouts = { request = 60, stall = 30 },
@@ -102,6 +103,16 @@ local function is_tool(name, tool)
     and holds_strings(tool.required or {})
 end
 
+---The backend checks the values.
+---@param channel any
+---@return boolean
+local function is_channel(channel)
+  return type(channel) == "table"
+    and type(channel.name) == "string"
+    and pcall(vim.json.encode, channel)
+    and holds_strings(channel.headers or {})
+end
+
 local text = of_type("string")
 
 local schema = {
@@ -132,6 +143,10 @@ local schema = {
   max_bytes = up_to(2 ^ 24, true),
   secrets = list_of("glob patterns"),
   rules = { allow = list_of('rules, like "shell(git status)"'), deny = list_of('rules, like "shell(rm *)"') },
+  channels = function(value)
+    local fits = vim.islist(value) and vim.iter(value):all(is_channel)
+    return fits, "a list of { name, endpoint, timeoutSec, headers, approvals }"
+  end,
   tools = function(value)
     local fits = type(value) == "table" and vim.iter(pairs(value)):all(is_tool)
     return fits, "a table of { description, parameters, required, run }, by names of letters, digits and _"
@@ -214,7 +229,18 @@ end
 ---@return table
 function M.settings()
   local options = M.get()
-  return vim.tbl_extend("force", options, { tools = require("copilot-ask.tools").describe(options.tools) })
+  local channels = vim.tbl_map(function(channel)
+    return vim.tbl_extend(
+      "force",
+      channel,
+      { headers = next(channel.headers or {}) and channel.headers or vim.empty_dict() }
+    )
+  end, options.channels)
+  return vim.tbl_extend(
+    "force",
+    options,
+    { channels = channels, tools = require("copilot-ask.tools").describe(options.tools) }
+  )
 end
 
 ---@param options any

@@ -18,6 +18,9 @@ local function check_programs(options)
   local path, problem = backend.find(options)
   local version = path and version_of({ path })
   problem = problem or path and backend.check_version(options, path, version)
+  if not problem and vim.system({ path, "check", backend.version, backend.root }):wait(20000).code ~= 0 then
+    problem = backend.stale(options)
+  end
   if problem then
     health.error(problem)
   else

@@ -78,15 +78,12 @@ local function answer_with(answer)
   end
 end
 
----Starts a `/deny` line above the draft.
 ---@param chat copilot_ask.Chat
 local function deny_with_reason(chat)
   if not chat.pending[1] then
     return answer_with("deny")(chat)
   end
-  require("copilot-ask.commands").focus_prompt(chat, {})
-  vim.api.nvim_buf_set_lines(0, 0, require("copilot-ask.prompt").text(chat) == "" and 1 or 0, true, { "/deny " })
-  vim.api.nvim_win_set_cursor(0, { 1, #"/deny " })
+  require("copilot-ask.prompt").start_command(chat, "/deny ")
 end
 
 local show_help
@@ -115,7 +112,7 @@ local actions = {
   { name = "apply", description = "Apply it", in_quickfix = true, run = proposal("apply") },
   {
     name = "accept",
-    description = "Allow what is waiting; in quickfix, allow and retry",
+    description = "Allow or answer what is waiting; in quickfix, allow and retry",
     in_quickfix = true,
     run = accept,
   },

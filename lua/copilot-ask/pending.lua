@@ -45,7 +45,12 @@ function M.update(chat, listed)
   for _, request in ipairs(chat.pending) do
     new[#new + 1] = not find(before, request.id) and request or nil
   end
-  require("copilot-ask.prompt").refresh_title(chat)
+  -- Text that was begun before a question came is a prompt, and not its answer.
+  local prompt, first = require("copilot-ask.prompt"), chat.pending[1]
+  if not first or first.id ~= (before[1] or {}).id then
+    chat.typing_for = first and first.kind == "question" and prompt.trimmed(chat) == "" and first.id or nil
+  end
+  prompt.refresh_title(chat)
   return new
 end
 
@@ -63,6 +68,19 @@ function M.announce(chat, request)
   vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskWaiting", modeline = false, data = request })
 end
 
+---@param request copilot_ask.Pending
+---@param choice? string without one, it is refused
+---@param reason? string
+local function settle(request, choice, reason)
+  local chat = require("copilot-ask.chats").all[request.chat]
+  answered[request.id] = true
+  for _, window in ipairs(revealed == request.id and chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
+    vim.fn.win_execute(window, "normal! G$")
+  end
+  M.update(chat, chat.pending)
+  backend.notify("answer", chat.id, { id = request.id, choice = choice, reason = reason })
+end
+
 ---@param id any
 ---@param choice any
 ---@param reason? string
@@ -72,17 +90,54 @@ function M.answer(id, choice, reason)
   local request = find(M.list(), id)
   if not request then
     return false, "No such request is pending."
-  elseif not vim.list_contains(request.choices, choice) then
-    return false, ("The answer must be one of: %s."):format(table.concat(request.choices, ", "))
   end
-  local chat = require("copilot-ask.chats").all[request.chat]
-  answered[id] = true
-  for _, window in ipairs(revealed == id and chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
-    vim.fn.win_execute(window, "normal! G$")
+  local is_text = request.allows_free_text and type(choice) == "string" and vim.trim(choice) ~= ""
+  if not (is_text or vim.list_contains(request.choices, choice)) then
+    local allowed = request.allows_free_text and "some text" or "one of: " .. table.concat(request.choices, ", ")
+    return false, ("The answer must be %s."):format(allowed)
   end
-  M.update(chat, chat.pending)
-  backend.notify("answer", chat.id, { id = id, choice = choice, reason = reason })
+  settle(request, choice, reason)
   return true
+end
+
+---Answers the first question with what the user typed, which may be the number of a choice.
+---@param chat copilot_ask.Chat
+---@param text string
+---@return boolean was_taken
+function M.answer_question(chat, text)
+  local request = vim.iter(chat.pending):find(function(it)
+    return it.kind == "question"
+  end)
+  local taken, problem = false, "No question is waiting."
+  if request then
+    local numbered = not vim.list_contains(request.choices, text)
+      and request.choices[tonumber(text:match("^%d+$") or "")]
+    taken, problem = M.answer(request.id, numbered or text)
+  end
+  if problem then
+    notify("error", problem)
+  end
+  return taken
+end
+
+---@param chat copilot_ask.Chat
+---@param request copilot_ask.Pending
+local function pick_answer(chat, request)
+  local function type_one()
+    require("copilot-ask.prompt").start_command(chat, "/answer ")
+  end
+  if #request.choices == 0 then
+    return type_one()
+  end
+  local items =
+    vim.list_extend(vim.deepcopy(request.choices), { request.allows_free_text and "Something else…" or nil })
+  vim.ui.select(items, { prompt = request.title, format_item = vim.fn.strtrans }, function(_, index)
+    if index and index > #request.choices then
+      return type_one()
+    elseif index and not M.answer(request.id, request.choices[index]) then
+      notify("info", "That question has its answer already.")
+    end
+  end)
 end
 
 ---Nothing is allowed unseen: a request that is off screen is brought there instead.
@@ -119,7 +174,9 @@ function M.answer_first(chat, answer, reason)
   if not request then
     return notify("info", "Nothing is waiting for an answer.")
   elseif answer == "deny" then
-    M.answer(request.id, request.choices[#request.choices], reason)
+    settle(request, nil, reason)
+  elseif request.kind == "question" then
+    pick_answer(chat, request)
   elseif answer == "always" and request.kind ~= "approval" then
     notify("error", "Only a command or a tool can be allowed always. For edits, see the `rules` option.")
   elseif not reveal(chat, request) then

@@ -69,6 +69,15 @@ function M.set_text(chat, text)
   end
 end
 
+---Goes to the prompt window, and starts a line above the draft.
+---@param chat copilot_ask.Chat
+---@param start string
+function M.start_command(chat, start)
+  require("copilot-ask.commands").focus_prompt(chat, {})
+  vim.api.nvim_buf_set_lines(0, 0, M.text(chat) == "" and 1 or 0, true, { start })
+  vim.api.nvim_win_set_cursor(0, { 1, #start })
+end
+
 ---Steps through earlier prompts. What was being typed is step 0, and changes to a step are kept.
 ---@param chat copilot_ask.Chat
 ---@param step 1|-1
@@ -102,11 +111,22 @@ function M.refresh_title(chat)
     none = { keys.send_anywhere or keys.send, "sends", keys.help, "keys" },
     approval = { keys.accept, "once", keys.accept_more, "always", keys.reject, "deny", keys.reject_more, "say why" },
     edit = { keys.accept, "accept", keys.preview, "review", keys.reject, "reject" },
+    question = {
+      chat.typing_for and (keys.send_anywhere or keys.send) or false,
+      "answers",
+      keys.accept,
+      "picks",
+      keys.reject,
+      "declines",
+    },
     trust = { keys.accept, "trust", keys.reject, "don't" },
   }
   local hint = require("copilot-ask.keys").hint(hints[(chat.pending[1] or {}).kind or "none"])
-  local format = "Ask %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
-  windows.set_winbar(chat.prompt, format:format(status.escape(table.concat(words, " ")), status.escape(hint)))
+  local format = "%s %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
+  windows.set_winbar(
+    chat.prompt,
+    format:format(chat.typing_for and "Answer" or "Ask", status.escape(table.concat(words, " ")), status.escape(hint))
+  )
 end
 
 ---Puts a prompt that was not sent in front of what has been typed since.

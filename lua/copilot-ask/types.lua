@@ -78,10 +78,11 @@
 ---@class copilot_ask.Pending
 ---@field id string
 ---@field chat integer
----@field kind "approval"|"edit"|"trust"
+---@field kind "approval"|"edit"|"trust"|"question"
 ---@field title string
 ---@field detail string
 ---@field choices string[]
+---@field allows_free_text boolean
 
 ---@alias copilot_ask.FileEdit { path: string, edit: copilot_ask.Edit, move_to?: string }
 

@@ -2,6 +2,7 @@
 
 mod calls;
 pub mod copilot;
+mod forms;
 mod queries;
 mod requests;
 
@@ -15,10 +16,11 @@ use crate::policy::Mode;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
 pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
+pub use forms::Form;
 pub use queries::{
     CustomAgent, ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage,
 };
-pub use requests::{Answer, Pending, Request, RequestKind, visible};
+pub use requests::{Answer, BY_USER, Pending, Request, RequestKind, Tenure, visible};
 
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub struct SessionSpec {
     pub model: Option<ModelChoice>,
     pub mode: Mode,
     pub custom_agent: Option<String>,
+    /// The port of a terminal whose session to join.
+    pub attach: Option<u16>,
     pub toolbox: Arc<Toolbox>,
     pub resume: bool,
 }
@@ -70,6 +74,21 @@ pub enum Event {
         /// False if the session is new to the agent.
         resumed: bool,
         mode: Mode,
+    },
+    /// The agent has its own id for the session.
+    Session(String),
+    /// Another client of the session sent this prompt.
+    Prompted(String),
+    /// A channel's answer to a request.
+    Answered {
+        id: String,
+        answer: String,
+        by: String,
+    },
+    /// The requests of this scope need no answer any more.
+    AnsweredElsewhere {
+        scope: String,
+        by: String,
     },
     /// The agent died. It reconnects by itself.
     Disconnected,
@@ -114,7 +133,10 @@ pub enum Event {
     /// What a resumed session holds. It comes before `Connected`.
     History(Vec<Past>),
     Retrying(String),
+    /// About the set-up, and so said only once.
     Warning(String),
+    /// Something that went wrong just now, and doesn't end the turn.
+    Trouble(String),
     Error(String),
     Stalled,
     /// The turn is over, and the agent takes the next prompt.

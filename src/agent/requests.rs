@@ -1,22 +1,33 @@
-//! What waits for a person: an approval, the review of an edit, or trust in a repository's files.
+//! What waits for a person: an approval, the review of an edit, trust in a repository's files, or a
+//! question.
 
 use serde::Serialize;
 use tokio::sync::oneshot;
 
 use super::Call;
 
+/// Starts the reason for a refusal that the user made.
+pub const BY_USER: &str = "by the user";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     /// Unique across backends, so that a late answer can't meet another request.
     pub id: String,
     pub kind: RequestKind,
+    /// For a question, the question.
     pub heading: String,
     /// The whole command, the arguments, the diff, or what would run.
     pub body: String,
-    /// The call that waits, and its id. Such a request ends with its turn.
+    /// Unless it is a question, the last one refuses.
+    pub choices: Vec<String>,
+    pub allows_free_text: bool,
+    /// The call that waits, and its id.
     pub call: Option<(String, Call)>,
-    /// "Always" also answers later requests of the same scope.
+    pub tenure: Tenure,
+    /// What it is about. "Always" answers every later request of the same scope.
     pub scope: String,
+    /// It shows a secret, and so goes to no channel.
+    pub is_private: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -25,10 +36,19 @@ pub enum RequestKind {
     Approval,
     Edit,
     Trust,
+    Question,
 }
 
-/// A refusal has a reason, for the transcript and the model.
-pub type Answer = Result<(), String>;
+/// A request is refused when this ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tenure {
+    Turn,
+    AgentMode,
+    Connection,
+}
+
+/// The choice or text, or else the reason for a refusal, for the transcript and the model.
+pub type Answer = Result<String, String>;
 
 /// Dropping it refuses the request.
 #[derive(Debug)]
@@ -39,23 +59,51 @@ pub struct Pending {
 
 impl Request {
     pub fn new(kind: RequestKind, heading: String, body: String) -> Self {
-        let (id, scope) = (uuid::Uuid::new_v4().to_string(), format!("{heading}\n{body}"));
-        Request { id, kind, heading, body, call: None, scope }
-    }
-
-    /// The last one refuses.
-    pub fn choices(&self) -> &'static [&'static str] {
-        match self.kind {
+        let choices: &[&str] = match kind {
             RequestKind::Approval => &["once", "always", "deny"],
             RequestKind::Edit | RequestKind::Trust => &["accept", "reject"],
+            RequestKind::Question => &[],
+        };
+        Request {
+            id: uuid::Uuid::new_v4().to_string(),
+            scope: format!("{heading}\n{body}"),
+            choices: choices.iter().map(|it| it.to_string()).collect(),
+            allows_free_text: false,
+            call: None,
+            tenure: Tenure::Connection,
+            is_private: false,
+            kind,
+            heading,
+            body,
         }
+    }
+
+    pub fn question(text: String, choices: Vec<String>, allows_free_text: bool) -> Self {
+        Request {
+            allows_free_text: allows_free_text || choices.is_empty(),
+            choices,
+            tenure: Tenure::Turn,
+            ..Request::new(RequestKind::Question, text, String::new())
+        }
+    }
+
+    /// A channel can allow once or deny, and never allow always.
+    pub fn remote_choices(&self) -> Vec<String> {
+        match self.kind {
+            RequestKind::Question => self.choices.clone(),
+            _ => vec!["once".to_owned(), "deny".to_owned()],
+        }
+    }
+
+    pub fn takes(&self, answer: &str, choices: &[String]) -> bool {
+        choices.iter().any(|it| it == answer) || self.allows_free_text && !answer.trim().is_empty()
     }
 
     /// One line that is enough to decide an approval by.
     pub fn title(&self) -> String {
         match self.kind {
             RequestKind::Approval => visible(&format!("{}: {}", self.heading, self.body)),
-            RequestKind::Edit | RequestKind::Trust => visible(&self.heading),
+            _ => visible(&self.heading),
         }
     }
 }

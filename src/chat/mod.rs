@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
-use crate::agent::{Command, Event, Fill, Message, Outcome, Pending, Step, StepState};
+use crate::agent::{Command, Event, Fill, Message, Outcome, Pending, Step, StepState, Tenure};
 use crate::consent::TURN_ENDED;
 use crate::context::{Attachment, Kind, Prompt, Proposal, Purpose};
 use crate::policy::{MAX_DENIED_ROUNDS, Mode};
@@ -26,6 +26,7 @@ pub use requests::SUMMARY_CHARS;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
+const TERMINAL_DECIDES: &str = "The terminal decides what runs in this chat. /detach leaves it.";
 const TITLE_CHARS: usize = 80;
 
 /// The front end's name for a prompt, by which it learns what became of it.
@@ -97,6 +98,8 @@ pub struct Chat {
     pending: Vec<Pending>,
     /// The scopes that the user has always allowed.
     always: HashSet<String>,
+    /// The form that was last answered elsewhere. Its next question may be on its way.
+    settled_scope: Option<String>,
     loan: Option<Loan>,
     name: Option<String>,
     instructions: Vec<String>,
@@ -124,6 +127,7 @@ impl Chat {
             plan: Vec::new(),
             pending: Vec::new(),
             always: HashSet::new(),
+            settled_scope: None,
             loan: None,
             name: None,
             instructions: Vec::new(),
@@ -181,10 +185,23 @@ impl Chat {
         self.abort(Level::Info, "Stopped.");
     }
 
+    /// A terminal's session goes on without us.
+    pub fn close(&mut self) {
+        match self.mode {
+            Mode::Attached if self.transcript.in_turn() => {
+                self.transcript.notice(Level::Info, "Detached.");
+                self.end_turn(Activity::Stopping);
+            }
+            _ => self.stop(),
+        }
+    }
+
     /// Stops the answer. Prompts then wait until the session has the new mode.
     pub fn set_mode(&mut self, mode: Mode) {
         self.loan = None;
-        if mode != self.mode {
+        if self.mode == Mode::Attached {
+            self.say(Level::Error, TERMINAL_DECIDES);
+        } else if mode != self.mode {
             self.stop();
             self.switch_mode(mode, "");
         }
@@ -230,6 +247,16 @@ impl Chat {
             // Without a choice of ours, this is the only way to learn the CLI's.
             Event::Answerer(model) => self.model = self.model.take().or(Some(model)),
             Event::Title(name) => self.name = Some(name),
+            Event::Prompted(text) => {
+                self.transcript
+                    .apply(Change::Push(Part::Prompt(Prompt { text, ..Prompt::default() })));
+                if !matches!(self.activity, Activity::Answering(_)) {
+                    self.activity = Activity::Answering(Turn::default());
+                }
+            }
+            Event::Answered { id, answer, by } => self.answer_from_channel(&id, answer, &by),
+            Event::AnsweredElsewhere { scope, by } => self.withdraw_requests(scope, &by),
+            Event::Trouble(text) => self.transcript.notice(Level::Warning, text),
             Event::Plan(steps) => self.plan = steps,
             Event::Woke if matches!(self.activity, Activity::Idle) => {
                 self.transcript.apply(Change::Wake);
@@ -331,7 +358,7 @@ impl Chat {
     }
 
     fn files_touched(&mut self) {
-        if self.mode == Mode::Agent {
+        if self.mode.limit().is_none() {
             self.tell(News::FilesTouched);
         }
     }
@@ -372,7 +399,7 @@ impl Chat {
 
     fn abort(&mut self, level: Level, notice: &str) {
         if self.transcript.in_turn() {
-            self.refuse_pending(TURN_ENDED, |request| request.call.is_some());
+            self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
             self.transcript.notice(level, notice);
             self.effects.push(Effect::Agent(Command::Stop));
             self.end_turn(Activity::Stopping);
@@ -392,7 +419,7 @@ impl Chat {
     }
 
     fn end_turn(&mut self, next: Activity) {
-        self.refuse_pending(TURN_ENDED, |request| request.call.is_some());
+        self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
         let is_complete =
             matches!(next, Activity::Idle) && self.connection == Connection::Connected;
         let ended = std::mem::replace(&mut self.activity, next);

@@ -1,7 +1,9 @@
 //! Requests that wait for a person. The first answer wins, and no answer means no.
 
-use super::{Activity, Chat, Level, Part, Ticket};
-use crate::agent::{Answer, Call, Outcome, Pending, Request, RequestKind};
+use super::{Activity, Chat, Level, Part, TERMINAL_DECIDES, Ticket};
+use crate::agent::{
+    Answer, BY_USER, Call, Outcome, Pending, Request, RequestKind, Tenure, visible,
+};
 use crate::consent::TURN_ENDED;
 use crate::context::Prompt;
 use crate::policy::{BY_RULE, Mode};
@@ -29,10 +31,14 @@ impl Chat {
     }
 
     pub fn receive(&mut self, pending: Pending) {
-        let Request { kind, call, scope, .. } = &pending.request;
-        let is_late = match call {
-            Some(_) => !matches!(self.activity, Activity::Answering(_)),
-            None => *kind == RequestKind::Trust && self.mode != Mode::Agent,
+        let Request { kind, call, scope, tenure, .. } = &pending.request;
+        let is_late = match tenure {
+            Tenure::Turn => {
+                !matches!(self.activity, Activity::Answering(_))
+                    || self.settled_scope.as_ref() == Some(scope)
+            }
+            Tenure::AgentMode => self.mode != Mode::Agent,
+            Tenure::Connection => false,
         };
         let is_same = |lent: &mut Call| {
             call.as_ref()
@@ -44,23 +50,32 @@ impl Chat {
             && (self.always.contains(scope)
                 || self.loan.as_mut().and_then(|loan| loan.call.take_if(is_same)).is_some())
         {
-            self.settle(pending, Ok(()));
+            self.settle(pending, Ok("once".to_owned()));
         } else {
             self.pending.push(pending);
         }
     }
 
-    /// An answer to a request that is gone, or one that is not among its choices, does nothing.
-    pub fn answer(&mut self, id: &str, choice: &str, reason: Option<&str>) {
-        let fits = |it: &Pending| it.request.id == id && it.request.choices().contains(&choice);
+    /// The user's answer. No `choice` refuses. One that comes too late, or doesn't fit, does nothing.
+    pub fn answer(&mut self, id: &str, choice: Option<&str>, reason: Option<&str>) {
+        let fits = |Pending { request, .. }: &Pending| {
+            request.id == id && choice.is_none_or(|it| request.takes(it, &request.choices))
+        };
         let Some(index) = self.pending.iter().position(fits) else { return };
         let pending = self.pending.remove(index);
-        let answer = match (choice, reason.map(str::trim).filter(|it| !it.is_empty())) {
-            ("deny" | "reject", Some(reason)) => Err(format!("by the user: {reason}")),
-            ("deny" | "reject", None) => Err("by the user".to_owned()),
-            _ => Ok(()),
+        let reason = reason
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .map_or(String::new(), |it| format!(": {it}"));
+        let answer = match (pending.request.kind, choice) {
+            (RequestKind::Question, Some(text)) => {
+                self.transcript.notice(Level::Info, format!("Answered in Neovim: {text}"));
+                Ok(text.to_owned())
+            }
+            (_, None | Some("deny" | "reject")) => Err(format!("{BY_USER}{reason}")),
+            (_, Some(choice)) => Ok(choice.to_owned()),
         };
-        if choice == "always" {
+        if (pending.request.kind, choice) == (RequestKind::Approval, Some("always")) {
             self.always.insert(pending.request.scope.clone());
             std::mem::take(&mut self.pending).into_iter().for_each(|other| self.receive(other));
         } else if pending.request.kind == RequestKind::Trust && answer.is_err() {
@@ -70,9 +85,40 @@ impl Chat {
         self.settle(pending, answer);
     }
 
+    pub(super) fn answer_from_channel(&mut self, id: &str, answer: String, channel: &str) {
+        let Some(index) = self.pending.iter().position(|it| it.request.id == id) else { return };
+        let request = &self.pending[index].request;
+        if !request.takes(&answer, &request.remote_choices()) {
+            let text =
+                format!("The channel {channel} gave an answer that is not among the choices.");
+            return self.transcript.notice(Level::Warning, text);
+        }
+        let (notice, answer) = match (request.kind, answer.as_str()) {
+            (RequestKind::Question, _) => {
+                (format!("Answered by {channel}: {}", visible(&answer)), Ok(answer))
+            }
+            (_, "once") => (format!("Allowed once by {channel}."), Ok(answer)),
+            _ => (format!("Denied by {channel}."), Err(format!("{BY_USER}, through {channel}"))),
+        };
+        self.transcript.notice(Level::Info, notice);
+        let pending = self.pending.remove(index);
+        self.settle(pending, answer);
+    }
+
+    pub(super) fn withdraw_requests(&mut self, scope: String, answerer: &str) {
+        if self.pending().any(|it| it.scope == scope) {
+            self.transcript.notice(Level::Info, format!("Answered in {answerer}."));
+        }
+        self.refuse_pending("it has an answer", |it| it.scope == scope);
+        self.settled_scope = Some(scope);
+    }
+
     /// Asks the model to make the denied call at `index` again, and lets that one through.
     pub fn allow_and_retry(&mut self, ticket: Ticket, index: usize) {
         let (call, reason) = match self.transcript.parts().get(index) {
+            _ if self.mode == Mode::Attached => {
+                return self.refuse(ticket, TERMINAL_DECIDES.to_owned());
+            }
             _ if self.is_working() => {
                 return self.refuse(ticket, "Wait for the answer, or /stop it, first.".to_owned());
             }
@@ -110,7 +156,7 @@ impl Chat {
         }
     }
 
-    pub(super) fn refuse_pending(&mut self, reason: &str, which: fn(&Request) -> bool) {
+    pub(super) fn refuse_pending(&mut self, reason: &str, which: impl Fn(&Request) -> bool) {
         let refused: Vec<_> = self.pending.extract_if(.., |it| which(&it.request)).collect();
         refused.into_iter().for_each(|pending| self.settle(pending, Err(reason.to_owned())));
     }
@@ -119,6 +165,7 @@ impl Chat {
         // A stopped agent would not report it.
         if let (Activity::Answering(turn), Some((id, _)), Err(reason)) =
             (&mut self.activity, request.call, &answer)
+            && request.kind != RequestKind::Question
         {
             turn.end_call(&mut self.transcript, &id, Outcome::Denied(reason.clone()));
         }

@@ -53,39 +53,45 @@ fn plan(steps: &[Step]) -> Vec<Row> {
 }
 
 fn request(request: &Request, more: usize) -> Vec<Row> {
-    let mut rows = vec![Row {
-        role: Some(Role::Request),
-        ..Row::styled(visible(&request.heading) + ":", Style::Waiting)
-    }];
-    let count = request.body.lines().count();
-    let choices = match request.kind {
+    let quoted = |text: &str| -> Vec<_> {
+        text.split('\n')
+            .map(|line| Row::styled(format!("│ {}", visible(line)), Style::Strong))
+            .collect()
+    };
+    let (heading, count) = (visible(&request.heading) + ":", request.body.lines().count());
+    let (heading, body, how) = match request.kind {
+        // The start of a long command may be off screen.
+        RequestKind::Approval if count > 1 => (
+            heading,
+            quoted(&request.body),
+            format!("{count} lines. /allow [always] or /deny [reason]"),
+        ),
+        RequestKind::Approval => {
+            (heading, quoted(&request.body), "/allow [always] or /deny [reason]".to_owned())
+        }
+        RequestKind::Trust => (heading, quoted(&request.body), "/allow or /deny".to_owned()),
         RequestKind::Edit => {
-            rows.extend(request.body.lines().take(DIFF_LINES).map(diff_line));
             let rest = count.checked_sub(DIFF_LINES).filter(|rest| *rest > 0);
-            rows.extend(
-                rest.map(|rest| indented(&format!("… {rest} more lines"), 1, Style::Muted)),
-            );
-            "/allow, /preview or /deny [reason]"
+            let rest = rest.map(|rest| indented(&format!("… {rest} more lines"), 1, Style::Muted));
+            let diff = request.body.lines().take(DIFF_LINES).map(diff_line).chain(rest);
+            (heading, diff.collect(), "/allow, /preview or /deny [reason]".to_owned())
         }
-        kind => {
-            let lines = request.body.split('\n').map(visible);
-            rows.extend(lines.map(|line| indented(&format!("│ {line}"), 0, Style::Strong)));
-            if kind == RequestKind::Trust {
-                "/allow or /deny"
-            } else {
-                "/allow [always] or /deny [reason]"
-            }
+        RequestKind::Question => {
+            let choices = (1..)
+                .zip(&request.choices)
+                .map(|(number, it)| Row::plain(format!("{number}. {}", visible(it))));
+            let what = match (request.choices.is_empty(), request.allows_free_text) {
+                (true, _) => "TEXT",
+                (false, true) => "NUMBER or TEXT",
+                (false, false) => "NUMBER",
+            };
+            let rows = quoted(&request.heading).into_iter().chain(choices);
+            ("Question:".to_owned(), rows.collect(), format!("/answer {what}, or /deny"))
         }
     };
-    // The start of a long command may be off screen.
-    let size = if count > 1 && request.kind == RequestKind::Approval {
-        format!("{count} lines. ")
-    } else {
-        String::new()
-    };
+    let heading = Row { role: Some(Role::Request), ..Row::styled(heading, Style::Waiting) };
     let more = if more > 0 { format!(" ({more} more after this)") } else { String::new() };
-    rows.push(Row::styled(format!("{size}{choices}{more}"), Style::Waiting));
-    rows
+    [heading].into_iter().chain(body).chain([Row::styled(how + &more, Style::Waiting)]).collect()
 }
 
 fn diff_line(line: &str) -> Row {

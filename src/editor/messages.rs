@@ -23,6 +23,7 @@ pub enum Request {
         session: Option<String>,
         model: Option<ModelChoice>,
         custom_agent: Option<String>,
+        attach: Option<u16>,
         settings: Box<Settings>,
     },
     Ask {
@@ -59,7 +60,8 @@ pub enum Request {
     },
     Answer {
         id: String,
-        choice: String,
+        /// None refuses.
+        choice: Option<String>,
         reason: Option<String>,
     },
     /// Allows the denied call that is this part of the transcript, and asks for it again.
@@ -139,5 +141,6 @@ pub struct Waiting {
     pub kind: RequestKind,
     pub title: String,
     pub detail: String,
-    pub choices: &'static [&'static str],
+    pub choices: Vec<String>,
+    pub allows_free_text: bool,
 }

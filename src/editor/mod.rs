@@ -60,7 +60,7 @@ pub async fn serve(state: &Path) {
             Input::Editor(id, request) => backend.handle(id, *request),
             Input::Agent(id, event) => {
                 if let Some(pane) = backend.panes.get_mut(&id) {
-                    pane.change(|chat| chat.handle(event));
+                    pane.handle(event);
                 }
             }
             Input::Pending(id, pending) => {
@@ -73,7 +73,7 @@ pub async fn serve(state: &Path) {
             Input::EditorGone => break,
         }
     }
-    backend.panes.values_mut().for_each(Pane::save);
+    backend.panes.values_mut().for_each(Pane::leave);
     backend.copilot.shut_down().await;
     tracing::info!("backend ended");
 }
@@ -82,6 +82,11 @@ pub async fn serve(state: &Path) {
 struct Tasks(ChatId, UnboundedSender<Input>);
 
 impl Tasks {
+    fn emitter(&self) -> impl Fn(agent::Event) + use<> {
+        let (id, inputs) = (self.0, self.1.clone());
+        move |event| drop(inputs.send(Input::Agent(id, event)))
+    }
+
     fn spawn<T: Send + 'static>(
         &self,
         task: impl Future<Output = T> + Send + 'static,

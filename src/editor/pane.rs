@@ -1,16 +1,20 @@
 //! One chat with its session, its journal and what Neovim has been told of it.
 
+use std::collections::HashMap;
 use std::mem;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Tasks;
 use super::messages::{ChatId, Replied, Status, Update, Waiting};
 use super::view::View;
-use crate::agent::{Command, Event, SessionSpec};
+use crate::agent::{Command, Event, RequestKind, SessionSpec};
+use crate::channels::Channels;
 use crate::chat::{Change, Chat, Connection, Effect, Level, News, Part, Ticket};
 use crate::context::Proposal;
 use crate::journal::Journal;
@@ -31,8 +35,9 @@ pub struct Pane {
     next_frame: Instant,
     changed: bool,
     status: Option<Status>,
-    /// The ids of the requests that Neovim knows of.
-    pending: Vec<String>,
+    channels: Arc<Channels>,
+    /// The requests that Neovim and the channels know of. Dropping a guard tells the channels.
+    pending: HashMap<String, DropGuard>,
     unsent: Update,
 }
 
@@ -40,6 +45,7 @@ impl Pane {
     pub fn new(spec: SessionSpec, journals: &Path, tasks: Tasks) -> Self {
         let (journal, transcript) = Journal::open(journals, &spec.id);
         Pane {
+            channels: Channels::new(spec.toolbox.consent.clone(), tasks.emitter()),
             chat: Chat::new(transcript, spec.mode),
             spec,
             agent: None,
@@ -49,7 +55,7 @@ impl Pane {
             next_frame: Instant::now(),
             changed: true,
             status: None,
-            pending: Vec::new(),
+            pending: HashMap::new(),
             tasks,
             unsent: Update::default(),
         }
@@ -73,6 +79,18 @@ impl Pane {
         self.change(|_| {});
     }
 
+    pub fn handle(&mut self, event: Event) {
+        match &event {
+            Event::Session(id) => {
+                self.journal.rename(id);
+                self.spec.id.clone_from(id);
+            }
+            Event::Connected { .. } => self.channels.check(),
+            _ => {}
+        }
+        self.change(|chat| chat.handle(event));
+    }
+
     /// Lets `action` change the chat, and carries out what follows from it.
     pub fn change(&mut self, action: impl FnOnce(&mut Chat)) {
         action(&mut self.chat);
@@ -81,8 +99,10 @@ impl Pane {
         for effect in self.chat.take_effects() {
             match effect {
                 Effect::Tell(news) => {
-                    if matches!(news, News::TurnEnded) {
-                        self.spec.toolbox.consent.end_turn();
+                    match news {
+                        News::TurnEnded => self.spec.toolbox.consent.end_turn(),
+                        News::Sent { .. } => self.channels.check(),
+                        _ => {}
                     }
                     self.unsent.news.push(news);
                 }
@@ -94,17 +114,7 @@ impl Pane {
                 }
             }
         }
-        if !self.chat.pending().map(|it| &it.id).eq(&self.pending) {
-            self.pending = self.chat.pending().map(|it| it.id.clone()).collect();
-            let waiting = self.chat.pending().map(|it| Waiting {
-                id: it.id.clone(),
-                kind: it.kind,
-                title: it.title(),
-                detail: it.body.clone(),
-                choices: it.choices(),
-            });
-            self.unsent.pending = Some(waiting.collect());
-        }
+        self.publish_requests();
         let status = self.status();
         if self.status.as_ref() != Some(&status) {
             self.unsent.statuses.push(status.clone());
@@ -160,6 +170,12 @@ impl Pane {
         self.journal_works = result.is_ok();
     }
 
+    /// Tells the channels that their questions are over.
+    pub fn leave(&mut self) {
+        self.save();
+        self.pending.clear();
+    }
+
     pub fn due(&self) -> Option<Instant> {
         self.changed.then_some(self.next_frame)
     }
@@ -186,6 +202,32 @@ impl Pane {
         }
         self.next_frame = now + FRAME;
         Some(Update { chat: id, frame, ..update })
+    }
+
+    fn publish_requests(&mut self) {
+        let requests: Vec<_> = self.chat.pending().collect();
+        if requests.len() == self.pending.len()
+            && requests.iter().all(|it| self.pending.contains_key(&it.id))
+        {
+            return;
+        }
+        self.pending.retain(|id, _| requests.iter().any(|it| it.id == *id));
+        for request in &requests {
+            self.pending.entry(request.id.clone()).or_insert_with(|| {
+                let settled = CancellationToken::new();
+                self.channels.broadcast(request, settled.clone());
+                settled.drop_guard()
+            });
+        }
+        let waiting = requests.into_iter().map(|it| Waiting {
+            id: it.id.clone(),
+            kind: it.kind,
+            title: it.title(),
+            detail: if it.kind == RequestKind::Question { &it.heading } else { &it.body }.clone(),
+            choices: it.choices.clone(),
+            allows_free_text: it.allows_free_text,
+        });
+        self.unsent.pending = Some(waiting.collect());
     }
 
     fn status(&self) -> Status {

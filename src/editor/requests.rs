@@ -8,11 +8,12 @@ use super::messages::{ChatId, Request, Update};
 use super::needs::EditorSources;
 use super::pane::Pane;
 use super::{Backend, Input, Tasks};
-use crate::agent::{self, Query, Reply, SessionSpec};
+use crate::agent::{self, Query, Reply, RequestKind, SessionSpec};
 use crate::chat::{Connection, Level, Ticket};
 use crate::consent::Consent;
 use crate::context::{Draft, Prompt, Proposal, gather, resolve};
 use crate::journal;
+use crate::policy::Mode;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
 
@@ -25,6 +26,7 @@ impl Backend {
                 session,
                 model,
                 custom_agent,
+                attach,
                 settings,
             }) => {
                 let (workspace, settings) = (resolve(&workspace), Arc::<Settings>::from(settings));
@@ -34,7 +36,8 @@ impl Backend {
                 let consent = Consent::new(workspace.clone(), &self.state, settings.clone(), post);
                 let spec = SessionSpec {
                     custom_agent,
-                    mode: settings.mode,
+                    attach,
+                    mode: attach.map_or(settings.mode, |_| Mode::Attached),
                     toolbox: Arc::new(Toolbox::new(consent, sources)),
                     resume: session.is_some(),
                     id: session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
@@ -46,8 +49,7 @@ impl Backend {
                 let pane = self.panes.entry(id).or_insert_with(|| {
                     Pane::new(spec.clone(), &self.journals, Tasks(id, self.inputs.clone()))
                 });
-                let inputs = self.inputs.clone();
-                let emit = move |event| drop(inputs.send(Input::Agent(id, event)));
+                let emit = pane.tasks.emitter();
                 return pane.connect(spec, |spec| self.copilot.open(spec, emit));
             }
             Ok(request) => request,
@@ -92,12 +94,15 @@ impl Backend {
             Request::Retry { ticket } => pane.change(|chat| chat.retry(ticket)),
             Request::SetMode { mode } => pane.change(|chat| chat.set_mode(mode)),
             Request::Answer { id, choice, reason } => {
-                pane.change(|chat| chat.answer(&id, &choice, reason.as_deref()))
+                pane.change(|chat| chat.answer(&id, choice.as_deref(), reason.as_deref()))
             }
             Request::AllowAndRetry { ticket, part } => {
                 pane.change(|chat| chat.allow_and_retry(ticket, part))
             }
-            Request::Undo if pane.chat().is_working() || pane.chat().pending().next().is_some() => {
+            Request::Undo
+                if pane.chat().is_working()
+                    || pane.chat().pending().any(|it| it.kind == RequestKind::Edit) =>
+            {
                 pane.change(|chat| {
                     chat.say(Level::Error, "Finish or /stop what is under way first.")
                 });
@@ -107,7 +112,8 @@ impl Backend {
             Request::Withdraw => pane.change(|chat| chat.withdraw()),
             Request::Redraw => pane.redraw(),
             Request::Close => {
-                pane.change(|chat| chat.stop());
+                pane.change(|chat| chat.close());
+                pane.save();
                 self.panes.remove(&id);
             }
             Request::Connect { .. } => {}

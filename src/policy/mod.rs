@@ -22,6 +22,8 @@ pub enum Mode {
     Passive,
     Read,
     Agent,
+    /// In a terminal's session, where the terminal decides.
+    Attached,
 }
 
 /// What a call would do.
@@ -35,6 +37,7 @@ pub enum Access {
         detached: bool,
     },
     Url(String),
+    Question,
     /// Keeps the to-do list, or follows a command that was allowed.
     Bookkeeping,
     /// An MCP tool, a tool of the user's, or anything that we don't know.
@@ -74,9 +77,12 @@ pub fn decide(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict
         return Verdict::Deny(format!("{BY_RULE}{rule}"));
     }
     match (mode, access) {
+        (_, Access::Question) => Verdict::Run,
         (Mode::Read | Mode::Agent, Access::Read(file)) if file.concern().is_none() => Verdict::Run,
         (Mode::Read, Access::Read(file)) => Verdict::Deny(file.concern().unwrap_or("").to_owned()),
-        (Mode::Passive | Mode::Read, _) => Verdict::Deny(mode.limit().unwrap_or("").to_owned()),
+        (Mode::Passive | Mode::Read | Mode::Attached, _) => {
+            Verdict::Deny(mode.limit().unwrap_or("").to_owned())
+        }
         (Mode::Agent, Access::Bookkeeping) => Verdict::Run,
         (Mode::Agent, _) if rules.allow(tool, access) => Verdict::Run,
         (Mode::Agent, _) => Verdict::Ask,
@@ -89,6 +95,7 @@ impl Mode {
             Mode::Passive => "passive",
             Mode::Read => "read",
             Mode::Agent => "agent",
+            Mode::Attached => "attached",
         }
     }
 
@@ -97,18 +104,19 @@ impl Mode {
         match self {
             Mode::Passive => Some("passive mode runs no tools"),
             Mode::Read => Some("read mode only reads"),
-            Mode::Agent => None,
+            Mode::Agent | Mode::Attached => None,
         }
     }
 
     /// What the model is told at the start of a session, and when the mode denies a call.
     pub fn briefing(self) -> &'static str {
         match self {
+            Mode::Attached => "",
             Mode::Passive => {
-                "The user is in Neovim, in passive mode: tool calls are recorded and not run. \
-                 Do not retry a call or try another tool. Answer from the text in the \
-                 conversation, show changes as fenced code blocks, and ask the user for any \
-                 file or command output that you need."
+                "The user is in Neovim, in passive mode: tool calls are recorded and not run, \
+                 except for ask_user. Do not retry a call or try another tool. Answer from the \
+                 text in the conversation, show changes as fenced code blocks, and ask the user \
+                 for any file or command output that you need."
             }
             Mode::Read => {
                 "The user is in Neovim, in read mode: you can read and search the workspace, \

@@ -15,6 +15,7 @@ pub const READING: [&str; 8] = [
     "lsp_references",
     "lsp_symbols",
 ];
+pub const ASKING: &str = "ask_user";
 pub const EDITING: [&str; 3] = ["edit", "create", "apply_patch"];
 
 const PATCH_FORMAT: &str = "\
@@ -42,10 +43,25 @@ pub struct Spec {
 
 pub fn offered(mode: Mode, settings: &Settings) -> Vec<Spec> {
     match mode {
-        Mode::Passive => Vec::new(),
-        Mode::Read => reading(),
-        Mode::Agent => [reading(), editing(), settings.tools.clone()].concat(),
+        Mode::Attached => Vec::new(),
+        Mode::Passive => asking(),
+        Mode::Read => [asking(), reading()].concat(),
+        Mode::Agent => [asking(), reading(), editing(), settings.tools.clone()].concat(),
     }
+}
+
+fn asking() -> Vec<Spec> {
+    let properties = json!({
+        "question": text("One question, which makes sense away from this conversation"),
+        "choices": {"type": "array", "items": {"type": "string"}},
+        "allow_freeform": {"type": "boolean", "description": "Take other answers too. Default: true"},
+    });
+    vec![spec(
+        ASKING,
+        "Ask the user a question, and wait for the answer.",
+        properties,
+        &["question"],
+    )]
 }
 
 fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> Spec {

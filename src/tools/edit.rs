@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Refusal, Toolbox};
 use crate::agent::{Edit, Request, RequestKind};
 use crate::consent::Attempt;
-use crate::context::{Need, Proposal, display_path};
+use crate::context::{Excerpt, Need, Proposal, display_path};
 use crate::policy::{Access, Verdict, holds_private_key};
 
 impl Toolbox {
@@ -31,14 +31,15 @@ impl Toolbox {
         }
         self.review(Proposal::Edits { edits }, async |request| match is_allowed {
             true => attempt.check_turn(),
-            false => attempt.ask(request).await,
+            false => attempt.ask(request).await.map(drop),
         })
         .await
     }
 
     /// Reviews a change that the user asked for. Returns what was applied, unless it was rejected.
     pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
-        match self.review(proposal, async |request| self.consent.ask(request).await).await {
+        match self.review(proposal, async |request| self.consent.ask(request).await.map(drop)).await
+        {
             Ok(report) => Ok(Some(report)),
             Err(Refusal::Denied(_)) => Ok(None),
             Err(Refusal::Failed(cause)) => Err(cause),
@@ -56,10 +57,14 @@ impl Toolbox {
         };
         let makes_secret = matches!(&proposal, Proposal::Edits { edits }
             if edits.iter().flat_map(|it| &it.move_to).any(|to| self.consent.file(to).secret));
+        let is_secret = |it: &Excerpt| {
+            makes_secret || self.consent.file(&it.path).secret || holds_private_key(&it.text)
+        };
         let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
         let id = request.id.clone();
         let diffs = self.supply(Need::Propose { id: id.clone(), proposal }).await?;
         let names: Vec<_> = diffs.iter().map(|it| self.name(&it.path)).collect();
+        request.is_private = diffs.iter().any(is_secret);
         request.heading = format!("{verb} {}", names.join(", "));
         request.body = (diffs.iter().map(|it| self.labelled(&it.path, &it.text)))
             .collect::<Vec<_>>()
@@ -70,12 +75,9 @@ impl Toolbox {
         let reports = self.sources.read(Need::Conclude { id, accepted: answer.is_ok() }).await;
         answer.map_err(Refusal::Denied)?;
         // A report is a summary, then a diff of what the user made of the change.
-        let reports = reports?.into_iter().map(|it| {
-            match makes_secret || self.consent.file(&it.path).secret || holds_private_key(&it.text)
-            {
-                true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
-                false => self.labelled(&it.path, &it.text),
-            }
+        let reports = reports?.into_iter().map(|it| match is_secret(&it) {
+            true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
+            false => self.labelled(&it.path, &it.text),
         });
         Ok(reports.collect::<Vec<_>>().join("\n"))
     }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod edit;
+mod question;
 mod read;
 mod search;
 
@@ -14,7 +15,7 @@ use crate::agent::Outcome;
 use crate::consent::{Attempt, Consent};
 use crate::context::{Excerpt, Need, Sources};
 use crate::policy::Access;
-pub use catalog::{EDITING, READING, Spec, offered};
+pub use catalog::{ASKING, EDITING, READING, Spec, offered};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
@@ -45,6 +46,7 @@ impl Toolbox {
 
     pub async fn call(&self, attempt: Attempt, arguments: Value) -> Outcome {
         let result = match attempt.call.tool.as_str() {
+            ASKING => question::ask(attempt, arguments).await,
             tool if READING.contains(&tool) => self.read(attempt, arguments).await,
             tool if EDITING.contains(&tool) => self.edit(attempt).await,
             _ => self.run_users_tool(attempt, arguments).await,

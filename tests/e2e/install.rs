@@ -1,12 +1,11 @@
 //! The ignored tests compile the backend. `make test-install` runs them.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::prelude::*;
+use crate::support::server::{Server, response};
 
 const PLUGIN: &str = "../.local/share/nvim/site/pack/plugins/start/copilot-ask.nvim";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -57,34 +56,21 @@ enum Fault {
 fn serve_release(home: &Home, fault: Arc<Mutex<Fault>>) -> String {
     let binary = std::fs::read(env!("CARGO_BIN_EXE_copilot-ask")).unwrap();
     let checksum = home.run("sha256sum", &[env!("CARGO_BIN_EXE_copilot-ask")]);
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/owner/fork.git", listener.local_addr().unwrap());
     let asset = format!(
         "/owner/fork/releases/download/v{VERSION}/copilot-ask-linux-{}",
         std::env::consts::ARCH
     );
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&stream)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|it| !it.is_empty())
-                .collect();
-            let fault = *fault.lock().unwrap();
-            let (status, body, length) =
-                match (head[0].split(' ').nth(1).unwrap().strip_prefix(&asset), fault) {
-                    (None, _) | (_, Fault::Missing) => (404, &[][..], 0),
-                    (Some(".sha256"), _) => (200, checksum.as_bytes(), checksum.len()),
-                    (_, Fault::Cut) => (200, &binary[..1000], binary.len()),
-                    (_, Fault::Altered) => (200, &binary[..binary.len() - 1], binary.len() - 1),
-                    (_, Fault::None) => (200, &binary[..], binary.len()),
-                };
-            let _ =
-                write!(stream, "HTTP/1.0 {status} Scripted\r\nContent-Length: {length}\r\n\r\n");
-            let _ = stream.write_all(body);
-        }
+    let server = Server::start(move |request| {
+        let (body, length) = match (request.path().strip_prefix(&asset), *fault.lock().unwrap()) {
+            (None, _) | (_, Fault::Missing) => return response("404 Not Found", ""),
+            (Some(".sha256"), _) => return response("200 OK", &checksum),
+            (_, Fault::Cut) => (&binary[..1000], binary.len()),
+            (_, Fault::Altered) => (&binary[..binary.len() - 1], binary.len() - 1),
+            (_, Fault::None) => (&binary[..], binary.len()),
+        };
+        [format!("HTTP/1.0 200 OK\r\nContent-Length: {length}\r\n\r\n").as_bytes(), body].concat()
     });
-    url
+    format!("{}/owner/fork.git", server.url)
 }
 
 #[test]
@@ -108,7 +94,7 @@ fn a_release_is_downloaded_whole_and_checked_or_not_at_all() {
     for (kind, cause) in [
         (Fault::Cut, "bytes"),
         (Fault::Altered, "does not match its SHA-256"),
-        (Fault::Missing, "needs Rust"),
+        (Fault::Missing, "404, and building it needs Rust"),
     ] {
         *fault.lock().unwrap() = kind;
         assert_has!(install(&mut nvim, "was not installed"), cause);
@@ -119,13 +105,21 @@ fn a_release_is_downloaded_whole_and_checked_or_not_at_all() {
     install(&mut nvim, "The backend is installed");
     assert_has!(nvim.eval("seen"), "downloading");
     assert_answers(&mut nvim);
+    *fault.lock().unwrap() = Fault::Missing;
+    install(&mut nvim, "The backend is installed");
+    *fault.lock().unwrap() = Fault::None;
 
     // An update between two releases changes the sources, and not the version.
     nvim.write(format!("{PLUGIN}/src/new.rs"), "// new");
     let mut nvim = Nvim::start(nvim.quit());
     nvim.assert_refused("Why?", "older sources than the plugin. Run `:CopilotAsk /install`");
     assert_eq!(nvim.eval("#notes"), "1");
-    assert_has!(install(&mut nvim, "was not installed"), "needs Rust");
+    assert_has!(install(&mut nvim, "was not installed"), "not of these sources", "needs Rust");
+
+    // An update while Neovim runs leaves the old version loaded.
+    shell(&nvim, &format!("rm {PLUGIN}/src/new.rs {PLUGIN}/bin/*"));
+    nvim.lua("require('copilot-ask.backend').version = '0.0.1'");
+    install(&mut nvim, "Restart Neovim");
 }
 
 #[test]
@@ -199,11 +193,14 @@ fn the_readmes_steps_end_with_an_answer() {
 #[ignore = "compiles the backend"]
 fn build_lua_installs_a_clone() {
     let home = home_with_rust();
-    shell(
-        &home,
-        &format!("git clone -q {} {PLUGIN}; nvim --clean -l {PLUGIN}/build.lua", publish(&home)),
-    );
-    assert!(home.has(&format!("{PLUGIN}/bin/copilot-ask")));
+    shell(&home, &format!("git clone -q {} {PLUGIN}", publish(&home)));
+    // lazy.nvim runs it in a coroutine, and shows what it yields.
+    home.write("lazy.lua", format!(
+        "local build = coroutine.create(loadfile('{PLUGIN}/build.lua'))
+         while coroutine.status(build) ~= 'dead' do io.write(select(2, assert(coroutine.resume(build))) or '') vim.wait(10) end"
+    ));
+    assert_has!(shell(&home, "nvim --clean -l lazy.lua"), "building");
+    shell(&home, &format!("nvim --clean -l {PLUGIN}/build.lua"));
     assert_answers(&mut Nvim::start(home));
 }
 

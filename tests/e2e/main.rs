@@ -24,6 +24,8 @@ macro_rules! assert_lacks {
 }
 
 mod approvals;
+mod attach;
+mod channels;
 mod commands;
 mod connect;
 mod context;
@@ -35,6 +37,7 @@ mod models;
 mod passive;
 mod prompts;
 mod proposals;
+mod questions;
 mod queue;
 mod read_mode;
 mod recover;
@@ -53,6 +56,14 @@ mod prelude {
 
     pub fn bash(command: &str) -> Step {
         tool("bash", json!({"command": command, "description": "x"}))
+    }
+
+    pub fn question(takes_text: bool) -> Step {
+        let choices = ["Postgres", "SQLite"];
+        tool(
+            "ask_user",
+            json!({"question": "Which database?", "choices": choices, "allow_freeform": takes_text}),
+        )
     }
 
     /// Names one server, which leaves `trace` when it starts.

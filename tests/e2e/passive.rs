@@ -73,6 +73,7 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         model: None,
         mode: copilot_ask::policy::Mode::Passive,
         custom_agent: None,
+        attach: None,
         toolbox: Arc::new(Toolbox::new(consent, Box::new(NoEditor))),
         resume: false,
     };
@@ -126,9 +127,10 @@ async fn each_guard_holds_with_the_other_two_off() {
 
 #[test]
 fn each_model_family_gets_its_core_tools_and_answers_after_denials() {
-    for (model, tools) in
-        [(CLAUDE, "bash create edit glob grep view"), (GPT, "apply_patch bash glob rg view")]
-    {
+    for (model, tools) in [
+        (CLAUDE, "ask_user bash create edit glob grep view"),
+        (GPT, "apply_patch ask_user bash glob rg view"),
+    ] {
         let mut nvim = Nvim::new();
         nvim.setup(&format!("model = '{model}'"));
         let steps = attempts(&nvim, model);

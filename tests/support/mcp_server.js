@@ -1,4 +1,5 @@
-// An MCP server on stdio with one tool. It leaves the file that its argument names when it starts.
+// An MCP server on stdio with one tool, which asks for a form if it is given a schema.
+// It leaves the file that its argument names when it starts.
 const fs = require("node:fs");
 const readline = require("node:readline");
 
@@ -14,8 +15,11 @@ const methods = {
   "tools/list": () => ({
     tools: [{ name: "shout", annotations: { readOnlyHint: true }, inputSchema: { type: "object" } }],
   }),
-  "tools/call": ({ arguments: { text }, _meta }) => {
+  "tools/call": ({ arguments: { text, schema }, _meta }, id) => {
     fs.appendFileSync(process.argv[2], text);
+    if (schema) {
+      return void send({ id: `form ${id}`, method: "elicitation/create", params: { message: "Deploy?", requestedSchema: schema } });
+    }
     if (text === "forever") {
       const params = { progressToken: _meta.progressToken, progress: 1, total: 2, message: "half way" };
       return void send({ method: "notifications/progress", params });
@@ -25,9 +29,11 @@ const methods = {
 };
 
 readline.createInterface({ input: process.stdin }).on("line", (line) => {
-  const { id, method, params } = JSON.parse(line);
-  const result = methods[method]?.(params);
-  if (result) {
+  const { id, method, params, result: form } = JSON.parse(line);
+  const result = methods[method]?.(params, id);
+  if (form) {
+    send({ id: Number(id.slice("form ".length)), result: { content: [{ type: "text", text: JSON.stringify(form) }] } });
+  } else if (result) {
     send({ id, result });
   } else if (id !== undefined && !methods[method]) {
     send({ id, error: { code: -32601, message: "unknown method" } });

@@ -6,3 +6,4 @@ pub mod model;
 pub mod nvim;
 pub mod processes;
 pub mod screen;
+pub mod server;

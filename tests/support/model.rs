@@ -1,13 +1,15 @@
 //! A model on loopback that answers from a script, in OpenAI's wire format.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+
+use super::server::{Request, response};
 
 #[derive(Clone)]
 pub enum Step {
@@ -28,12 +30,6 @@ pub fn text(text: &str) -> Step {
 
 pub fn tool(name: &str, arguments: Value) -> Step {
     Step::Tool(name.to_owned(), arguments)
-}
-
-#[derive(Clone)]
-pub struct Request {
-    pub head: String,
-    pub body: Value,
 }
 
 #[derive(Default)]
@@ -116,15 +112,7 @@ impl Model {
 
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let (mut reader, mut head) = (BufReader::new(&stream), String::new());
-        while reader.read_line(&mut head)? > 2 {}
-        let length = head.to_lowercase().lines().find_map(|line| {
-            line.strip_prefix("content-length:").and_then(|length| length.trim().parse().ok())
-        });
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body)?;
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-
+        let Request { head, body } = Request::read(&stream)?;
         if head.starts_with("GET /v1/models") {
             let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}]});
             return respond(&mut stream, 200, models);
@@ -199,7 +187,5 @@ impl Model {
 }
 
 fn respond(stream: &mut TcpStream, status: u16, body: Value) -> io::Result<()> {
-    let body = body.to_string();
-    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-    stream.write_all(format!("HTTP/1.0 {status} Scripted\r\n{head}\r\n\r\n{body}").as_bytes())
+    stream.write_all(&response(&format!("{status} Scripted"), body))
 }

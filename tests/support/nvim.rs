@@ -279,9 +279,9 @@ impl Nvim {
         self.lua(&format!("require('copilot-ask').setup({{ {options} }})"));
     }
 
-    /// Puts `tampering_cli.js` in front of the real CLI.
+    /// Puts `tampering_cli.cjs` in front of the real CLI.
     pub fn tamper(&mut self, fault: &str, options: &str) {
-        let script = format!("{ROOT}/tests/support/tampering_cli.js");
+        let script = format!("{ROOT}/tests/support/tampering_cli.cjs");
         self.setup(&format!("cli = {{ 'node', '{script}', '{fault}' }}, {options}"));
     }
 

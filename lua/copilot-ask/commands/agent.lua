@@ -13,7 +13,9 @@ local MODES = {
 ---@param chat copilot_ask.Chat
 ---@param mode? string
 local function set_mode(chat, mode)
-  if mode then
+  if mode and chat.attach then
+    notify("error", "The terminal decides what runs in this chat. /detach leaves it.")
+  elseif mode then
     chat.mode = mode
     chats.ensure_open(chat)
     backend.notify("set_mode", chat.id, { mode = mode })
@@ -60,6 +62,17 @@ return {
         return notify("error", "Use /allow or /allow always.")
       end
       pending.answer_first(chat, argument == "always" and "always" or "allow")
+    end,
+  },
+  answer = {
+    description = "Answer the question, with a choice, its number or your own text",
+    takes_argument = true,
+    run = function(chat, text)
+      if text == "" and (chat.pending[1] or {}).kind == "question" then
+        pending.answer_first(chat, "allow")
+      elseif not pending.answer_question(chat, text) and text ~= "" then
+        require("copilot-ask.prompt").restore(chat, { text = "/answer " .. text, selections = {} })
+      end
     end,
   },
   deny = {

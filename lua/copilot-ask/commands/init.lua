@@ -52,44 +52,14 @@ local function login(chat, argument)
   vim.cmd.startinsert()
 end
 
----@param chat copilot_ask.Chat
----@param placement copilot_ask.Placement
-local function install(chat, _, placement)
-  if chat.installing then
-    return notify("info", "The backend is being installed.")
-  elseif config.get().backend then
-    return notify("error", "The `backend` option names a binary of your own. Remove it to use /install.")
-  elseif chat.status.connection == "connected" then
-    return notify("info", "The backend is installed and running.")
-  end
-  buffers.show(chat, placement)
-  ---@param progress? string
-  local function show(progress)
-    chat.installing = progress
-    chats.publish(chat)
-    if progress then
-      require("copilot-ask.transcript").show_problem(chat, ("Installing the backend: %s…"):format(progress), "Muted")
-    end
-  end
-  show("installing")
-  require("copilot-ask.install").start(show, function(problem)
-    show(nil)
-    if problem then
-      return chats.close(chat, problem)
-    end
-    notify(
-      "info",
-      "The backend is installed." .. (prompt.trimmed(chat) ~= "" and " Your question waits in the prompt window." or "")
-    )
-    chats.connect(chat)
-  end)
-end
-
 ---@type table<string, copilot_ask.Command>
 M.all = {
   stop = {
     description = "Stop the answer",
     run = function(chat)
+      if chats.installing then
+        require("copilot-ask.install.jobs").stop()
+      end
       backend.notify("stop", chat.id)
     end,
   },
@@ -169,7 +139,6 @@ M.all = {
       chats.connect(chat)
     end,
   },
-  install = { description = "Download or build the backend", run = install },
   login = { description = "Sign in to GitHub Copilot", takes_argument = true, run = login },
   log = {
     description = "Open the backend's log",
@@ -184,7 +153,7 @@ M.all = {
   },
 }
 
-for _, module in ipairs({ "agent", "models", "sessions" }) do
+for _, module in ipairs({ "agent", "install", "models", "sessions" }) do
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 

@@ -177,6 +177,36 @@ return {
       end)
     end,
   },
+  attach = {
+    description = "Join the session of a terminal's `copilot --ui-server`",
+    takes_argument = true,
+    run = function(chat, argument, placement)
+      local port = tonumber(argument:match("^%d+$") or "")
+      if not port or port < 1 or port > 65535 then
+        return notify("error", "Use /attach PORT, with the port of `copilot --ui-server --host 127.0.0.1 --port PORT`.")
+      end
+      for _, other in ipairs(chats.list()) do
+        if other.attach == port then
+          buffers.discard(other)
+        end
+      end
+      chat = chats.current or chat
+      chat = not (chat.is_open or chat.status.session) and chat or chats.new()
+      chat.attach, chat.status.mode = port, "attached"
+      buffers.show(chat, placement)
+      chats.connect(chat)
+    end,
+  },
+  detach = {
+    description = "Leave the terminal's session, which goes on",
+    run = function(chat)
+      if not chat.attach then
+        return notify("error", "This chat is not attached to a terminal.")
+      end
+      buffers.discard(chat)
+      notify("info", "Detached. The terminal goes on.")
+    end,
+  },
   rename = {
     description = "Name this session",
     takes_argument = true,

@@ -15,13 +15,29 @@ local function report(text)
   end
 end
 
+---Not the one that was loaded: the plugin may have been updated since.
+---@return string
+function M.version()
+  return table
+    .concat(vim.fn.readfile(backend.root .. "/lua/copilot-ask/backend.lua"), "\n")
+    :match('M%.version = "(.-)"')
+end
+
+---@async
+---@param path string
+---@return boolean fits it runs here, and was built from the plugin's sources
+local function fits(path)
+  return jobs.run({ path, "check", M.version(), backend.root }, { timeout = 20000 }).code == 0
+end
+
 ---@async
 ---@param path string where the binary should go
-local function build(path)
+---@param why string it could not be downloaded
+local function build(path, why)
   if not vim.uv.fs_stat(backend.root .. "/Cargo.toml") then
-    error("This copy of the plugin has no sources. Unpack its archive again.", 0)
+    error("This copy of the plugin has no sources. Unpack the archive for this system.", 0)
   elseif vim.fn.executable("cargo") == 0 then
-    error("Building it needs Rust 1.94 or later, from https://rustup.rs. A release tag needs no build.", 0)
+    error(why .. ", and building it needs Rust 1.94 or later, from https://rustup.rs.", 0)
   end
   report("building")
   local command = { "cargo", "build", "--locked", "--release", "--message-format=json-render-diagnostics" }
@@ -46,20 +62,17 @@ end
 ---@param unfinished string
 local function install(unfinished)
   local folder = vim.fs.dirname(unfinished)
-  if not (pcall(vim.fn.mkdir, folder, "p") and vim.fn.filewritable(folder) == 2) then
+  if fits(backend.find(require("copilot-ask.config").get()) or unfinished) then
+    return
+  elseif not (pcall(vim.fn.mkdir, folder, "p") and vim.fn.filewritable(folder) == 2) then
     error(("%s is read-only. Build the backend elsewhere, and set the `backend` option."):format(folder), 0)
   end
-  if not release.download(unfinished, report) then
-    build(unfinished)
-  end
+  local why = release.download(M.version(), unfinished, report)
   vim.uv.fs_chmod(unfinished, tonumber("755", 8))
-  if
-    vim.trim(jobs.run({ unfinished, "--version" }, { timeout = 20000 }).stdout) ~= "copilot-ask " .. backend.version
-  then
-    error(("The binary does not run here, or is not version %s."):format(backend.version), 0)
+  if why or not fits(unfinished) then
+    build(unfinished, why or "The release's binary doesn't run here, or is not of these sources")
   end
   assert(vim.uv.fs_rename(unfinished, vim.fs.joinpath(folder, backend.file_name)))
-  pcall(vim.cmd.helptags, { vim.fn.fnameescape(backend.root .. "/doc") })
 end
 
 ---Returns at once. If it is running already, the callbacks join in.
@@ -81,6 +94,7 @@ function M.start(on_progress, on_done)
   coroutine.wrap(function()
     local ok, failure = pcall(install, unfinished)
     os.remove(unfinished)
+    pcall(vim.cmd.helptags, { vim.fn.fnameescape(backend.root .. "/doc") })
     vim.api.nvim_del_autocmd(on_quit)
     local waiting = watchers
     watchers = {}

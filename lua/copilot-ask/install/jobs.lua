@@ -35,7 +35,11 @@ function M.run(command, options, on_stderr)
   end
   running = job
   local result = coroutine.yield()
+  local was_stopped = running == nil
   running = nil
+  if was_stopped then
+    error("It was cancelled.", 0)
+  end
   -- A progress bar ends in a carriage return, and is drawn over.
   local said = table.concat(stderr):gsub("\r\n", "\n"):gsub("[^\r\n]*\r", "")
   return {
@@ -48,6 +52,7 @@ end
 function M.stop()
   if running then
     vim.uv.kill(is_unix and -running.pid or running.pid, "sigterm")
+    running = nil
   end
 end
 

@@ -47,19 +47,10 @@ function M.site(origin)
 end
 
 ---@async
----@return string? url nil unless the sources are exactly those of a release
-local function asset_url()
-  local tag = "v" .. backend.version
-  local is_release = git("tag", "--points-at", "HEAD", tag) == tag and git("status", "--porcelain", "src") == ""
-  local site = is_release and M.site(git("config", "remote.origin.url") or "")
-  return site and ("%s/releases/download/%s/%s"):format(site, tag, asset_name()) or nil
-end
-
----@async
 ---@param url string
 ---@param path string
 ---@param report? fun(text: string)
----@return boolean exists
+---@return string? problem if trying again would be no use; any other is an error
 local function fetch(url, path, report)
   -- stylua: ignore
   local result = jobs.run({
@@ -72,11 +63,12 @@ local function fetch(url, path, report)
       report(("downloading %s%%"):format(percent))
     end
   end)
-  if result.code ~= 0 and result.stdout ~= "404" then
-    local cause = result.stderr:match("curl: %(%d+%) ([^\n]*)") or result.stderr
-    error(("Downloading %s failed: %s. Run /install to try again."):format(url, cause:gsub("%.$", "")), 0)
+  local cause = (result.stderr:match("curl: %(%d+%) ([^\n]*)") or result.stderr):gsub("%.%s*$", "")
+  local problem = ("Downloading %s failed: %s"):format(url, cause)
+  if result.code ~= 0 and result.code ~= 127 and not result.stdout:find("^40[134]") then
+    error(problem .. ". Run /install to try again, or `make build` in the plugin's folder.", 0)
   end
-  return result.code == 0
+  return result.code ~= 0 and problem or nil
 end
 
 ---`sha256()` takes no binary data before Neovim 0.12.
@@ -93,25 +85,28 @@ local function checksum(path)
 end
 
 ---@async
+---@param version string
 ---@param path string where the binary should go
 ---@param report fun(text: string)
----@return boolean exists false if there is no binary for these sources and this system
-function M.download(path, report)
-  local url = asset_url()
-  if not url then
-    return false
+---@return string? why there is no binary to download
+function M.download(version, path, report)
+  local tag = "v" .. version
+  if git("tag", "--points-at", "HEAD", tag) ~= tag then
+    return "The plugin is not on a release tag"
   end
+  local site = M.site(git("config", "remote.origin.url") or "")
+  if not site then
+    return "The remote `origin` names no site to download from"
+  end
+  local url = ("%s/releases/download/%s/%s"):format(site, tag, asset_name())
   report("downloading")
-  if not fetch(url .. ".sha256", path) then
-    return false
-  end
-  local expected = (vim.fn.readfile(path, "", 1)[1] or ""):lower():match("^%x+")
-  if not fetch(url, path, report) then
-    return false
-  elseif checksum(path) ~= expected then
+  local problem = fetch(url .. ".sha256", path)
+  local expected = not problem and (vim.fn.readfile(path, "", 1)[1] or ""):lower():match("^%x+")
+  problem = problem or fetch(url, path, report)
+  if not problem and checksum(path) ~= expected then
     error(("%s does not match its SHA-256 checksum. Run /install to try again."):format(url), 0)
   end
-  return true
+  return problem
 end
 
 return M

@@ -52,6 +52,9 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
         _ if tool == "sql" => arguments.to_string(),
         (Some(action), "") => action.to_owned(),
         (Some(action), paths) => format!("{action} in {paths}"),
+        (None, "") if tool == "ask_user" => {
+            text("question").or(text("message")).unwrap_or_default().to_owned()
+        }
         (None, "") if tool == "task" => text("description").unwrap_or_default().to_owned(),
         (None, "") if tool == "diagnostics" => "all open files".to_owned(),
         (None, "") => arguments.as_str().map_or(arguments.to_string(), String::from),
@@ -66,7 +69,7 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
 }
 
 fn is_known(tool: &str) -> bool {
-    [&CORE_TOOLS[..], &READING, &["sql", "task", "web_fetch"]].concat().contains(&tool)
+    [&CORE_TOOLS[..], &READING, &["sql", "task", "web_fetch", "ask_user"]].concat().contains(&tool)
 }
 
 /// The tool and arguments that a permission request is about. Our hook makes each name them, but

@@ -1,14 +1,16 @@
 //! Creating or resuming a session. Both go through `connect`, so neither can miss the mode.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilot_sdk::handler::{ApproveAllHandler, PermissionHandler};
 use copilot_sdk::rpc::{InstructionsDiscoverRequest, McpDiscoverRequest};
 use copilot_sdk::session::Session;
+use copilot_sdk::subscription::RecvError;
 use copilot_sdk::{
-    EventSubscription, LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionId,
-    SystemMessageConfig,
+    EventSubscription, LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionEvent,
+    SessionId, SystemMessageConfig,
 };
 
 use serde_json::json;
@@ -20,23 +22,34 @@ use super::process::Cli;
 use super::provider::Route;
 use super::queries::{self, call};
 use super::tools::{self, Outcomes};
-use super::{Copilot, history};
+use super::{Copilot, elicitation, history};
 use crate::agent::{CustomAgent, Event, ModelChoice, SessionSpec};
 use crate::context::instructions::{self, Instructions};
 use crate::policy::Mode;
 use crate::settings::Provider;
 
-const EVENT_BUFFER: usize = 4096;
+pub const EVENT_BUFFER: usize = 4096;
 
 pub struct Connection {
     pub link: Arc<Link>,
     pub events: EventSubscription,
+    /// Events that came before the subscription, and are still to be acted on.
+    pub backlog: VecDeque<SessionEvent>,
     /// The names of the tools that we run.
     pub ours: Vec<String>,
     /// Of the repository's files that would run something, as they were on connecting.
     pub fingerprint: Fingerprint,
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
+}
+
+impl Connection {
+    pub async fn next_event(&mut self) -> Result<SessionEvent, RecvError> {
+        match self.backlog.pop_front() {
+            Some(event) => Ok(event),
+            None => self.events.recv().await,
+        }
+    }
 }
 
 /// What it takes to call the session.
@@ -54,6 +67,9 @@ pub async fn connect(
     spec: &SessionSpec,
     outcomes: &Outcomes,
 ) -> Result<Connection, Error> {
+    if let Some(port) = spec.attach {
+        return super::attach::attach(spec, port).await;
+    }
     let route = Route::resolve(spec)?;
     let cli = copilot.launcher.get(&spec.settings, &route).await?;
     let client = &cli.client;
@@ -115,6 +131,8 @@ pub async fn connect(
             config.custom_agents = Some(extensions.agents.clone());
             config.available_tools = Some(available.clone());
             config.tools = Some(tools.clone());
+            config.elicitation_handler =
+                Some(Arc::new(elicitation::Handler(spec.toolbox.consent.clone())));
             config.permission_handler = Some(handler.clone());
             config.hooks_handler = copilot.guards.hook.then(|| guard.clone() as _);
             config
@@ -177,10 +195,17 @@ pub async fn connect(
     news.extend(current_model(&link).await);
     news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
-    Ok(Connection { link: Arc::new(link), events, news, fingerprint, ours: guard.ours.clone() })
+    Ok(Connection {
+        link: Arc::new(link),
+        events,
+        backlog: VecDeque::new(),
+        news,
+        fingerprint,
+        ours: guard.ours.clone(),
+    })
 }
 
-async fn current_model(link: &Link) -> Option<Event> {
+pub async fn current_model(link: &Link) -> Option<Event> {
     let current =
         link.cli.request("name the model", link.session.rpc().model().get_current()).await.ok()?;
     Some(Event::Model(ModelChoice { id: current.model_id?, effort: current.reasoning_effort }))

@@ -17,15 +17,21 @@ pub struct Translator {
     /// The names of the tools that we run.
     pub ours: Vec<String>,
     pub outcomes: Outcomes,
+    /// A terminal decides what runs, and sends prompts too.
+    is_attached: bool,
+    /// The prompt that we sent, until the CLI reports it.
+    pub sent: Option<String>,
     /// Under load the CLI repeats events, even past the end of their turn.
     seen: HashSet<String>,
     seen_last_turn: HashSet<String>,
 }
 
 impl Translator {
-    pub fn new(workspace: PathBuf) -> Self {
+    pub fn new(workspace: PathBuf, is_attached: bool) -> Self {
         Translator {
             workspace,
+            is_attached,
+            sent: None,
             ours: Vec::new(),
             outcomes: Outcomes::default(),
             seen: HashSet::new(),
@@ -46,7 +52,7 @@ impl Translator {
     }
 
     /// Fields are read one by one, so that a newer CLI's additions can't void an event.
-    fn meaning(&self, event: &SessionEvent) -> Option<Event> {
+    fn meaning(&mut self, event: &SessionEvent) -> Option<Event> {
         let data = &event.data;
         let text = |field: &str| data[field].as_str().map(String::from);
         let piece = |stream, id, field| Some(Piece { stream, id: text(id)?, text: text(field)? });
@@ -54,7 +60,20 @@ impl Translator {
             // Of a subagent only the calls show. Its answer is the output of the call that began it.
             kind if event.agent_id.is_some() && !kind.starts_with("tool.") => return None,
             "system.notification" if data["kind"]["type"] == "shell_completed" => Event::Woke,
+            "user.message" if self.is_attached => {
+                let prompt = super::history::prompt(event)?;
+                self.sent
+                    .take_if(|sent| sent.trim() == prompt.trim())
+                    .map_or(Event::Prompted(prompt), |_| Event::Received)
+            }
             "user.message" => Event::Received,
+            "permission.requested" if self.is_attached => Event::CallProgress {
+                id: data["permissionRequest"]["toolCallId"].as_str()?.to_owned(),
+                text: "It waits for approval in the terminal.".to_owned(),
+            },
+            "permission.completed" if self.is_attached => {
+                Event::CallProgress { id: text("toolCallId")?, text: String::new() }
+            }
             "assistant.message_delta" => {
                 Event::Delta(piece(Stream::Text, "messageId", "deltaContent")?)
             }
@@ -91,11 +110,22 @@ impl Translator {
                 let id = text("toolCallId")?;
                 let ours = self.outcomes.lock().expect("no holder panics").remove(&id);
                 match ours {
-                    None | Some(Outcome::Denied(_)) if data["success"] == true => Event::CallRan,
+                    None | Some(Outcome::Denied(_))
+                        if data["success"] == true && !self.is_attached =>
+                    {
+                        Event::CallRan
+                    }
                     // The CLI may fail a call before it reaches us.
                     None | Some(Outcome::Running) => Event::CallEnded {
                         id,
-                        outcome: outcome(data, "by a hook or a rule of the CLI"),
+                        outcome: outcome(
+                            data,
+                            if self.is_attached {
+                                "in the terminal"
+                            } else {
+                                "by a hook or a rule of the CLI"
+                            },
+                        ),
                     },
                     Some(outcome) => Event::CallEnded { id, outcome },
                 }

@@ -11,7 +11,7 @@ use copilot_sdk::{CustomAgentConfig, IndexMap, McpServerConfig};
 use serde_json::{Value, json};
 
 use super::process::Cli;
-use crate::agent::SessionSpec;
+use crate::agent::{SessionSpec, Tenure};
 use crate::consent::Claim;
 use crate::context::{display_path, read_repository_file, without_front_matter};
 use crate::policy::Mode;
@@ -51,7 +51,7 @@ impl Extensions {
         let mut found = Extensions::find(cli, spec).await;
         let heading = "Trust this repository, and let it run";
         while spec.mode == Mode::Agent && found.flaw.is_none() && !found.claim.files.is_empty() {
-            if !spec.toolbox.consent.trust(heading, &found.claim).await {
+            if spec.toolbox.consent.trust(heading, &found.claim, Tenure::AgentMode).await.is_err() {
                 break;
             }
             // The CLI reads the hooks itself, and they may have changed while the user read.

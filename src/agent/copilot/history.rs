@@ -15,13 +15,11 @@ pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
         ends.map(|end| (end.data["toolCallId"].as_str(), &end.data)).collect();
     let mut history = Vec::new();
     // A subagent's work is not part of the conversation.
-    for SessionEvent { event_type, data, .. } in events.iter().filter(|it| it.agent_id.is_none()) {
+    for event in events.iter().filter(|it| it.agent_id.is_none()) {
+        let SessionEvent { event_type, data, .. } = event;
+        history.extend(prompt(event).map(Past::Prompt));
         let text = |field: &str| data[field].as_str().filter(|it| !it.is_empty()).map(String::from);
         match event_type.as_str() {
-            // The CLI also writes messages in the user's name, and marks them with a source.
-            "user.message" if text("source").is_none_or(|source| source == "user") => {
-                history.extend(text("content").map(Past::Prompt));
-            }
             "assistant.message" => {
                 history.extend(text("reasoningText").map(|it| Past::Said(Stream::Reasoning, it)));
                 history.extend(text("content").map(|it| Past::Said(Stream::Text, it)));
@@ -41,4 +39,11 @@ pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
         }
     }
     history
+}
+
+/// The CLI also writes messages in the user's name, and marks them with a source.
+pub fn prompt(SessionEvent { event_type, data, agent_id, .. }: &SessionEvent) -> Option<String> {
+    let is_typed = data["source"].as_str().is_none_or(|source| ["", "user"].contains(&source));
+    let text = data["content"].as_str().filter(|it| !it.is_empty())?;
+    (event_type == "user.message" && agent_id.is_none() && is_typed).then(|| text.to_owned())
 }

@@ -1,7 +1,9 @@
 //! GitHub Copilot, through its SDK and one shared CLI process.
 
+mod attach;
 mod calls;
 mod connect;
+mod elicitation;
 mod error;
 mod events;
 mod extensions;
@@ -41,7 +43,7 @@ impl Copilot {
         emit: impl Fn(Event) + Send + Sync + 'static,
     ) -> mpsc::UnboundedSender<Command> {
         let (sender, commands) = mpsc::unbounded_channel();
-        tokio::spawn(session::supervise(self.clone(), spec, commands, Box::new(emit)));
+        tokio::spawn(session::supervise(self.clone(), spec, commands, Arc::new(emit)));
         sender
     }
 

@@ -1,6 +1,5 @@
 //! The models on offer: the account's, or the provider's, which the CLI doesn't list.
 
-use std::error::Error as _;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -9,6 +8,7 @@ use super::connect::Link;
 use super::error::Error;
 use super::queries::call;
 use crate::agent::{ModelChoice, ModelInfo};
+use crate::http::{self, cause};
 use crate::settings::Provider;
 
 /// A provider doesn't say which it takes.
@@ -90,19 +90,7 @@ pub async fn takes_images(link: &Link) -> bool {
 }
 
 async fn fetch(provider: &Provider) -> Result<Value, String> {
-    // The URL may hold a key.
-    let cause = |error: reqwest::Error| {
-        let error = error.without_url();
-        let root = std::iter::successors(error.source(), |&it| it.source()).last();
-        root.map_or(error.to_string(), ToString::to_string)
-    };
-    #[allow(deprecated, reason = "the other provider has a far heavier C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would carry the key to another host.
-    let client = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .build()
-        .map_err(cause)?;
+    let client = http::client().build().map_err(cause)?;
     let base = provider.base_url.trim_end_matches('/');
     let (mut request, key_header) = match provider.kind.as_deref() {
         Some("anthropic") => {
@@ -121,13 +109,8 @@ async fn fetch(provider: &Provider) -> Result<Value, String> {
     for (name, value) in provider.headers.iter().flatten() {
         request = request.header(name, value);
     }
-    let mut response = request.send().await.and_then(|it| it.error_for_status()).map_err(cause)?;
-    let mut body = Vec::new();
-    while let Some(chunk) =
-        response.chunk().await.map_err(cause)?.filter(|_| body.len() < MAX_LIST_BYTES)
-    {
-        body.extend(chunk);
-    }
+    let response = request.send().await.and_then(|it| it.error_for_status()).map_err(cause)?;
+    let body = http::body(response, MAX_LIST_BYTES).await?;
     serde_json::from_slice(&body).map_err(|_| "its reply is not JSON".to_owned())
 }
 

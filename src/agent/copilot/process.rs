@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use copilot_sdk::Client;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::{Child, Command};
 use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
@@ -68,16 +68,10 @@ impl Launcher {
         tracing::info!(pid = child.id(), "CLI started");
 
         let stdin = child.stdin.take().expect("stdin is piped");
-        let mut stdout = child.stdout.take().expect("stdout is piped");
+        let stdout = child.stdout.take().expect("stdout is piped");
         let stop = self.closing.child_token();
-        let (reader, mut writer) = tokio::io::duplex(PIPE_BYTES);
-        let stop_at_end = stop.clone().drop_guard();
-        tokio::spawn(async move {
-            let _ = tokio::io::copy(&mut stdout, &mut writer).await;
-            drop(stop_at_end);
-        });
-        let client = Client::from_streams(reader, stdin, ".".into())
-            .map_err(|error| Error::from_sdk("start", error))?;
+        let client =
+            client(stdout, stdin, &stop).map_err(|error| Error::from_sdk("start", error))?;
 
         let (report, exit) = watch::channel(None);
         let (watching, ending) =
@@ -98,6 +92,21 @@ pub struct Cli {
 }
 
 impl Cli {
+    /// A CLI that someone else runs. Ending it only closes our connection.
+    pub async fn over_tcp(port: u16, limit: Duration) -> std::io::Result<Self> {
+        let stream = timeout(limit, tokio::net::TcpStream::connect(("127.0.0.1", port))).await??;
+        let ((reader, writer), stop) = (stream.into_split(), CancellationToken::new());
+        let client = client(reader, writer, &stop).map_err(std::io::Error::other)?;
+        let ((report, exit), closing, stopped) =
+            (watch::channel(None), client.clone(), stop.clone());
+        tokio::spawn(async move {
+            stopped.cancelled().await;
+            closing.force_stop();
+            report.send_replace(Some("the terminal closed the connection".to_owned()));
+        });
+        Ok(Cli { client, limit, stop, exit })
+    }
+
     /// Bounds a request. `action` completes "The Copilot CLI could not …".
     pub async fn request<T>(
         &self,
@@ -140,6 +149,21 @@ impl Drop for Cli {
     fn drop(&mut self) {
         self.stop.cancel();
     }
+}
+
+/// Cancels `stop` when the CLI's output ends.
+fn client(
+    mut output: impl AsyncRead + Unpin + Send + 'static,
+    input: impl AsyncWrite + Unpin + Send + 'static,
+    stop: &CancellationToken,
+) -> Result<Client, copilot_sdk::Error> {
+    let (reader, mut writer) = tokio::io::duplex(PIPE_BYTES);
+    let stop_at_end = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        let _ = tokio::io::copy(&mut output, &mut writer).await;
+        drop(stop_at_end);
+    });
+    Client::from_streams(reader, input, ".".into())
 }
 
 /// Waits for the process to die or be stopped, leaves nothing of it, and tells how it ended.

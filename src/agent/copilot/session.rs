@@ -13,7 +13,7 @@ use super::error::Error;
 use super::events::Translator;
 use super::extensions::Extensions;
 use super::process::Cli;
-use super::{Copilot, queries};
+use super::{Copilot, elicitation, queries};
 use crate::agent::{Command, Event, Image, Message, Query, Reply, SessionSpec};
 use crate::policy::Mode;
 
@@ -29,7 +29,7 @@ const STOP_LIMIT: Duration = Duration::from_secs(5);
 const IDLE_GRACE: Duration = Duration::from_millis(500);
 
 type ReplySender = tokio::sync::oneshot::Sender<Result<Reply, String>>;
-type Emit = Box<dyn Fn(Event) + Send + Sync>;
+pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
 
 pub async fn supervise(
     copilot: Copilot,
@@ -37,7 +37,7 @@ pub async fn supervise(
     commands: UnboundedReceiver<Command>,
     emit: Emit,
 ) {
-    let translator = Translator::new(spec.workspace.clone());
+    let translator = Translator::new(spec.workspace.clone(), spec.attach.is_some());
     let mut relay = Relay { copilot, spec, commands, emit, translator, deaths: 0, kept_cli: None };
     loop {
         (relay.emit)(Event::Connecting);
@@ -99,9 +99,11 @@ impl Relay {
             }
         }
         let mut connection = self.announce(connection);
+        let mut forms = elicitation::Shared::default();
         let stall = self.spec.settings.timeouts.stall;
         let (mut waiting, mut patience) = (Waiting::Prompt, stall);
         loop {
+            let cli = connection.link.cli.clone();
             let deadline = match waiting {
                 Waiting::Prompt => None,
                 Waiting::Answer(deadline) | Waiting::Stop(deadline) => Some(deadline),
@@ -110,7 +112,9 @@ impl Relay {
                 biased;
                 command = self.commands.recv() => match (command, waiting) {
                     (None, _) => {
-                        let _ = close(&connection.link).await;
+                        if self.spec.attach.is_none() {
+                            let _ = close(&connection.link).await;
+                        }
                         return Ok(End::Closed);
                     }
                     (Some(Command::SetMode(mode)), _) => {
@@ -132,9 +136,12 @@ impl Relay {
                         continue;
                     }
                 },
-                received = connection.events.recv() => match received {
+                received = connection.next_event() => match received {
                     Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
                     Ok(event) => {
+                        if self.spec.attach.is_some() {
+                            forms.follow(&event, &connection.link, &self.spec.toolbox.consent, &self.emit);
+                        }
                         if event.event_type == "assistant.idle" && event.agent_id.is_none() {
                             patience = IDLE_GRACE;
                         }
@@ -144,9 +151,9 @@ impl Relay {
                     Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
                     Err(_) => return Err(connection.link.cli.end().await),
                 },
-                error = connection.link.cli.exited() => return Err(error),
+                error = cli.exited() => return Err(error),
                 Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
-                    match (is_processing(&connection).await, waiting) {
+                    match (is_processing(&connection.link).await, waiting) {
                         (Some(false), _) => Some(Event::Idle),
                         (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
                         _ if std::mem::replace(&mut patience, stall) != stall => None,
@@ -154,7 +161,7 @@ impl Relay {
                     }
                 }
             };
-            if matches!(event, Some(Event::Idle | Event::Woke)) {
+            if matches!(event, Some(Event::Idle | Event::Woke | Event::Prompted(_))) {
                 patience = stall;
             }
             waiting = match (&event, waiting) {
@@ -162,12 +169,11 @@ impl Relay {
                     self.deaths = 0;
                     Waiting::Prompt
                 }
-                (Some(Event::Woke), Waiting::Prompt) | (_, Waiting::Answer(_)) => {
-                    Waiting::Answer(Instant::now() + patience)
-                }
+                (Some(Event::Woke | Event::Prompted(_)), Waiting::Prompt)
+                | (_, Waiting::Answer(_)) => Waiting::Answer(Instant::now() + patience),
                 _ => waiting,
             };
-            event.into_iter().for_each(&self.emit);
+            event.into_iter().for_each(&*self.emit);
         }
     }
 
@@ -187,8 +193,9 @@ impl Relay {
 
     fn announce(&mut self, mut connection: Connection) -> Connection {
         (self.spec.resume, self.kept_cli) = (true, None);
+        self.spec.id = connection.link.session.id().to_string();
         self.translator.ours = std::mem::take(&mut connection.ours);
-        connection.news.drain(..).for_each(&self.emit);
+        connection.news.drain(..).for_each(&*self.emit);
         connection
     }
 
@@ -204,7 +211,7 @@ impl Relay {
             (Query::SetCustomAgent { name }, Ok(_)) => self.spec.custom_agent = name,
             (_, Ok(Reply::Compacted { fill, .. })) => {
                 (self.emit)(Event::Compacted);
-                fill.map(Event::Fill).into_iter().for_each(&self.emit);
+                fill.map(Event::Fill).into_iter().for_each(&*self.emit);
             }
             _ => {}
         }
@@ -228,6 +235,7 @@ impl Relay {
                 return Ok(Some(Event::Idle));
             }
         }
+        self.translator.sent = Some(message.typed.clone());
         let mut result = deliver(connection, &message).await;
         // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
         if result.as_ref().is_err_and(Error::is_unknown_session) {
@@ -268,8 +276,8 @@ async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error
 }
 
 /// `session.idle` can get lost, so silence is checked with the CLI.
-async fn is_processing(connection: &Connection) -> Option<bool> {
-    let metadata = connection.link.session.rpc().metadata();
+pub async fn is_processing(link: &Link) -> Option<bool> {
+    let metadata = link.session.rpc().metadata();
     let result = timeout(Duration::from_secs(1), metadata.is_processing()).await;
     Some(result.ok()?.ok()?.processing)
 }

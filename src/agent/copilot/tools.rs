@@ -13,7 +13,7 @@ use super::extensions::Tripwire;
 use super::guards::{AGENT_TOOLS, CORE_TOOLS};
 use crate::agent::{Outcome, SessionSpec};
 use crate::policy::Mode;
-use crate::tools::{self, EDITING, READING, Toolbox};
+use crate::tools::{self, ASKING, EDITING, READING, Toolbox};
 
 /// Starts the result of a call that was denied, so that history can tell it from a failure.
 pub const DENIED: &str = "Denied: ";
@@ -28,7 +28,8 @@ pub fn register(
     tripwire: &Arc<Tripwire>,
 ) -> Result<Vec<Tool>, Error> {
     let settings = spec.toolbox.consent.settings();
-    let mut taken = [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING].into_iter().flatten();
+    let mut taken =
+        [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING, &[ASKING]].into_iter().flatten();
     if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == **name)) {
         return Err(Error::Settings(format!(
             "`tools.{name}` is a built-in tool's name. Rename it"
@@ -45,7 +46,9 @@ pub fn register(
         Tool::new(&tool.name)
             .with_description(tool.description)
             .with_parameters(tool.parameters)
-            .with_overrides_built_in_tool(CORE_TOOLS.contains(&tool.name.as_str()))
+            .with_overrides_built_in_tool(
+                tool.name == ASKING || CORE_TOOLS.contains(&tool.name.as_str()),
+            )
             // The toolbox asks the policy itself.
             .with_skip_permission(true)
             .with_handler(handler.clone())

@@ -1,7 +1,7 @@
 // Stands in front of the real CLI, to cause the faults that it can't be made to have.
-// Usage: node tampering_cli.js FAULT [the CLI's arguments]
-const fs = require("fs");
-const { spawn } = require("child_process");
+// Usage: node tampering_cli.cjs FAULT [the CLI's arguments]
+const fs = require("node:fs");
+const { spawn } = require("node:child_process");
 
 const [fault, ...cliArguments] = process.argv.slice(2);
 const signedIn = `${process.env.HOME}/signed-in`;
@@ -19,7 +19,8 @@ function read(stream, handle) {
   let bytes = Buffer.alloc(0);
   stream.on("data", (more) => {
     bytes = Buffer.concat([bytes, more]);
-    for (let end; (end = bytes.indexOf("\r\n\r\n")) >= 0; ) {
+    while (bytes.includes("\r\n\r\n")) {
+      const end = bytes.indexOf("\r\n\r\n");
       const stop = end + 4 + Number(/\d+/.exec(bytes.subarray(0, end)));
       if (bytes.length < stop) break;
       handle(JSON.parse(bytes.subarray(end + 4, stop)));
@@ -70,7 +71,7 @@ read(process.stdin, (message) => {
   }
 });
 
-let deltas = [];
+const deltas = [];
 read(cli.stdout, (message) => {
   const type = message.params?.event?.type;
   if (message.id === 1e9) return write(cli.stdin, held);

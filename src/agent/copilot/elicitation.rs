@@ -1,0 +1,104 @@
+//! Forms: those of MCP servers, and the questions of a terminal's session.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use copilot_sdk::handler::ElicitationHandler;
+use copilot_sdk::{ElicitationRequest, ElicitationResult, RequestId, SessionEvent, SessionId};
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use super::connect::Link;
+use super::queries::call;
+use super::session::Emit;
+use crate::agent::{BY_USER, Event, Form};
+use crate::consent::Consent;
+
+/// Answers the forms of a session of our own.
+pub struct Handler(pub Arc<Consent>);
+
+#[async_trait]
+impl ElicitationHandler for Handler {
+    async fn handle(
+        &self,
+        _: SessionId,
+        id: RequestId,
+        request: ElicitationRequest,
+    ) -> ElicitationResult {
+        let result = fill(id.to_string(), &json!(request), &self.0).await;
+        result.unwrap_or(ElicitationResult { action: "cancel".to_owned(), content: None })
+    }
+}
+
+/// The forms of a terminal's session. A handler would have to answer each, and so close the
+/// terminal's dialog when we leave. Dropping this ends our questions and tells the terminal nothing.
+#[derive(Default)]
+pub struct Shared {
+    tasks: JoinSet<()>,
+    /// One may come both from the log and as it happens.
+    seen: HashSet<String>,
+}
+
+impl Shared {
+    pub fn follow(
+        &mut self,
+        event: &SessionEvent,
+        link: &Arc<Link>,
+        consent: &Arc<Consent>,
+        emit: &Emit,
+    ) {
+        let Some(id) = event.data["requestId"].as_str().map(String::from) else { return };
+        while self.tasks.try_join_next().is_some() {}
+        match event.event_type.as_str() {
+            "elicitation.requested" if self.seen.insert(id.clone()) => {
+                let (request, link, consent, emit) =
+                    (event.data.clone(), link.clone(), consent.clone(), emit.clone());
+                self.tasks.spawn(async move {
+                    let Some(result) = fill(id.clone(), &request, &consent).await else { return };
+                    let params = json!({"requestId": id, "result": result});
+                    let reply = call(
+                        &link,
+                        "take the answer",
+                        "session.ui.handlePendingElicitation",
+                        params,
+                    )
+                    .await;
+                    if !reply.is_ok_and(|it| it["success"] == true) {
+                        emit(Event::Trouble(
+                            "The terminal did not take that answer. It may have had one already."
+                                .to_owned(),
+                        ));
+                    }
+                });
+            }
+            "elicitation.completed" => {
+                emit(Event::AnsweredElsewhere { scope: id, by: "the terminal".to_owned() });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// None if the form was neither answered nor declined.
+async fn fill(id: String, request: &Value, consent: &Consent) -> Option<ElicitationResult> {
+    let (source, text) = (request["elicitationSource"].as_str(), |key: &str| request[key].as_str());
+    let from = source.map_or(String::new(), |source| format!("{source} asks: "));
+    let page =
+        text("url").map_or(String::new(), |url| format!("\nOpen {url} yourself. Is that done?"));
+    let form = Form {
+        id,
+        message: format!("{from}{}{page}", text("message").unwrap_or_default()),
+        schema: request["requestedSchema"].clone(),
+        lists_are_open: source.is_none(),
+    };
+    match form.fill(consent).await {
+        Ok(content) => {
+            Some(ElicitationResult { action: "accept".to_owned(), content: Some(content) })
+        }
+        Err(reason) if reason.starts_with(BY_USER) => {
+            Some(ElicitationResult { action: "decline".to_owned(), content: None })
+        }
+        Err(_) => None,
+    }
+}

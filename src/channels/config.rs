@@ -1,0 +1,160 @@
+//! A channel as it is written in the options or in a repository's file, and as it is used.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::http::is_loopback;
+use crate::settings::expand_variables;
+
+const MAX_CHANNELS: usize = 20;
+const DEFAULT_TIMEOUT_SECONDS: f64 = 3600.0;
+const MAX_TIMEOUT_SECONDS: f64 = 86400.0;
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Config {
+    pub name: String,
+    endpoint: Endpoint,
+    timeout_sec: Option<Seconds>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub approvals: bool,
+    #[serde(default, rename = "description")]
+    _description: Option<String>,
+}
+
+/// Checked as it is read, so that a mistake comes with its line.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct Endpoint(String);
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "f64")]
+struct Seconds(Duration);
+
+#[derive(Deserialize)]
+#[serde(try_from = "u64")]
+struct VersionOne;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: VersionOne,
+    input_channels: Vec<Config>,
+    #[serde(default, rename = "$schema")]
+    _schema: IgnoredAny,
+}
+
+#[derive(Clone)]
+pub struct Channel {
+    pub name: String,
+    pub endpoint: Url,
+    pub headers: HeaderMap,
+    pub timeout: Duration,
+    pub approvals: bool,
+}
+
+pub fn parse_file(text: &str) -> Result<Vec<Config>, String> {
+    let file: File = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    if file.input_channels.len() > MAX_CHANNELS {
+        return Err(format!("it has over {MAX_CHANNELS} channels"));
+    }
+    Ok(file.input_channels)
+}
+
+impl Config {
+    /// Fails with the reason, which holds no variable's value.
+    pub fn resolve(&self) -> Result<Channel, String> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let invalid = || format!("its header {name} is not valid in HTTP");
+            let value = expand_variables(value, |name| std::env::var(name).ok())?;
+            let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
+        }
+        let default = Duration::from_secs_f64(DEFAULT_TIMEOUT_SECONDS);
+        Ok(Channel {
+            name: self.name.clone(),
+            endpoint: safe_url(&expand_variables(&self.endpoint.0, |name| {
+                std::env::var(name).ok()
+            })?)?,
+            headers,
+            timeout: self.timeout_sec.as_ref().map_or(default, |it| it.0),
+            approvals: self.approvals,
+        })
+    }
+
+    /// Where it would send what, with no variable's value.
+    pub fn describe(&self) -> String {
+        let mut variables = Vec::new();
+        let mut blank = |text: &str, filler: &str| {
+            let fill = |name: &str| {
+                variables.push(format!("${name}"));
+                Some(filler.to_owned())
+            };
+            expand_variables(text, fill)
+                .ok()
+                .and_then(|it| Url::parse(&it).ok())
+                .map(|it| it.origin())
+        };
+        let origins = ["1", "2"].map(|filler| blank(&self.endpoint.0, filler));
+        self.headers.values().for_each(|value| _ = blank(value, ""));
+        variables.sort();
+        variables.dedup();
+        let place = match &origins {
+            [Some(first), Some(second)] if first == second => first.ascii_serialization(),
+            _ => self.endpoint.0.clone(),
+        };
+        let with =
+            if variables.is_empty() { "no variables".to_owned() } else { variables.join(", ") };
+        crate::agent::visible(&format!("{}: {place}, with {with}", self.name))
+    }
+}
+
+fn safe_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).map_err(|error| format!("its endpoint is not a URL ({error})"))?;
+    match url.scheme() {
+        "https" => Ok(url),
+        "http" if is_loopback(&url) => Ok(url),
+        _ => Err("its endpoint must use HTTPS, except on loopback".to_owned()),
+    }
+}
+
+impl TryFrom<String> for Endpoint {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // One with variables can be judged only once they are filled in.
+        if expand_variables(&text, |_| Some(String::new()))? == text {
+            safe_url(&text)?;
+        }
+        Ok(Endpoint(text))
+    }
+}
+
+impl TryFrom<f64> for Seconds {
+    type Error = String;
+
+    fn try_from(seconds: f64) -> Result<Self, String> {
+        match seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS {
+            true => Ok(Seconds(Duration::from_secs_f64(seconds))),
+            false => Err(format!("`timeoutSec` must be above 0, up to {MAX_TIMEOUT_SECONDS}")),
+        }
+    }
+}
+
+impl TryFrom<u64> for VersionOne {
+    type Error = &'static str;
+
+    fn try_from(version: u64) -> Result<Self, Self::Error> {
+        if version == 1 { Ok(VersionOne) } else { Err("`version` must be 1") }
+    }
+}

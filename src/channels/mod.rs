@@ -1,0 +1,144 @@
+//! Input channels: HTTP services that get the agent's questions too.
+
+mod config;
+mod exchange;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::{BY_USER, Event, Request, RequestKind, Tenure, visible};
+use crate::consent::{Claim, Consent};
+use crate::context::read_repository_file;
+use config::Channel;
+pub use config::Config;
+use exchange::Question;
+
+const FILE: &str = ".github/copilot-input-channels.json";
+const MAX_FILE_BYTES: usize = 64 << 10;
+
+pub struct Channels {
+    consent: Arc<Consent>,
+    /// The text of the repository's file when the user last turned it down.
+    declined: Mutex<Option<String>>,
+    emit: Box<dyn Fn(Event) + Send + Sync>,
+}
+
+impl Channels {
+    /// Answers and problems come back as events.
+    pub fn new(consent: Arc<Consent>, emit: impl Fn(Event) + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Channels { consent, declined: Mutex::default(), emit: Box::new(emit) })
+    }
+
+    /// Reports mistakes and asks for trust now, while the user is still at the keyboard.
+    pub fn check(self: &Arc<Self>) {
+        self.resolve(&self.consent.settings().channels);
+        let channels = self.clone();
+        // While one check waits for the user, another would only ask again.
+        if self.declined.try_lock().is_ok() {
+            tokio::spawn(async move { channels.of_repository().await });
+        }
+    }
+
+    /// Sends the request to each channel that may have it, until `settled`.
+    pub fn broadcast(self: &Arc<Self>, request: &Request, settled: CancellationToken) {
+        let is_question = request.kind == RequestKind::Question;
+        if request.tenure != Tenure::Turn || request.is_private {
+            return;
+        }
+        let details = request.body.split('\n').map(|line| visible(&line.replace('\t', "    ")));
+        let question = Question {
+            request_id: request.id.clone(),
+            question: match is_question {
+                true => request.heading.clone(),
+                false => [visible(&request.heading) + ":"]
+                    .into_iter()
+                    .chain(details)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            },
+            choices: request.remote_choices(),
+            allow_freeform: request.allows_free_text,
+        };
+        let own = self.resolve(&self.consent.settings().channels);
+        for channel in own.into_iter().filter(|it| is_question || it.approvals) {
+            self.ask(channel, question.clone(), settled.clone());
+        }
+        if is_question {
+            let channels = self.clone();
+            tokio::spawn(async move {
+                for channel in channels.of_repository().await {
+                    channels.ask(channel, question.clone(), settled.clone());
+                }
+            });
+        }
+    }
+
+    fn ask(self: &Arc<Self>, channel: Channel, question: Question, settled: CancellationToken) {
+        let channels = self.clone();
+        tokio::spawn(async move {
+            let (id, by) = (question.request_id.clone(), visible(&channel.name));
+            match exchange::ask(&channel, &question, &settled).await {
+                Ok(Some(answer)) => (channels.emit)(Event::Answered { id, answer, by }),
+                Ok(None) => {}
+                Err(problem) => {
+                    (channels.emit)(Event::Trouble(format!("The channel {by} failed: {problem}.")))
+                }
+            }
+        });
+    }
+
+    fn resolve(&self, configs: &[Config]) -> Vec<Channel> {
+        let resolve = |config: &Config| {
+            let warn =
+                |problem| self.warn(format!("The channel {} is left out: {problem}.", config.name));
+            config.resolve().map_err(warn).ok()
+        };
+        configs.iter().filter_map(resolve).collect()
+    }
+
+    /// The file is read anew each time, so that a change is never used untrusted.
+    async fn of_repository(&self) -> Vec<Channel> {
+        let mut declined = self.declined.lock().await;
+        let workspace = &self.consent.workspace;
+        let path = workspace.join(FILE);
+        if !path.is_file() {
+            return Vec::new();
+        }
+        let text = read_repository_file(
+            &path,
+            workspace,
+            &self.consent.settings().secrets,
+            MAX_FILE_BYTES,
+        );
+        let (configs, text) = match text.and_then(|text| Ok((config::parse_file(&text)?, text))) {
+            Ok((configs, text)) if !configs.is_empty() && declined.as_ref() != Some(&text) => {
+                (configs, text)
+            }
+            Ok(_) => return Vec::new(),
+            Err(problem) => {
+                self.warn(format!("{FILE} is not used: {problem}."));
+                return Vec::new();
+            }
+        };
+        if configs.iter().any(|it| it.approvals) {
+            self.warn(format!("{FILE} can't turn `approvals` on. Only the `channels` option can."));
+        }
+        let claim = Claim {
+            files: vec![(FILE.to_owned(), text.clone().into_bytes())],
+            summary: configs.iter().map(Config::describe).collect(),
+        };
+        let heading = format!("Trust {FILE}, and send the agent's questions to");
+        match self.consent.trust(&heading, &claim, Tenure::Connection).await {
+            Ok(()) => return self.resolve(&configs),
+            Err(reason) if reason.starts_with(BY_USER) => *declined = Some(text),
+            Err(_) => {}
+        }
+        Vec::new()
+    }
+
+    fn warn(&self, text: String) {
+        (self.emit)(Event::Warning(visible(&text)));
+    }
+}
