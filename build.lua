@@ -18,12 +18,12 @@ while not is_done do
     -- lazy.nvim shows what is yielded, and resumes on its next tick.
     coroutine.yield(progress)
   else
-    io.stderr:write(progress and progress .. "\n" or "")
+    io.write(progress and progress .. "\n" or "")
     vim.wait(1000)
   end
 end
 if failure and not is_in_lazy then
-  io.stderr:write(failure, "\n")
+  io.write(failure, "\n")
   os.exit(1)
 elseif failure then
   error(failure, 0)

@@ -42,7 +42,7 @@ pub struct Attempt {
     pub call: Call,
     pub mode: Mode,
     pub settings: Arc<Settings>,
-    turn: CancellationToken,
+    pub turn: CancellationToken,
 }
 
 impl Consent {
@@ -159,13 +159,9 @@ impl Attempt {
 
     pub async fn ask(&self, request: Request) -> Answer {
         self.check_turn()?;
-        self.consent
-            .ask(Request {
-                call: Some((self.id.clone(), self.call.clone())),
-                tenure: Tenure::Turn,
-                ..request
-            })
-            .await
+        let call = Some((self.id.clone(), self.call.clone()));
+        let answer = self.consent.ask(Request { call, tenure: Tenure::Turn, ..request });
+        self.turn.run_until_cancelled(answer).await.unwrap_or(Err(TURN_ENDED.to_owned()))
     }
 
     fn approval(&self, access: Access, arguments: &serde_json::Value) -> Request {
@@ -176,9 +172,15 @@ impl Attempt {
                 format!("Read, although {}", file.concern().unwrap_or_default()),
                 display_path(&file.real, workspace),
             ),
-            Access::Shell { command, detached } => {
+            Access::Shell { command, directory, detached } => {
                 let how = if detached { ", and keep running after Neovim quits" } else { "" };
-                request(format!("Run in {}{how}", workspace.display()), command)
+                request(
+                    format!(
+                        "Run in {}{how}",
+                        directory.map_or(workspace.clone(), |it| workspace.join(it)).display()
+                    ),
+                    command,
+                )
             }
             Access::Url(url) => request("Fetch".to_owned(), url),
             Access::Question | Access::Bookkeeping | Access::Other => Request {

@@ -6,9 +6,13 @@ use reqwest::{Client, ClientBuilder, Response, Url};
 
 /// It follows no redirect, which would carry a key to another host.
 pub fn client() -> ClientBuilder {
+    prepare_tls();
+    Client::builder().redirect(reqwest::redirect::Policy::none())
+}
+
+pub fn prepare_tls() {
     #[allow(deprecated, reason = "the other provider has a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().redirect(reqwest::redirect::Policy::none())
 }
 
 /// Without the URL, which may hold a key.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::chat::{Change, Level, Transcript};
 
+const FOLDER: &str = "journal";
 const HEADER: &[u8] = b"{\"version\":1}\n";
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -21,8 +22,8 @@ pub struct Journal {
 
 impl Journal {
     /// Reads back what the session's journal holds, if it has one.
-    pub fn open(folder: &Path, session: &str) -> (Self, Transcript) {
-        let path = path_for(folder, session);
+    pub fn open(state: &Path, session: &str) -> (Self, Transcript) {
+        let path = path_for(state, session);
         let transcript = read(&path).unwrap_or_else(|error| {
             let mut transcript = Transcript::default();
             if path.is_file() {
@@ -42,8 +43,8 @@ impl Journal {
 
     /// Files it under the id that the agent gave the session, unless that has a journal already.
     pub fn rename(&mut self, session: &str) {
-        let path = path_for(self.path.parent().unwrap_or(&self.path), session);
-        if !path.exists() && (self.file.is_none() || fs::rename(&self.path, &path).is_ok()) {
+        let path = self.path.with_file_name(file_name(session, "jsonl"));
+        if !path.exists() && (!self.path.exists() || fs::rename(&self.path, &path).is_ok()) {
             self.path = path;
         }
     }
@@ -65,23 +66,30 @@ impl Journal {
     }
 }
 
-pub fn delete(folder: &Path, session: &str) {
-    let _ = fs::remove_file(path_for(folder, session));
+pub fn delete(state: &Path, session: &str) {
+    let _ = fs::remove_file(path_for(state, session));
 }
 
 /// Gives a fork the partial answers and attachments of its original.
-pub fn copy(folder: &Path, session: &str, fork: &str) {
-    let _ = fs::copy(path_for(folder, session), path_for(folder, fork));
+pub fn copy(state: &Path, session: &str, fork: &str) {
+    let _ = fs::copy(path_for(state, session), path_for(state, fork));
 }
 
-/// Another client of the CLI may have chosen the id.
-fn path_for(folder: &Path, session: &str) -> PathBuf {
-    folder.join(session.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_") + ".jsonl")
+fn path_for(state: &Path, session: &str) -> PathBuf {
+    state.join(FOLDER).join(file_name(session, "jsonl"))
+}
+
+/// An agent, or another client of it, may have chosen the id.
+pub fn file_name(session: &str, extension: &str) -> String {
+    format!(
+        "{}.{extension}",
+        session.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+    )
 }
 
 /// Deletes the journals that nothing was added to for 30 days.
-pub fn prune(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+pub fn prune(state: &Path) {
+    for entry in fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten() {
         let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
         if matches!(age, Ok(Ok(age)) if age > MAX_AGE) {
             let _ = fs::remove_file(entry.path());
@@ -98,11 +106,15 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
-fn create(path: &Path) -> io::Result<File> {
+pub fn private_folder(path: &Path) -> io::Result<()> {
     let mut folder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(path.parent().unwrap_or(path))?;
+    folder.recursive(true).create(path)
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    private_folder(path.parent().unwrap_or(path))?;
     let mut file = private_file().append(true).open(path)?;
     if file.metadata()?.len() == 0 {
         file.write_all(HEADER)?;
@@ -137,6 +149,7 @@ mod tests {
     #[test]
     fn a_journal_from_before_agent_mode_opens_whole() {
         let folder = tempfile::tempdir().unwrap();
+        private_folder(&folder.path().join(FOLDER)).unwrap();
         let lines = r#"{"version":1}
 {"push":{"prompt":{"text":"Why?","expansion":null,"purpose":"question","attachments":[]}}}
 {"push":{"call":{"call":{"tool":"apply_patch","target":"a","place":null,"edits":[{"path":"/a","edit":{"kind":"unsupported","reason":"it deletes the file"}}]},"outcome":"running"}}}
@@ -145,7 +158,7 @@ mod tests {
 {"append":[2,"cause."]}
 "end_turn"
 "#;
-        fs::write(folder.path().join("s.jsonl"), lines).unwrap();
+        fs::write(path_for(folder.path(), "s"), lines).unwrap();
         let (_, transcript) = Journal::open(folder.path(), "s");
         assert_eq!((transcript.parts().len(), transcript.denied()), (3, 1));
         assert_eq!(transcript.parts()[2], Part::Text("Because.".to_owned()));

@@ -1,59 +1,95 @@
 mod sources;
 
-use std::ffi::OsStr;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::{Args, Parser};
+use copilot_ask::agent::acp::bridge;
 use copilot_ask::{editor, log};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The exit code by which the plugin knows that it needs another binary.
 const STALE: u8 = 3;
-const USAGE: &str = "\
-copilot-ask is the backend of copilot-ask.nvim, and the plugin starts it.
+const BAD_USE: u8 = 2;
 
-Usage: copilot-ask editor PLUGIN_VERSION PLUGIN_DIR STATE_DIR LOG_FILE
-       copilot-ask check PLUGIN_VERSION PLUGIN_DIR
-       copilot-ask --version";
+/// The backend of copilot-ask.nvim, and its tools for the command line.
+#[derive(Parser)]
+#[command(name = "copilot-ask", version)]
+enum Command {
+    Bridge(bridge::Options),
+    /// Serve the plugin on stdin and stdout.
+    #[command(hide = true)]
+    Editor {
+        #[command(flatten)]
+        plugin: Plugin,
+        state: PathBuf,
+        log_file: PathBuf,
+    },
+    /// Tell by the exit code whether this binary fits the plugin.
+    #[command(hide = true)]
+    Check(Plugin),
+}
+
+#[derive(Args)]
+struct Plugin {
+    plugin_version: String,
+    folder: PathBuf,
+}
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let result = match arguments.as_slice() {
-        [flag] if flag == "--version" => {
-            println!("copilot-ask {VERSION}");
-            Ok(())
-        }
-        [command, version, plugin, ..]
-            if (command == "editor" || command == "check") && !fits(version, plugin) =>
-        {
-            return ExitCode::from(STALE);
-        }
-        [command, _, _] if command == "check" => Ok(()),
-        [command, _, _, state, log_file] if command == "editor" => {
-            log::start(Path::new(log_file));
-            serve(Path::new(state)).map_err(|error| error.to_string())
-        }
-        _ => Err(USAGE.to_owned()),
+    let command = Command::parse();
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return refuse(error.to_string()),
     };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            eprintln!("{message}");
-            ExitCode::from(2)
-        }
-    }
-}
-
-/// A plugin from an archive has no sources to compare.
-fn fits(version: &OsStr, plugin: &OsStr) -> bool {
-    let sources = sources::fingerprint(Path::new(plugin));
-    version == VERSION && sources.ok().is_none_or(|it| it == env!("SOURCES_FINGERPRINT"))
-}
-
-fn serve(state: &Path) -> std::io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(editor::serve(state));
+    let code = runtime.block_on(run(command)).unwrap_or_else(refuse);
     // A blocked read of stdin or of a file must not keep the process alive.
     runtime.shutdown_background();
-    Ok(())
+    code
+}
+
+async fn run(command: Command) -> Result<ExitCode, String> {
+    match command {
+        Command::Editor { plugin, .. } | Command::Check(plugin) if !plugin.fits() => {
+            return Ok(STALE.into());
+        }
+        Command::Check(_) => {}
+        Command::Editor { state, log_file, .. } => {
+            log::start(&log_file);
+            editor::serve(&state).await;
+        }
+        Command::Bridge(options) => bridge::serve(options, interrupted()).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn refuse(problem: String) -> ExitCode {
+    eprintln!("{problem}");
+    BAD_USE.into()
+}
+
+/// Listens from the call on, and not only once it is awaited.
+fn interrupted() -> impl Future<Output = ()> {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        kinds
+            .into_iter()
+            .flat_map(signal)
+            .map(|mut it| Box::pin(async move { it.recv().await }))
+            .collect::<Vec<_>>()
+    };
+    #[cfg(not(unix))]
+    let signals = [Box::pin(tokio::signal::ctrl_c())];
+    async { _ = futures::future::select_all(signals).await }
+}
+
+impl Plugin {
+    /// A plugin from an archive has no sources to compare.
+    fn fits(&self) -> bool {
+        self.plugin_version == env!("CARGO_PKG_VERSION")
+            && sources::fingerprint(&self.folder)
+                .ok()
+                .is_none_or(|it| it == env!("SOURCES_FINGERPRINT"))
+    }
 }

@@ -1,4 +1,4 @@
-//! The user's options that the backend acts on. The front end validates them and fills in defaults.
+//! The user's options that the backend acts on. `:help copilot-ask-options` describes them.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -8,25 +8,49 @@ use serde::{Deserialize, Deserializer};
 use crate::policy::{Mode, Rules, Secrets};
 
 #[derive(Clone, Deserialize)]
+#[serde(default)]
 pub struct Settings {
+    /// `copilot`, `gemini`, or a name in `agents`.
+    pub agent: String,
+    pub agents: HashMap<String, crate::agent::acp::Definition>,
     pub cli: Vec<String>,
     pub mode: Mode,
     pub model: Option<String>,
     pub provider: Option<Provider>,
     pub secrets: Secrets,
-    #[serde(default)]
     pub rules: Rules,
-    #[serde(default)]
     pub channels: Vec<crate::channels::Config>,
     /// The user's own tools, which the front end runs.
-    #[serde(default)]
     pub tools: Vec<crate::tools::Spec>,
     /// The user's own prompts, by name.
-    #[serde(default)]
     pub prompts: HashMap<String, String>,
     /// The most that one attachment may hold.
     pub max_bytes: usize,
     pub timeouts: Timeouts,
+    /// Also pass on each of the agent's events as it came.
+    #[serde(skip)]
+    pub raw_events: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            agent: "copilot".to_owned(),
+            agents: HashMap::new(),
+            cli: vec![std::env::var("COPILOT_CLI_PATH").unwrap_or("copilot".to_owned())],
+            mode: Mode::Passive,
+            model: None,
+            provider: None,
+            secrets: Secrets::try_from(Vec::new()).expect("the built-in patterns are valid"),
+            rules: Rules::default(),
+            channels: Vec::new(),
+            tools: Vec::new(),
+            prompts: HashMap::new(),
+            max_bytes: 192 << 10,
+            timeouts: Timeouts { request: Duration::from_secs(60), stall: Duration::from_secs(30) },
+            raw_events: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]

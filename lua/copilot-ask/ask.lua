@@ -43,7 +43,9 @@ function M.ask(text, how)
     table.insert(chat.selections, selection)
     prompt.refresh_title(chat)
   end
-  if command then
+  if command and command.answers and require("copilot-ask.pending").is_overtaken(chat) then
+    return prompt.restore(chat, { text = text, selections = {} })
+  elseif command then
     prompt.restore(chat, { text = reading.text, selections = {} })
     return command.run(chat, reading.argument, how)
   end
@@ -82,7 +84,9 @@ end
 function M.submit(chat)
   local text = prompt.trimmed(chat)
   local reading = commands.parse(text)
-  if text ~= "" and chat.typing_for and not (reading.command or reading.new_chat) then
+  if text ~= "" and not reading.command and require("copilot-ask.pending").is_overtaken(chat) then
+    return
+  elseif text ~= "" and chat.typing_for and not (reading.command or reading.new_chat) then
     if require("copilot-ask.pending").answer_question(chat, text) then
       prompt.clear(chat)
     end

@@ -13,6 +13,7 @@ local M = {}
 
 ---@class copilot_ask.Chat
 ---@field id integer
+---@field agent string
 ---@field workspace string
 ---@field directory string the working directory when the chat began
 ---@field status copilot_ask.Status as last reported
@@ -23,6 +24,8 @@ local M = {}
 ---@field mode? string the option's when it first connected, or chosen with /mode
 ---@field custom_agent? string
 ---@field attach? integer the port of the terminal whose session it is
+---@field overtaken? integer when a request went away while the user may have been answering it
+---@field was_typing? boolean at that time
 ---@field typing_for? string the question that the prompt window was empty for
 ---@field pending copilot_ask.Pending[]
 ---@field offers table<string, copilot_ask.Offer> by the id of their request
@@ -243,11 +246,13 @@ function M.workspace()
 end
 
 ---@param session? string a stored session of the current chat's workspace
+---@param agent? string
 ---@return copilot_ask.Chat
-function M.new(session)
+function M.new(session, agent)
   last_chat = last_chat + 1
   local chat = {
     id = last_chat,
+    agent = agent or session and M.current and M.current.agent or config.get().agent,
     workspace = session and M.workspace() or M.workspace_here(),
     directory = session and M.current and M.current.directory or vim.fn.getcwd(),
     status = status.initial(),
@@ -262,11 +267,24 @@ function M.new(session)
     trails = {},
     selections = {},
   }
-  chat.status.session = session
+  chat.status.session, chat.status.agent = session, chat.agent
+  chat.status.model = chat.agent == config.get().agent and chat.status.model or nil
   chat.draft = require("copilot-ask.store").claim_drafts(chat)
   chat.saved = chat.draft
   M.all[chat.id] = chat
   M.select(chat)
+  return chat
+end
+
+---A new chat with this agent. If the current one is unused, its draft comes along.
+---@param agent string
+---@return copilot_ask.Chat
+function M.fresh(agent)
+  local before = M.current
+  local chat = M.new(nil, agent)
+  if before and not before.status.title and not next(before.outbox) then
+    require("copilot-ask.buffers").discard(before)
+  end
   return chat
 end
 
@@ -289,7 +307,7 @@ function M.connect(chat)
     model = chat.model,
     custom_agent = chat.custom_agent,
     attach = chat.attach,
-    settings = vim.tbl_extend("force", config.settings(), { mode = chat.mode }),
+    settings = config.settings(chat),
   })
   if not chat.is_open then
     backend.notify("redraw", chat.id)
@@ -318,7 +336,7 @@ function M.send(chat, method, draft, part)
   chat.outbox[ticket] = draft
   M.ensure_open(chat)
   if chat.is_open then
-    backend.notify(method, chat.id, { ticket = ticket, draft = draft, part = part, settings = config.settings() })
+    backend.notify(method, chat.id, { ticket = ticket, draft = draft, part = part, settings = config.settings(chat) })
     publish(chat)
   end
 end
@@ -336,7 +354,7 @@ function M.request(chat, method, arguments, callback)
     backend.notify(
       method,
       chat.id,
-      vim.tbl_extend("error", arguments, { ticket = last_ticket, settings = config.settings() })
+      vim.tbl_extend("error", arguments, { ticket = last_ticket, settings = config.settings(chat) })
     )
   end
 end
@@ -348,8 +366,20 @@ function M.query(chat, query, callback)
   M.request(chat, "query", { query = query }, callback)
 end
 
+local group = vim.api.nvim_create_augroup("copilot-ask.chats", {})
+
+-- A new command line is typed with the requests in view as they are now.
+vim.api.nvim_create_autocmd("CmdlineEnter", {
+  group = group,
+  callback = function()
+    for _, chat in pairs(M.all) do
+      chat.was_typing = prompt.trimmed(chat) ~= "" and chat.was_typing or nil
+    end
+  end,
+})
+
 vim.api.nvim_create_autocmd("VimLeavePre", {
-  group = vim.api.nvim_create_augroup("copilot-ask.chats", {}),
+  group = group,
   callback = function()
     vim.iter(M.list()):each(prompt.save)
   end,

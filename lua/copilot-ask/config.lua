@@ -8,6 +8,9 @@ local M = {}
 ---@field provider? table
 ---@field prompts? table<string, string>
 local defaults = {
+  agent = "copilot",
+  ---@type table<string, table>
+  agents = {},
   mode = "passive",
   attach_buffer = true,
   max_bytes = 192 * 1024, -- even dense text of this size fits a context of 128,000 tokens
@@ -103,19 +106,31 @@ local function is_tool(name, tool)
     and holds_strings(tool.required or {})
 end
 
----The backend checks the values.
----@param channel any
----@return boolean
-local function is_channel(channel)
-  return type(channel) == "table"
-    and type(channel.name) == "string"
-    and pcall(vim.json.encode, channel)
-    and holds_strings(channel.headers or {})
-end
-
 local text = of_type("string")
 
+local agent = {
+  cmd = list_of('strings, like { "gemini", "--acp" }'),
+  url = text,
+  token = text,
+  workspace = text,
+  unmanaged = of_type("boolean"),
+}
+
+---@type copilot_ask.Check
+local function headers(value)
+  return holds_strings(value) and value[1] == nil, "a table of names and values"
+end
+
+local channel =
+  { name = text, endpoint = text, timeoutSec = up_to(86400), headers = headers, approvals = of_type("boolean") }
+
 local schema = {
+  agent = text,
+  agents = setmetatable({}, {
+    __index = function(_, name)
+      return type(name) == "string" and name ~= "copilot" and name:find("^%a[%w_-]*$") and agent or nil
+    end,
+  }),
   cli = function(value)
     return holds_strings(value) and vim.islist(value) and #value > 0, 'a list of strings, like { "copilot" }'
   end,
@@ -131,9 +146,7 @@ local schema = {
     wire_api = one_of("completions", "responses"),
     transport = one_of("http", "websockets"),
     azure_api_version = text,
-    headers = function(value)
-      return holds_strings(value) and not vim.islist(value), "a table of names and values"
-    end,
+    headers = headers,
     model_id = text,
     wire_model = text,
     max_prompt_tokens = up_to(1e9, true),
@@ -143,10 +156,11 @@ local schema = {
   max_bytes = up_to(2 ^ 24, true),
   secrets = list_of("glob patterns"),
   rules = { allow = list_of('rules, like "shell(git status)"'), deny = list_of('rules, like "shell(rm *)"') },
-  channels = function(value)
-    local fits = vim.islist(value) and vim.iter(value):all(is_channel)
-    return fits, "a list of { name, endpoint, timeoutSec, headers, approvals }"
-  end,
+  channels = setmetatable({}, {
+    __index = function(_, index)
+      return type(index) == "number" and channel or nil
+    end,
+  }),
   tools = function(value)
     local fits = type(value) == "table" and vim.iter(pairs(value)):all(is_tool)
     return fits, "a table of { description, parameters, required, run }, by names of letters, digits and _"
@@ -205,6 +219,20 @@ end
 ---@type any
 local from_setup
 
+---@param options copilot_ask.Options
+---@return string[]
+function M.agent_names(options)
+  local names = vim.tbl_keys(vim.tbl_extend("force", { copilot = true, gemini = true }, options.agents))
+  table.sort(names)
+  return names
+end
+
+---@param name string
+---@return string[]? command nil for an agent that signs in over its connection
+function M.login_command(name)
+  return name == "copilot" and vim.list_extend(vim.deepcopy(M.get().cli), { "login" }) or nil
+end
+
 ---@return copilot_ask.Options options with the default in place of each mistake
 ---@return string? problem
 function M.get()
@@ -219,6 +247,19 @@ function M.get()
   if options.provider and not options.provider.base_url then
     table.insert(problems, "`provider.base_url` is missing")
   end
+  for index, it in pairs(options.channels) do
+    if not (it.name and it.endpoint) then
+      table.insert(problems, ("`channels.%d` needs a `name` and an `endpoint`"):format(index))
+    end
+  end
+  for name, it in pairs(options.agents) do
+    if (it.url == nil) == ((it.cmd or {})[1] == nil) then
+      table.insert(problems, ("`agents.%s` needs either a `cmd` or a `url`"):format(name))
+    end
+  end
+  if not vim.list_contains(M.agent_names(options), options.agent) then
+    table.insert(problems, ("`agent` must be one of: %s"):format(table.concat(M.agent_names(options), ", ")))
+  end
   -- An empty table would reach the backend as a list.
   options.prompts = next(options.prompts or {}) and options.prompts or nil
   table.sort(problems)
@@ -226,21 +267,18 @@ function M.get()
 end
 
 ---The options as the backend reads them.
+---@param chat copilot_ask.Chat
 ---@return table
-function M.settings()
+function M.settings(chat)
   local options = M.get()
-  local channels = vim.tbl_map(function(channel)
-    return vim.tbl_extend(
-      "force",
-      channel,
-      { headers = next(channel.headers or {}) and channel.headers or vim.empty_dict() }
-    )
-  end, options.channels)
-  return vim.tbl_extend(
-    "force",
-    options,
-    { channels = channels, tools = require("copilot-ask.tools").describe(options.tools) }
-  )
+  -- The `model` option is about the agent that the `agent` option names.
+  options.model = chat.agent == options.agent and options.model or nil
+  options.agent, options.mode = chat.agent, chat.mode or options.mode
+  options.agents = next(options.agents) and options.agents or vim.empty_dict()
+  for _, server in ipairs({ options.provider or {}, unpack(options.channels) }) do
+    server.headers = next(server.headers or {}) and server.headers or nil
+  end
+  return vim.tbl_extend("force", options, { tools = require("copilot-ask.tools").describe(options.tools) })
 end
 
 ---@param options any

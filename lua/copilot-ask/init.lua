@@ -36,7 +36,8 @@ end
 ---@return string
 function M.statusline()
   local status = require("copilot-ask.status")
-  return "Copilot " .. status.describe(status.current())
+  local current = status.current()
+  return status.escape((current.agent:gsub("^%l", string.upper))) .. " " .. status.describe(current)
 end
 
 return M

@@ -10,6 +10,7 @@ local M = {}
 ---@field description string
 ---@field in_insert_mode? boolean
 ---@field in_quickfix? boolean
+---@field answers? boolean a pending request
 ---@field only_in? string the role of the one buffer that has it
 ---@field run fun(chat: copilot_ask.Chat)
 
@@ -109,15 +110,16 @@ local actions = {
     in_quickfix = true,
     run = proposal("preview"),
   },
-  { name = "apply", description = "Apply it", in_quickfix = true, run = proposal("apply") },
+  { name = "apply", description = "Apply it", in_quickfix = true, answers = true, run = proposal("apply") },
   {
     name = "accept",
     description = "Allow or answer what is waiting; in quickfix, allow and retry",
     in_quickfix = true,
+    answers = true,
     run = accept,
   },
-  { name = "accept_more", description = "Allow it always, in this chat", run = answer_with("always") },
-  { name = "reject", description = "Deny it", run = answer_with("deny") },
+  { name = "accept_more", description = "Allow it always, in this chat", answers = true, run = answer_with("always") },
+  { name = "reject", description = "Deny it", answers = true, run = answer_with("deny") },
   { name = "reject_more", description = "Deny it, and say why", run = deny_with_reason },
   { name = "older_prompt", description = "Recall an older prompt", only_in = "prompt", run = recall(1) },
   { name = "newer_prompt", description = "Recall a newer prompt", only_in = "prompt", run = recall(-1) },
@@ -171,6 +173,9 @@ function M.attach(chat, buf, role)
     local key = keys[action.name]
     if key and (action.only_in or role) == role and (role ~= "quickfix" or action.in_quickfix) then
       vim.keymap.set(action.in_insert_mode and role == "prompt" and { "n", "i" } or "n", key, function()
+        if action.answers and chat.pending[1] and require("copilot-ask.pending").is_overtaken(chat, true) then
+          return
+        end
         action.run(role == "quickfix" and require("copilot-ask.chats").current or chat)
       end, { buffer = buf, nowait = true, desc = action.description })
       table.insert(mapped, key)

@@ -5,6 +5,8 @@ local windows = require("copilot-ask.windows")
 
 local M = {}
 
+local REACTION_MS = 700
+
 ---@type table<string, true> the backend may list these once more before it has the answer
 local answered = {}
 ---@type string? the request that was last brought on screen
@@ -45,13 +47,36 @@ function M.update(chat, listed)
   for _, request in ipairs(chat.pending) do
     new[#new + 1] = not find(before, request.id) and request or nil
   end
-  -- Text that was begun before a question came is a prompt, and not its answer.
-  local prompt, first = require("copilot-ask.prompt"), chat.pending[1]
-  if not first or first.id ~= (before[1] or {}).id then
-    chat.typing_for = first and first.kind == "question" and prompt.trimmed(chat) == "" and first.id or nil
+  local typed = require("copilot-ask.prompt").trimmed(chat)
+  if before[1] and not (answered[before[1].id] or find(chat.pending, before[1].id)) then
+    chat.overtaken = vim.uv.now()
+    chat.was_typing = vim.fn.mode() == "c" or typed ~= "" and (chat.typing_for ~= nil or typed:find("^/") ~= nil)
+    chat.typing_for = nil
   end
-  prompt.refresh_title(chat)
+  M.follow_prompt(chat)
   return new
+end
+
+---Text that was begun before a question came is a prompt, and not its answer.
+---@param chat copilot_ask.Chat
+function M.follow_prompt(chat)
+  local prompt, first = require("copilot-ask.prompt"), chat.pending[1] or {}
+  local is_empty = prompt.trimmed(chat) == ""
+  chat.typing_for = first.kind == "question" and (is_empty or chat.typing_for == first.id) and first.id or nil
+  prompt.refresh_title(chat)
+end
+
+---An answer that was meant for a request which a channel has just answered must not meet the next one.
+---@param chat copilot_ask.Chat
+---@param by_key? boolean
+---@return boolean
+function M.is_overtaken(chat, by_key)
+  local is_late = chat.was_typing or by_key and chat.overtaken and vim.uv.now() - chat.overtaken < REACTION_MS
+  chat.was_typing, chat.overtaken = nil, nil
+  if is_late then
+    notify("warning", "That request was settled while you answered, so your answer was not used.")
+  end
+  return is_late or false
 end
 
 ---@param chat copilot_ask.Chat
@@ -110,8 +135,7 @@ function M.answer_question(chat, text)
   end)
   local taken, problem = false, "No question is waiting."
   if request then
-    local numbered = not vim.list_contains(request.choices, text)
-      and request.choices[tonumber(text:match("^%d+$") or "")]
+    local numbered = request.is_numbered and request.choices[tonumber(text:match("^%d+$") or "")]
     taken, problem = M.answer(request.id, numbered or text)
   end
   if problem then

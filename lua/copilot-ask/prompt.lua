@@ -150,6 +150,12 @@ function M.attach(chat, buf)
   vim.api.nvim_buf_attach(buf, false, {
     on_lines = function()
       chat.draft = M.text(chat)
+      if chat.draft == "" and (chat.pending[1] or chat.was_typing) then
+        vim.schedule(function()
+          chat.was_typing = chat.draft ~= "" and chat.was_typing or nil
+          require("copilot-ask.pending").follow_prompt(chat)
+        end)
+      end
       if not is_due then
         is_due = true
         vim.defer_fn(function()

@@ -12,6 +12,7 @@ function M.initial()
     connection = "disconnected",
     activity = "idle",
     stalled = false,
+    agent = options.agent,
     mode = options.mode,
     model = options.model,
     denied = 0,

@@ -73,6 +73,10 @@ function suppliers.file(need, draft, max_bytes)
   return excerpt and { excerpt }, problem
 end
 
+function suppliers.whole(need, draft)
+  return suppliers.file(need, draft, files.MAX_BYTES)
+end
+
 function suppliers.buffer(_, draft, max_bytes)
   if not (draft.source and api.nvim_buf_is_loaded(draft.source.buf)) then
     return nil, "there is no buffer beside the chat."

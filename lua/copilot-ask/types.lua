@@ -5,6 +5,7 @@
 ---@field connection "disconnected"|"connecting"|"connected"|"error"
 ---@field activity "idle"|"working"|"waiting"
 ---@field stalled boolean
+---@field agent string
 ---@field mode string
 ---@field model? string
 ---@field effort? string
@@ -83,6 +84,7 @@
 ---@field detail string
 ---@field choices string[]
 ---@field allows_free_text boolean
+---@field is_numbered boolean
 
 ---@alias copilot_ask.FileEdit { path: string, edit: copilot_ask.Edit, move_to?: string }
 

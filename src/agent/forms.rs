@@ -8,7 +8,7 @@ use crate::consent::Consent;
 const MAX_FIELDS: usize = 30;
 /// A channel may give the same wrong answer for ever.
 const MAX_TRIES: usize = 3;
-const SKIP: &str = "(skip)";
+pub const SKIP: &str = "(skip)";
 
 pub struct Form {
     /// The scope of its questions.

@@ -1,10 +1,13 @@
 //! One vocabulary of commands and events, into which each agent's protocol is translated.
 
+pub mod acp;
 mod calls;
 pub mod copilot;
 mod forms;
+mod processes;
 mod queries;
 mod requests;
+mod restarts;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,8 +22,59 @@ pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
 pub use forms::Form;
 pub use queries::{
     CustomAgent, ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage,
+    find_session,
 };
 pub use requests::{Answer, BY_USER, Pending, Request, RequestKind, Tenure, visible};
+
+type Emit = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// Opens sessions with any agent. Those with Copilot share one process.
+#[derive(Clone, Default)]
+pub struct Agents {
+    processes: processes::Processes,
+    copilot: copilot::Copilot,
+}
+
+impl Agents {
+    /// For showing that each of Copilot's guards holds alone. No option or variable leads here.
+    pub fn with_guards(guards: copilot::Guards) -> Self {
+        let mut agents = Agents::default();
+        agents.copilot.guards = guards;
+        agents
+    }
+
+    /// Connects a session and keeps it connected, until it fails or the sender is dropped.
+    pub fn open(
+        &self,
+        spec: SessionSpec,
+        emit: impl Fn(Event) + Send + Sync + 'static,
+    ) -> mpsc::UnboundedSender<Command> {
+        let ((sender, commands), emit) = (mpsc::unbounded_channel(), Arc::new(emit));
+        let name = &spec.settings.agent;
+        match spec.settings.agents.get(name).cloned().or_else(|| acp::Definition::predefined(name))
+        {
+            _ if name == "copilot" => {
+                drop(tokio::spawn(copilot::supervise(self.clone(), spec, commands, emit)))
+            }
+            Some(agent) => drop(tokio::spawn(acp::supervise(
+                self.processes.clone(),
+                agent,
+                spec,
+                commands,
+                emit,
+            ))),
+            None => emit(Event::Failed(format!(
+                "There is no agent {name}. Define it in the `agents` option."
+            ))),
+        }
+        sender
+    }
+
+    /// Ends every agent's process, within a bound.
+    pub async fn shut_down(&self) {
+        self.processes.shut_down().await;
+    }
+}
 
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
@@ -29,6 +83,8 @@ pub struct SessionSpec {
     pub workspace: PathBuf,
     /// Where in the workspace the user is. Instruction files count from there up to the root.
     pub directory: PathBuf,
+    /// The folder for what we store.
+    pub state: PathBuf,
     pub settings: Arc<Settings>,
     /// The user's choice for this chat, which overrules the settings.
     pub model: Option<ModelChoice>,
@@ -110,6 +166,8 @@ pub enum Event {
         ours: bool,
         /// The call that started the subagent which makes this one.
         parent: Option<String>,
+        /// Null if the agent doesn't say.
+        arguments: serde_json::Value,
     },
     /// All that a running call has printed, or how far it is.
     CallProgress {
@@ -132,6 +190,12 @@ pub enum Event {
     Plan(Vec<Step>),
     /// What a resumed session holds. It comes before `Connected`.
     History(Vec<Past>),
+    /// The same, from an agent that knows only what the model got. It serves if we have no journal.
+    Recap(Vec<Past>),
+    /// For the user now, and for the model with the next prompt.
+    Note(String),
+    /// As the agent sent it, if the settings ask for that.
+    Raw(serde_json::Value),
     Retrying(String),
     /// About the set-up, and so said only once.
     Warning(String),

@@ -23,6 +23,8 @@ pub enum Query {
         id: String,
     },
     Compact,
+    /// Asks the user how to sign in, for an agent that does so over its connection.
+    Login,
     Models,
     SetModel(ModelChoice),
     CustomAgents,
@@ -81,7 +83,7 @@ pub struct Usage {
     pub quotas: Vec<Quota>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ModelUsage {
     pub model: String,
     pub requests: Option<u64>,
@@ -96,4 +98,14 @@ pub struct Quota {
     /// None if there is no limit.
     pub limit: Option<u64>,
     pub resets: Option<String>,
+}
+
+/// The one session whose id starts so. Fails with a message for the user.
+pub fn find_session(sessions: Vec<SessionInfo>, start: &str) -> Result<String, String> {
+    let mut ids = sessions.into_iter().map(|it| it.id).filter(|id| id.starts_with(start));
+    match (ids.next(), ids.next()) {
+        (Some(id), None) => Ok(id),
+        (None, _) => Err(format!("This workspace has no session {start}. /resume lists them.")),
+        _ => Err(format!("Several sessions start with {start}. Give more of the id.")),
+    }
 }

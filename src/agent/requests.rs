@@ -95,6 +95,12 @@ impl Request {
         }
     }
 
+    /// Whether a number picks a choice. Where a number could be the answer itself, it must not.
+    pub fn is_numbered(&self) -> bool {
+        self.choices.iter().any(|it| it != super::forms::SKIP)
+            && !self.choices.iter().any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
     pub fn takes(&self, answer: &str, choices: &[String]) -> bool {
         choices.iter().any(|it| it == answer) || self.allows_free_text && !answer.trim().is_empty()
     }

@@ -25,8 +25,6 @@ pub struct Config {
     headers: BTreeMap<String, String>,
     #[serde(default)]
     pub approvals: bool,
-    #[serde(default, rename = "description")]
-    _description: Option<String>,
 }
 
 /// Checked as it is read, so that a mistake comes with its line.
@@ -62,7 +60,14 @@ pub struct Channel {
 }
 
 pub fn parse_file(text: &str) -> Result<Vec<Config>, String> {
-    let file: File = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let file: File = serde_json::from_str(text).map_err(|error| {
+        // A text in the wrong place may be a key.
+        let message = error.to_string();
+        message
+            .split_once('"')
+            .zip(message.rsplit_once('"'))
+            .map_or(message.clone(), |(before, after)| before.0.trim_end().to_owned() + after.1)
+    })?;
     if file.input_channels.len() > MAX_CHANNELS {
         return Err(format!("it has over {MAX_CHANNELS} channels"));
     }

@@ -47,7 +47,10 @@ impl Channels {
         if request.tenure != Tenure::Turn || request.is_private {
             return;
         }
-        let details = request.body.split('\n').map(|line| visible(&line.replace('\t', "    ")));
+        let details = request
+            .body
+            .split('\n')
+            .map(|line| line.split('\t').map(visible).collect::<Vec<_>>().join("\t"));
         let question = Question {
             request_id: request.id.clone(),
             question: match is_question {

@@ -5,13 +5,13 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use super::Part;
 use crate::context::{Attachment, backticks_around};
 
-pub fn markdown(title: &str, parts: &[Part]) -> String {
+pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
     let blocks = parts.iter().map(|part| match part {
         Part::Prompt(prompt) => {
             let item = |it: &Attachment| format!("- {}\n", code(&it.for_user()));
             let attachments: String = prompt.attachments.iter().map(item).collect();
             let gap = if attachments.is_empty() { "" } else { "\n" };
-            format!("## You\n\n{attachments}{gap}{}\n\n## Copilot", closed(&prompt.text))
+            format!("## You\n\n{attachments}{gap}{}\n\n## {speaker}", closed(&prompt.text))
         }
         Part::Text(text) => closed(text),
         Part::Reasoning(text) => {

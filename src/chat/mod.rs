@@ -26,7 +26,6 @@ pub use requests::SUMMARY_CHARS;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
-const TERMINAL_DECIDES: &str = "The terminal decides what runs in this chat. /detach leaves it.";
 const TITLE_CHARS: usize = 80;
 
 /// The front end's name for a prompt, by which it learns what became of it.
@@ -90,6 +89,8 @@ enum Activity {
 
 pub struct Chat {
     pub transcript: Transcript,
+    /// The agent's name, as a heading.
+    pub speaker: String,
     pub mode: Mode,
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -112,7 +113,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(mut transcript: Transcript, mode: Mode) -> Self {
+    pub fn new(mut transcript: Transcript, mode: Mode, agent: &str) -> Self {
         if transcript.in_turn() {
             transcript
                 .notice(Level::Warning, "Interrupted: the backend stopped. /retry asks again.");
@@ -120,6 +121,12 @@ impl Chat {
         }
         Chat {
             transcript,
+            speaker: (agent
+                .chars()
+                .take(1)
+                .flat_map(char::to_uppercase)
+                .chain(agent.chars().skip(1)))
+            .collect(),
             mode,
             model: None,
             effort: None,
@@ -153,6 +160,8 @@ impl Chat {
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
         self.end_loan();
+        // Whoever asked may have stopped waiting.
+        self.pending.retain(|it| !it.reply.is_closed());
         std::mem::take(&mut self.effects)
     }
 
@@ -163,7 +172,11 @@ impl Chat {
     }
 
     pub fn export(&self) -> String {
-        export::markdown(&self.title().unwrap_or("Chat".to_owned()), self.transcript.parts())
+        export::markdown(
+            &self.title().unwrap_or("Chat".to_owned()),
+            &self.speaker,
+            self.transcript.parts(),
+        )
     }
 
     /// What sending this prompt now would send.
@@ -199,8 +212,8 @@ impl Chat {
     /// Stops the answer. Prompts then wait until the session has the new mode.
     pub fn set_mode(&mut self, mode: Mode) {
         self.loan = None;
-        if self.mode == Mode::Attached {
-            self.say(Level::Error, TERMINAL_DECIDES);
+        if let Some(lock) = self.mode.lock() {
+            self.say(Level::Error, lock);
         } else if mode != self.mode {
             self.stop();
             self.switch_mode(mode, "");
@@ -229,8 +242,9 @@ impl Chat {
         match event {
             Event::Connecting => self.lose(Connection::Connecting),
             // The user has changed the mode since, and the agent will connect again.
-            Event::Connected { mode, .. } if mode != self.mode => {}
-            Event::Connected { instructions, resumed, .. } => {
+            Event::Connected { mode, .. } if mode != self.mode && mode.lock().is_none() => {}
+            Event::Connected { instructions, resumed, mode } => {
+                self.mode = mode;
                 (self.connection, self.instructions) = (Connection::Connected, instructions);
                 if !resumed {
                     self.start_afresh();
@@ -266,6 +280,11 @@ impl Chat {
             Event::Fill(fill) => self.fill = Some(fill),
             Event::History(_) if self.transcript.in_turn() => {}
             Event::History(past) => history::catch_up(&mut self.transcript, past),
+            Event::Recap(past) if self.transcript.prompts().next().is_none() => {
+                history::catch_up(&mut self.transcript, past)
+            }
+            Event::Recap(_) | Event::Raw(_) => {}
+            Event::Note(text) => self.transcript.apply(Change::Push(Part::Note(text))),
             Event::Compacted => self.known_buffers.clear(),
             Event::Received => self.remember_buffers(),
             Event::Warning(text) => self.warn_once(text),
@@ -285,7 +304,7 @@ impl Chat {
         match event {
             Event::Delta(piece) => turn.add_delta(transcript, piece),
             Event::Whole(piece) => turn.set_whole(transcript, piece),
-            Event::Call { id, call, ours, parent } => {
+            Event::Call { id, call, ours, parent, .. } => {
                 let denial = self.mode.limit().filter(|_| !ours);
                 let outcome =
                     denial.map_or(Outcome::Running, |reason| Outcome::Denied(reason.to_owned()));
@@ -298,7 +317,7 @@ impl Chat {
             }
             Event::CallRan => self.abort(
                 Level::Error,
-                "Stopped: the CLI ran a tool without consent. Please report this.",
+                "Stopped: the agent ran a tool without consent. Please report this.",
             ),
             Event::RoundEnded => {
                 let denied_rounds = turn.end_round(transcript);
@@ -384,7 +403,8 @@ impl Chat {
 
     fn start_afresh(&mut self) {
         if self.transcript.parts().iter().any(|part| matches!(part, Part::Text(_))) {
-            let text = "The CLI no longer has this session, so the model can't see the text above.";
+            let text =
+                "The agent no longer has this session, so the model can't see the text above.";
             self.transcript.notice(Level::Warning, text);
         }
     }
@@ -412,7 +432,7 @@ impl Chat {
         self.known_buffers.clear();
         self.refuse_pending("the agent stopped", |_| true);
         if self.transcript.in_turn() {
-            let text = "Interrupted: the Copilot CLI stopped. /retry asks again.";
+            let text = "Interrupted: the connection to the agent was lost. /retry asks again.";
             self.transcript.notice(Level::Warning, text);
         }
         self.end_turn(Activity::Idle);

@@ -1,6 +1,6 @@
 //! Requests that wait for a person. The first answer wins, and no answer means no.
 
-use super::{Activity, Chat, Level, Part, TERMINAL_DECIDES, Ticket};
+use super::{Activity, Chat, Level, Part, Ticket};
 use crate::agent::{
     Answer, BY_USER, Call, Outcome, Pending, Request, RequestKind, Tenure, visible,
 };
@@ -69,7 +69,14 @@ impl Chat {
             .map_or(String::new(), |it| format!(": {it}"));
         let answer = match (pending.request.kind, choice) {
             (RequestKind::Question, Some(text)) => {
-                self.transcript.notice(Level::Info, format!("Answered in Neovim: {text}"));
+                self.transcript.notice(
+                    Level::Info,
+                    if pending.request.is_private {
+                        "Answered in Neovim.".to_owned()
+                    } else {
+                        format!("Answered in Neovim: {text}")
+                    },
+                );
                 Ok(text.to_owned())
             }
             (_, None | Some("deny" | "reject")) => Err(format!("{BY_USER}{reason}")),
@@ -83,6 +90,11 @@ impl Chat {
                 .notice(Level::Info, "Not trusted. The chat goes on without those files.");
         }
         self.settle(pending, answer);
+    }
+
+    /// For a front end with nobody to ask.
+    pub fn refuse_request(&mut self, id: &str, reason: &str) {
+        self.refuse_pending(reason, |it| it.id == id);
     }
 
     pub(super) fn answer_from_channel(&mut self, id: &str, answer: String, channel: &str) {
@@ -107,7 +119,7 @@ impl Chat {
 
     pub(super) fn withdraw_requests(&mut self, scope: String, answerer: &str) {
         if self.pending().any(|it| it.scope == scope) {
-            self.transcript.notice(Level::Info, format!("Answered in {answerer}."));
+            self.transcript.notice(Level::Info, format!("Answered or dismissed in {answerer}."));
         }
         self.refuse_pending("it has an answer", |it| it.scope == scope);
         self.settled_scope = Some(scope);
@@ -117,7 +129,7 @@ impl Chat {
     pub fn allow_and_retry(&mut self, ticket: Ticket, index: usize) {
         let (call, reason) = match self.transcript.parts().get(index) {
             _ if self.mode == Mode::Attached => {
-                return self.refuse(ticket, TERMINAL_DECIDES.to_owned());
+                return self.refuse(ticket, self.mode.lock().unwrap_or_default().to_owned());
             }
             _ if self.is_working() => {
                 return self.refuse(ticket, "Wait for the answer, or /stop it, first.".to_owned());
@@ -136,6 +148,7 @@ impl Chat {
         let only_reads =
             Mode::Passive.limit() == Some(reason) && READING.contains(&call.tool.as_str());
         let mode = if only_reads && self.mode != Mode::Agent { Mode::Read } else { Mode::Agent };
+        let mode = if self.mode.lock().is_some() { self.mode } else { mode };
         let text = format!("Try this call again, I allow it now. {}: {}", call.tool, call.target);
         // What the list didn't show in full is asked about in full.
         let call = Some(call).filter(|call| call.target.chars().count() <= SUMMARY_CHARS);

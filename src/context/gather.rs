@@ -37,12 +37,18 @@ pub async fn gather(
     settings: &Settings,
     sources: &dyn Sources,
 ) -> Result<Prompt, String> {
-    let Draft { text, directory, selections, buffer } = draft;
+    let Draft { text, directory, selections, buffer, files } = draft;
     let mut all = Gathering { workspace, directory, settings, sources, attachments: Vec::new() };
     let named = prompts::expand(&text, workspace, settings)?;
     let name = named.as_ref().map(|named| named.name);
     for selection in selections {
         all.add(Kind::Selection, selection, Reach::Anywhere);
+    }
+    for path in files {
+        let path = path.to_string_lossy().into_owned();
+        let result =
+            all.add_file(vec![FilePart { path: path.clone(), lines: None }], Reach::Anywhere).await;
+        result.map_err(|problem| format!("{path}: {problem}"))?;
     }
     if let Some(named) = &named {
         let reach = if named.from_repository { Reach::Workspace } else { Reach::Anywhere };

@@ -28,6 +28,9 @@ pub struct Draft {
     pub selections: Vec<Excerpt>,
     /// The current buffer, if it is an ordinary file and nothing is selected.
     pub buffer: Option<Excerpt>,
+    /// To attach as `#file` would.
+    #[serde(default)]
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,6 +140,10 @@ pub enum Need {
         /// The front end should keep track of these lines.
         anchored: bool,
     },
+    /// The same, past the limit for attachments.
+    Whole {
+        path: PathBuf,
+    },
     Selection,
     /// Of the selections, or else of the current buffer. One excerpt for each file.
     Diagnostics,
@@ -161,6 +168,8 @@ pub enum Need {
     Conclude {
         id: String,
         accepted: bool,
+        /// Applies nothing if the agent's own write would give the same result.
+        unless_whole: bool,
     },
     /// Runs a tool of the user's. The arguments are JSON.
     Tool {

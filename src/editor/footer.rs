@@ -77,13 +77,16 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
             (heading, diff.collect(), "/allow, /preview or /deny [reason]".to_owned())
         }
         RequestKind::Question => {
-            let choices = (1..)
-                .zip(&request.choices)
-                .map(|(number, it)| Row::plain(format!("{number}. {}", visible(it))));
-            let what = match (request.choices.is_empty(), request.allows_free_text) {
-                (true, _) => "TEXT",
-                (false, true) => "NUMBER or TEXT",
-                (false, false) => "NUMBER",
+            let choices = (1..).zip(&request.choices).map(|(number, it)| {
+                let mark =
+                    if request.is_numbered() { format!("{number}.") } else { "-".to_owned() };
+                Row::plain(format!("{mark} {}", visible(it)))
+            });
+            let what = match (request.is_numbered(), request.allows_free_text) {
+                (true, true) => "NUMBER or TEXT",
+                (true, false) => "NUMBER",
+                (false, true) => "TEXT",
+                (false, false) => "CHOICE",
             };
             let rows = quoted(&request.heading).into_iter().chain(choices);
             ("Question:".to_owned(), rows.collect(), format!("/answer {what}, or /deny"))

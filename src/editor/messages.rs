@@ -1,13 +1,12 @@
 //! What Lua and the backend say to each other. `lua/copilot-ask/types.lua` mirrors it.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use super::view::Frame;
-use crate::agent::{FileEdit, Fill, ModelChoice, Place, Query, RequestKind};
+use crate::agent::{FileEdit, Place, Query, RequestKind};
 use crate::chat::{News, Ticket};
 use crate::context::{Draft, Excerpt, Need};
+use crate::conversation::{Setup, Status};
 use crate::policy::Mode;
 use crate::settings::Settings;
 
@@ -17,15 +16,7 @@ pub type ChatId = u64;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     /// Opens the chat if this backend doesn't have it yet, and connects it if it isn't.
-    Connect {
-        workspace: PathBuf,
-        directory: PathBuf,
-        session: Option<String>,
-        model: Option<ModelChoice>,
-        custom_agent: Option<String>,
-        attach: Option<u16>,
-        settings: Box<Settings>,
-    },
+    Connect(Box<Setup>),
     Ask {
         ticket: Ticket,
         draft: Draft,
@@ -110,21 +101,6 @@ pub struct Wanted {
 }
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Status {
-    pub connection: &'static str,
-    pub activity: &'static str,
-    pub stalled: bool,
-    pub mode: Mode,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub context: Option<Fill>,
-    pub title: Option<String>,
-    pub session: Option<String>,
-    pub denied: usize,
-    pub error: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Serialize)]
 pub struct Denial {
     /// Its place among the parts of the transcript.
     pub part: usize,
@@ -143,4 +119,5 @@ pub struct Waiting {
     pub detail: String,
     pub choices: Vec<String>,
     pub allows_free_text: bool,
+    pub is_numbered: bool,
 }

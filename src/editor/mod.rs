@@ -17,9 +17,8 @@ use std::path::{Path, PathBuf};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
-use crate::agent;
-use crate::agent::copilot::Copilot;
-use crate::journal;
+use crate::agent::Agents;
+use crate::{conversation, journal};
 use messages::{ChatId, Request};
 use needs::Needs;
 use pane::Pane;
@@ -27,8 +26,7 @@ use rpc::Editor;
 
 enum Input {
     Editor(ChatId, Box<Result<Request, String>>),
-    Agent(ChatId, agent::Event),
-    Pending(ChatId, agent::Pending),
+    Conversation(ChatId, Box<conversation::Input>),
     TaskDone(ChatId, Box<dyn FnOnce(&mut Pane) + Send>),
     FrameDue,
     EditorGone,
@@ -38,15 +36,13 @@ enum Input {
 pub async fn serve(state: &Path) {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "backend started");
     let (inputs, mut inbox) = unbounded_channel();
-    let journals = state.join("journal");
-    let old_journals = journals.clone();
-    tokio::task::spawn_blocking(move || journal::prune(&old_journals));
+    let folder = state.to_owned();
+    tokio::task::spawn_blocking(move || journal::prune(&folder));
     let mut backend = Backend {
         editor: Editor::connect(inputs.clone()),
         inputs,
         state: state.to_owned(),
-        journals,
-        copilot: Copilot::default(),
+        agents: Agents::default(),
         needs: Needs::default(),
         panes: HashMap::new(),
     };
@@ -58,14 +54,9 @@ pub async fn serve(state: &Path) {
         };
         match input {
             Input::Editor(id, request) => backend.handle(id, *request),
-            Input::Agent(id, event) => {
+            Input::Conversation(id, input) => {
                 if let Some(pane) = backend.panes.get_mut(&id) {
-                    pane.handle(event);
-                }
-            }
-            Input::Pending(id, pending) => {
-                if let Some(pane) = backend.panes.get_mut(&id) {
-                    pane.change(|chat| chat.receive(pending));
+                    pane.drive(|conversation| conversation.handle(*input));
                 }
             }
             Input::TaskDone(id, then) => backend.panes.get_mut(&id).map_or((), then),
@@ -73,39 +64,16 @@ pub async fn serve(state: &Path) {
             Input::EditorGone => break,
         }
     }
-    backend.panes.values_mut().for_each(Pane::leave);
-    backend.copilot.shut_down().await;
+    backend.panes.values_mut().for_each(|pane| pane.conversation.leave());
+    backend.agents.shut_down().await;
     tracing::info!("backend ended");
-}
-
-/// Runs what takes time outside the loop, and brings the result back to its chat.
-struct Tasks(ChatId, UnboundedSender<Input>);
-
-impl Tasks {
-    fn emitter(&self) -> impl Fn(agent::Event) + use<> {
-        let (id, inputs) = (self.0, self.1.clone());
-        move |event| drop(inputs.send(Input::Agent(id, event)))
-    }
-
-    fn spawn<T: Send + 'static>(
-        &self,
-        task: impl Future<Output = T> + Send + 'static,
-        then: impl FnOnce(&mut Pane, T) + Send + 'static,
-    ) {
-        let (id, inputs) = (self.0, self.1.clone());
-        tokio::spawn(async move {
-            let result = task.await;
-            let _ = inputs.send(Input::TaskDone(id, Box::new(move |pane| then(pane, result))));
-        });
-    }
 }
 
 struct Backend {
     editor: Editor,
     inputs: UnboundedSender<Input>,
     state: PathBuf,
-    journals: PathBuf,
-    copilot: Copilot,
+    agents: Agents,
     needs: Needs,
     panes: HashMap<ChatId, Pane>,
 }

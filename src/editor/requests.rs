@@ -7,51 +7,17 @@ use serde_json::json;
 use super::messages::{ChatId, Request, Update};
 use super::needs::EditorSources;
 use super::pane::Pane;
-use super::{Backend, Input, Tasks};
-use crate::agent::{self, Query, Reply, RequestKind, SessionSpec};
+use super::{Backend, Input};
+use crate::agent::{self, Query, Reply, RequestKind};
 use crate::chat::{Connection, Level, Ticket};
-use crate::consent::Consent;
-use crate::context::{Draft, Prompt, Proposal, gather, resolve};
+use crate::context::{Proposal, gather};
+use crate::conversation::{Conversation, Setup};
 use crate::journal;
-use crate::policy::Mode;
-use crate::settings::Settings;
-use crate::tools::Toolbox;
 
 impl Backend {
     pub fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
         let request = match request {
-            Ok(Request::Connect {
-                workspace,
-                directory,
-                session,
-                model,
-                custom_agent,
-                attach,
-                settings,
-            }) => {
-                let (workspace, settings) = (resolve(&workspace), Arc::<Settings>::from(settings));
-                let sources = Box::new(self.sources(id, None));
-                let inputs = self.inputs.clone();
-                let post = move |pending| drop(inputs.send(Input::Pending(id, pending)));
-                let consent = Consent::new(workspace.clone(), &self.state, settings.clone(), post);
-                let spec = SessionSpec {
-                    custom_agent,
-                    attach,
-                    mode: attach.map_or(settings.mode, |_| Mode::Attached),
-                    toolbox: Arc::new(Toolbox::new(consent, sources)),
-                    resume: session.is_some(),
-                    id: session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
-                    workspace,
-                    directory: resolve(&directory),
-                    model,
-                    settings,
-                };
-                let pane = self.panes.entry(id).or_insert_with(|| {
-                    Pane::new(spec.clone(), &self.journals, Tasks(id, self.inputs.clone()))
-                });
-                let emit = pane.tasks.emitter();
-                return pane.connect(spec, |spec| self.copilot.open(spec, emit));
-            }
+            Ok(Request::Connect(setup)) => return self.connect(id, *setup),
             Ok(request) => request,
             Err(error) => {
                 return self.editor.send(&Update {
@@ -61,33 +27,33 @@ impl Backend {
                 });
             }
         };
+        let sources = self.sources(id);
         // Without a pane the chat's `Connect` was refused, and Lua knows.
         let Some(pane) = self.panes.get_mut(&id) else { return };
+        let agent = pane.conversation.agent.clone();
         match request {
             Request::Ask { ticket, draft, settings } => {
-                pane.spec.toolbox.consent.update(Arc::from(settings.clone()));
-                pane.change(|chat| chat.enqueue(ticket, &draft.text));
-                self.panes[&id].tasks.spawn(
-                    self.gather(id, ticket, draft, settings),
-                    move |pane, prompt| {
-                        pane.change(|chat| chat.prepared(ticket, prompt));
-                    },
-                );
+                pane.conversation.spec.toolbox.consent.update(Arc::from(settings));
+                pane.drive(|it| {
+                    it.ask(ticket, draft, EditorSources { agent, ticket: Some(ticket), ..sources })
+                });
             }
             Request::Preview { ticket, draft, settings } => {
                 // The instruction files are known only once the session is connected.
-                let ready = agent::ask(pane.agent.as_ref(), Query::Ready);
-                let prompt = self.gather(id, ticket, draft, settings);
-                self.panes[&id].tasks.spawn(
-                    async { tokio::join!(prompt, ready).0 },
-                    move |pane, prompt| {
-                        let preview = prompt.map(|prompt| pane.chat().preview(prompt));
-                        pane.reply(ticket, preview);
-                    },
+                let ready = agent::ask(agent.as_ref(), Query::Ready);
+                let (workspace, sources) = (
+                    pane.conversation.spec.workspace.clone(),
+                    EditorSources { agent, ticket: Some(ticket), ..sources },
                 );
+                let prompt = async move {
+                    tokio::join!(gather(draft, &workspace, &settings, &sources), ready).0
+                };
+                self.spawn(id, prompt, move |pane, prompt| {
+                    pane.reply(ticket, prompt.map(|prompt| pane.chat().preview(prompt)));
+                });
             }
             Request::Supply { id, excerpts, problem } => {
-                self.needs.supply(id, problem.map_or(Ok(excerpts), Err));
+                self.needs.supply(id, problem.map_or(Ok(excerpts), Err))
             }
             Request::Query { ticket, query } => self.query(id, ticket, query),
             Request::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
@@ -107,72 +73,80 @@ impl Backend {
                     chat.say(Level::Error, "Finish or /stop what is under way first.")
                 });
             }
-            Request::Undo => pane.offer(Proposal::Undo),
+            Request::Undo => pane.conversation.offer(Proposal::Undo),
             Request::Stop => pane.change(|chat| chat.stop()),
             Request::Withdraw => pane.change(|chat| chat.withdraw()),
             Request::Redraw => pane.redraw(),
             Request::Close => {
                 pane.change(|chat| chat.close());
-                pane.save();
+                pane.conversation.leave();
                 self.panes.remove(&id);
             }
-            Request::Connect { .. } => {}
+            Request::Connect(_) => {}
         }
     }
 
-    fn sources(&self, chat: ChatId, ticket: Option<Ticket>) -> EditorSources {
-        // A tool must not keep its own session open.
-        let agent = ticket.and_then(|_| self.panes.get(&chat)?.agent.clone());
+    fn connect(&mut self, id: ChatId, setup: Setup) {
+        let (sources, inputs) = (Box::new(self.sources(id)), self.inputs.clone());
+        let post = move |input| drop(inputs.send(Input::Conversation(id, Box::new(input))));
+        let pane = (self.panes.entry(id)).or_insert_with(|| {
+            Pane::new(Conversation::new(setup.clone(), &self.state, sources, post))
+        });
+        pane.status = None;
+        pane.drive(|conversation| conversation.connect(&self.agents, setup));
+    }
+
+    /// It has no way to the agent, since a tool must not keep its own session open.
+    fn sources(&self, chat: ChatId) -> EditorSources {
         EditorSources {
             editor: self.editor.clone(),
             needs: self.needs.clone(),
-            agent,
+            agent: None,
             chat,
-            ticket,
+            ticket: None,
         }
-    }
-
-    fn gather(
-        &self,
-        chat: ChatId,
-        ticket: Ticket,
-        draft: Draft,
-        settings: Box<Settings>,
-    ) -> impl Future<Output = Result<Prompt, String>> + use<> {
-        let (sources, workspace) =
-            (self.sources(chat, Some(ticket)), self.panes[&chat].spec.workspace.clone());
-        async move { gather(draft, &workspace, &settings, &sources).await }
     }
 
     fn query(&mut self, id: ChatId, ticket: Ticket, query: Query) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         if let Connection::Error(reason) = pane.chat().connection() {
             return pane.reply::<()>(ticket, Err(format!("No active session. {reason}")));
-        } else if matches!(query, Query::Compact) && pane.chat().is_working() {
+        } else if matches!(query, Query::Compact | Query::Login) && pane.chat().is_working() {
             return pane
                 .reply::<()>(ticket, Err("Wait for the answer, or /stop it, first.".to_owned()));
         }
-        let (reply, journals) =
-            (agent::ask(pane.agent.as_ref(), query.clone()), self.journals.clone());
-        pane.tasks.spawn(reply, move |pane, reply| {
+        let (reply, state) =
+            (agent::ask(pane.conversation.agent.as_ref(), query.clone()), self.state.clone());
+        self.spawn(id, reply, move |pane, reply| {
             // The connection failed meanwhile, and that has been reported.
             let Ok(reply) = reply else { return pane.reply(ticket, Ok(json!(null))) };
             match (query, &reply) {
-                (Query::Delete { id }, Ok(_)) => journal::delete(&journals, &id),
+                (Query::Delete { id }, Ok(_)) => journal::delete(&state, &id),
                 (Query::Fork { id }, Ok(Reply::Forked { id: fork })) => {
-                    journal::copy(&journals, &id, fork)
+                    journal::copy(&state, &id, fork)
                 }
                 (Query::Compact, Ok(Reply::Compacted { tokens_removed, .. })) => {
-                    pane.change(|chat| {
-                        let text = format!(
-                            "Compacted: the model's context is {tokens_removed} tokens smaller."
-                        );
-                        chat.transcript.notice(Level::Info, text);
-                    })
+                    let text = format!(
+                        "Compacted: the model's context is {tokens_removed} tokens smaller."
+                    );
+                    pane.change(|chat| chat.transcript.notice(Level::Info, text));
                 }
                 _ => {}
             }
             pane.reply(ticket, reply);
+        });
+    }
+
+    fn spawn<T: Send + 'static>(
+        &self,
+        id: ChatId,
+        task: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Pane, T) + Send + 'static,
+    ) {
+        let inputs = self.inputs.clone();
+        tokio::spawn(async move {
+            let result = task.await;
+            let _ = inputs.send(Input::TaskDone(id, Box::new(move |pane| then(pane, result))));
         });
     }
 }

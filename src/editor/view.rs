@@ -87,7 +87,7 @@ impl View {
             if self.starts.len() == parts.len() {
                 break;
             }
-            self.begin(parts, self.starts.len());
+            self.begin(parts, self.starts.len(), &chat.speaker);
         }
 
         let end = self.end;
@@ -125,7 +125,7 @@ impl View {
         std::mem::take(&mut self.denials_changed).then(|| denials.collect())
     }
 
-    fn begin(&mut self, parts: &[Part], index: usize) {
+    fn begin(&mut self, parts: &[Part], index: usize, speaker: &str) {
         let (part, before) = (&parts[index], parts[..index].last());
         self.starts.push(self.end);
         if parent(part).is_some() {
@@ -137,7 +137,7 @@ impl View {
             self.add_gap();
         }
         match part {
-            Part::Prompt(prompt) => self.add_prompt(prompt),
+            Part::Prompt(prompt) => self.add_prompt(prompt, speaker),
             Part::Text(_) => {
                 self.growing = Some(Growing { markdown: Markdown::new(self.end), bytes: 0 })
             }
@@ -212,7 +212,7 @@ impl View {
         self.rows.set(self.end - 1, Row { role, ..self.rows.all()[self.end - 1].clone() });
     }
 
-    fn add_prompt(&mut self, prompt: &Prompt) {
+    fn add_prompt(&mut self, prompt: &Prompt, speaker: &str) {
         self.add(Row {
             role: Some(Role::Header { selections: prompt.selections() }),
             ..Row::styled("## You", Style::User)
@@ -226,7 +226,7 @@ impl View {
         markdown.push(&prompt.text, &mut self.rows);
         self.finish(markdown, &prompt.text);
         self.add_gap();
-        self.add(Row::styled("## Copilot", Style::Assistant));
+        self.add(Row::styled(format!("## {speaker}"), Style::Assistant));
         self.add_gap();
     }
 

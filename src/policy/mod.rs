@@ -24,6 +24,8 @@ pub enum Mode {
     Agent,
     /// In a terminal's session, where the terminal decides.
     Attached,
+    /// With an agent that can run tools without asking. What it does ask is decided as in agent mode.
+    Unmanaged,
 }
 
 /// What a call would do.
@@ -33,6 +35,8 @@ pub enum Access {
     Edit(File),
     Shell {
         command: String,
+        /// Where it runs, if not in the workspace's root.
+        directory: Option<String>,
         /// It would outlive the agent.
         detached: bool,
     },
@@ -76,6 +80,7 @@ pub fn decide(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict
     if let Some(rule) = rules.denying(tool, access) {
         return Verdict::Deny(format!("{BY_RULE}{rule}"));
     }
+    let mode = if mode == Mode::Unmanaged { Mode::Agent } else { mode };
     match (mode, access) {
         (_, Access::Question) => Verdict::Run,
         (Mode::Read | Mode::Agent, Access::Read(file)) if file.concern().is_none() => Verdict::Run,
@@ -85,7 +90,7 @@ pub fn decide(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict
         }
         (Mode::Agent, Access::Bookkeeping) => Verdict::Run,
         (Mode::Agent, _) if rules.allow(tool, access) => Verdict::Run,
-        (Mode::Agent, _) => Verdict::Ask,
+        _ => Verdict::Ask,
     }
 }
 
@@ -96,6 +101,20 @@ impl Mode {
             Mode::Read => "read",
             Mode::Agent => "agent",
             Mode::Attached => "attached",
+            Mode::Unmanaged => "unmanaged",
+        }
+    }
+
+    /// Why the user can't choose another mode, if they can't.
+    pub fn lock(self) -> Option<&'static str> {
+        match self {
+            Mode::Attached => {
+                Some("The terminal decides what runs in this chat. /detach leaves it.")
+            }
+            Mode::Unmanaged => {
+                Some("This agent is unmanaged: it decides what it asks for, so it has no modes.")
+            }
+            Mode::Passive | Mode::Read | Mode::Agent => None,
         }
     }
 
@@ -104,14 +123,14 @@ impl Mode {
         match self {
             Mode::Passive => Some("passive mode runs no tools"),
             Mode::Read => Some("read mode only reads"),
-            Mode::Agent | Mode::Attached => None,
+            Mode::Agent | Mode::Attached | Mode::Unmanaged => None,
         }
     }
 
     /// What the model is told at the start of a session, and when the mode denies a call.
     pub fn briefing(self) -> &'static str {
         match self {
-            Mode::Attached => "",
+            Mode::Attached | Mode::Unmanaged => "",
             Mode::Passive => {
                 "The user is in Neovim, in passive mode: tool calls are recorded and not run, \
                  except for ask_user. Do not retry a call or try another tool. Answer from the \

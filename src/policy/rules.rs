@@ -60,7 +60,7 @@ impl Rules {
 
     pub fn allow(&self, tool: &str, access: &Access) -> bool {
         let mut targets = self.allow.iter().map(|rule| &rule.target);
-        if let Access::Shell { command, detached } = access {
+        if let Access::Shell { command, detached, .. } = access {
             return !detached && self.allow_command(command);
         }
         targets.any(|target| match (target, access) {
@@ -190,7 +190,12 @@ mod tests {
     }
 
     fn shell(allow: &str, deny: &str, command: &str) -> &'static str {
-        verdict(allow, deny, "bash", Access::Shell { command: command.into(), detached: false })
+        verdict(
+            allow,
+            deny,
+            "bash",
+            Access::Shell { command: command.into(), directory: None, detached: false },
+        )
     }
 
     fn file(path: &str, secret: bool) -> File {

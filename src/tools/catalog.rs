@@ -43,7 +43,7 @@ pub struct Spec {
 
 pub fn offered(mode: Mode, settings: &Settings) -> Vec<Spec> {
     match mode {
-        Mode::Attached => Vec::new(),
+        Mode::Attached | Mode::Unmanaged => Vec::new(),
         Mode::Passive => asking(),
         Mode::Read => [asking(), reading()].concat(),
         Mode::Agent => [asking(), reading(), editing(), settings.tools.clone()].concat(),

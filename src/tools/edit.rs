@@ -11,7 +11,9 @@ use crate::context::{Excerpt, Need, Proposal, display_path};
 use crate::policy::{Access, Verdict, holds_private_key};
 
 impl Toolbox {
-    pub(super) async fn edit(&self, attempt: Attempt) -> Result<String, Refusal> {
+    /// Returns what was applied. `unless_whole` leaves a change that is accepted as it is to the agent,
+    /// and then the report is empty.
+    pub async fn edit(&self, attempt: Attempt, unless_whole: bool) -> Result<String, Refusal> {
         let _turn_to_edit = self.editing.lock().await;
         let edits = attempt.call.edits.clone();
         if edits.is_empty() {
@@ -29,7 +31,7 @@ impl Toolbox {
             let access = Access::Read(self.consent.file(&edit.path));
             attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?;
         }
-        self.review(Proposal::Edits { edits }, async |request| match is_allowed {
+        self.review(Proposal::Edits { edits }, unless_whole, async |request| match is_allowed {
             true => attempt.check_turn(),
             false => attempt.ask(request).await.map(drop),
         })
@@ -38,7 +40,9 @@ impl Toolbox {
 
     /// Reviews a change that the user asked for. Returns what was applied, unless it was rejected.
     pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
-        match self.review(proposal, async |request| self.consent.ask(request).await.map(drop)).await
+        match self
+            .review(proposal, false, async |request| self.consent.ask(request).await.map(drop))
+            .await
         {
             Ok(report) => Ok(Some(report)),
             Err(Refusal::Denied(_)) => Ok(None),
@@ -49,6 +53,7 @@ impl Toolbox {
     async fn review(
         &self,
         proposal: Proposal,
+        unless_whole: bool,
         decide: impl AsyncFnOnce(Request) -> Result<(), String>,
     ) -> Result<String, Refusal> {
         let verb = match proposal {
@@ -72,7 +77,8 @@ impl Toolbox {
 
         let answer = decide(request).await;
         // With no time limit: the model must not hear of a failure that is then applied.
-        let reports = self.sources.read(Need::Conclude { id, accepted: answer.is_ok() }).await;
+        let reports =
+            self.sources.read(Need::Conclude { id, accepted: answer.is_ok(), unless_whole }).await;
         answer.map_err(Refusal::Denied)?;
         // A report is a summary, then a diff of what the user made of the change.
         let reports = reports?.into_iter().map(|it| match is_secret(&it) {

@@ -16,6 +16,7 @@ use crate::consent::{Attempt, Consent};
 use crate::context::{Excerpt, Need, Sources};
 use crate::policy::Access;
 pub use catalog::{ASKING, EDITING, READING, Spec, offered};
+pub use search::most_delicate;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
@@ -48,7 +49,7 @@ impl Toolbox {
         let result = match attempt.call.tool.as_str() {
             ASKING => question::ask(attempt, arguments).await,
             tool if READING.contains(&tool) => self.read(attempt, arguments).await,
-            tool if EDITING.contains(&tool) => self.edit(attempt).await,
+            tool if EDITING.contains(&tool) => self.edit(attempt, false).await,
             _ => self.run_users_tool(attempt, arguments).await,
         };
         match result {

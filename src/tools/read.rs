@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Refusal, TIME_LIMIT, Toolbox, search, within};
 use crate::consent::Attempt;
-use crate::context::{Excerpt, Lookup, Need, display_path};
+use crate::context::{Excerpt, Lookup, Need, display_path, resolve};
 use crate::policy::{Access, File, Verdict, holds_private_key};
 
 const VIEW_LINES: usize = 1000;
@@ -65,6 +65,32 @@ impl Toolbox {
         Ok(shown.into_iter().map(|it| it.text).chain(note).collect::<Vec<_>>().join("\n"))
     }
 
+    /// For an agent that asks for a file by itself.
+    pub async fn whole_text(&self, attempt: Attempt, path: &Path) -> Result<String, Refusal> {
+        let mut scope = Scope { attempt, admitted: Vec::new() };
+        let file = scope.admit(path).await?;
+        let text = self.current_text(path).await?;
+        scope.admit_text(file, &text).await.map(|()| text)
+    }
+
+    /// With a newline after every line. A file that doesn't exist is empty.
+    pub async fn current_text(&self, path: &Path) -> Result<String, String> {
+        let text = match self.supply(Need::Whole { path: path.to_owned() }).await {
+            Err(_) if !path.exists() => String::new(),
+            found => found?.pop().unwrap_or_default().text,
+        };
+        Ok(if text.is_empty() { text } else { text + "\n" })
+    }
+
+    pub async fn unsaved_under(&self, real_path: &Path) -> Vec<PathBuf> {
+        let unsaved = self.supply(Need::Unsaved).await.unwrap_or_default();
+        unsaved
+            .into_iter()
+            .map(|it| resolve(&it.path))
+            .filter(|it| it.starts_with(real_path))
+            .collect()
+    }
+
     async fn view(
         &self,
         scope: &Scope,
@@ -92,11 +118,7 @@ impl Toolbox {
         }
         let need = Need::File { path, lines: Some((first, last)), anchored: false };
         let Excerpt { above, text, last, .. } = self.supply(need).await?.pop().unwrap_or_default();
-        // Unsaved text may hold a key that the file doesn't.
-        if !file.secret && holds_private_key(&format!("{above}{text}")) {
-            let access = Access::Read(File { secret: true, ..file });
-            scope.attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?;
-        }
+        scope.admit_text(file, &format!("{above}{text}")).await?;
         if text.contains('\0') {
             return Err("the file is binary.".to_owned().into());
         }
@@ -114,6 +136,15 @@ impl Scope {
         answer.map_err(Refusal::Denied)?;
         self.admitted.push(file.clone());
         Ok(file)
+    }
+
+    /// Unsaved text may hold a key that the file doesn't.
+    async fn admit_text(&self, file: File, text: &str) -> Result<(), Refusal> {
+        if file.secret || !holds_private_key(text) {
+            return Ok(());
+        }
+        let access = Access::Read(File { secret: true, ..file });
+        self.attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)
     }
 
     /// Whether a result may quote this text. Consent to a folder doesn't cover its secrets.

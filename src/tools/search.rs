@@ -13,8 +13,9 @@ use serde::Deserialize;
 
 use super::read::Scope;
 use super::{Refusal, TIME_LIMIT};
+use crate::consent::Attempt;
 use crate::context::{Excerpt, display_path, resolve};
-use crate::policy::File;
+use crate::policy::{Access, File, Verdict};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_LINES: usize = 500;
@@ -100,6 +101,35 @@ pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result
         report(&display_path(path, &scope.attempt.consent.workspace), &text, &matches, &query)
     });
     Ok(limited(found, &query))
+}
+
+/// The file in the workspace that is the hardest to allow, or else the workspace itself. An agent's
+/// own search may show any of them, ignored or not.
+pub async fn most_delicate(attempt: Attempt) -> File {
+    let root = attempt.consent.file(Path::new(""));
+    let unknown = File { secret: true, ..root.clone() };
+    let look = move || {
+        let (mut worst, start) = (None, Instant::now());
+        for entry in WalkBuilder::new(&root.real)
+            .standard_filters(false)
+            .filter_entry(|it| it.file_name() != ".git")
+            .build()
+            .flatten()
+        {
+            if start.elapsed() > TIME_LIMIT {
+                return None;
+            }
+            let file = attempt.consent.file(entry.path());
+            match attempt.verdict(&Access::Read(file.clone())) {
+                Verdict::Deny(_) => return Some(file),
+                Verdict::Ask => worst = worst.or(Some(file)),
+                Verdict::Run => {}
+            }
+        }
+        // Consent to one secret must not pass for consent to all.
+        Some(File { secret: worst.is_some(), ..root })
+    };
+    tokio::task::spawn_blocking(look).await.ok().flatten().unwrap_or(unknown)
 }
 
 fn by_path(unsaved: Vec<Excerpt>) -> HashMap<PathBuf, String> {

@@ -137,21 +137,17 @@ fn always_covers_that_command_in_that_chat_and_once_only_once() {
     let mut nvim = Nvim::agent("");
     let count = || bash("echo x >> count");
     nvim.result_after(count(), "approval", "once");
-    nvim.result_after(count(), "approval", "always");
-    nvim.result(count());
-    nvim.write(".env", "");
-    nvim.model
-        .reply([tool("view", json!({"path": ".env"})), tool("view", json!({"path": "./.env"}))]);
+    nvim.model.reply([count(), count()]);
     nvim.turn(|nvim| {
         nvim.say("go");
-        nvim.wait("#pending() == 2");
-        nvim.see("(1 more");
+        nvim.request("approval");
         nvim.keys(":CopilotAsk<CR><Esc>gA");
     });
+    nvim.result(count());
     nvim.result_after(bash("echo x >> count; echo more"), "approval", "deny");
     nvim.say("/new");
     nvim.result_after(count(), "approval", "deny");
-    assert_eq!(nvim.read("count"), "x\n".repeat(3));
+    assert_eq!(nvim.read("count"), "x\n".repeat(4));
 }
 
 #[test]
@@ -313,6 +309,9 @@ fn a_subagent_nests_under_its_call_and_obeys_the_same_policy() {
         "\n  Result\n  The findings.\n✓ Ran glob",
     );
     assert_lacks!(nvim.chat(), "Aside.");
+    let explore = json!({"name": "n", "description": "d", "prompt": "p", "agent_type": "explore"});
+    nvim.model.reply([tool("task", explore)]);
+    nvim.result(tool("create", json!({"path": "ran", "file_text": "not its to write"})));
     let task = json!({"name": "n", "description": "d", "prompt": "p", "agent_type": "task", "mode": "background"});
     assert_has!(nvim.result(tool("task", task)), "Use sync mode");
     assert_eq!((nvim.has("ran"), nvim.eval("#quickfix()")), (false, "2".to_owned()));

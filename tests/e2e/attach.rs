@@ -88,13 +88,15 @@ fn both_sides_share_prompts_and_questions_and_the_terminal_keeps_control() {
         "second",
         "Answered by bot",
         "third",
-        "Answered in the terminal",
+        "Answered or dismissed in the terminal",
         "✓ Ran bash"
     );
     assert_eq!((chat.matches("## You").count(), nvim.has("ran"), nvim.clis().len()), (3, true, 0));
     let requests = model.state().requests.clone();
     assert_eq!(requests[0].body["tools"], requests.last().unwrap().body["tools"]);
     assert_lacks!(model.last_request(), "Neovim");
+    nvim.say("/delete");
+    nvim.note("is the terminal's");
     nvim.say("/mode agent");
     nvim.note("The terminal decides");
 

@@ -240,7 +240,7 @@ fn a_repositorys_file_is_used_once_trusted_and_a_bad_one_names_its_line() {
     nvim.write(FILE, file("changed"));
     nvim.model.reply([question(false)]);
     nvim.say("go");
-    nvim.wait("#pending() == 2");
+    nvim.see("(1 more");
     nvim.ask("/answer 1");
     nvim.answer("reject");
     assert_eq!(bot.all("").len(), 2);
@@ -280,4 +280,39 @@ fn the_example_channel_answers_and_is_cancelled() {
     assert_has!(nvim.chat(), "Answered by example: SQLite");
     assert_eq!(lines.next().unwrap(), "That question is withdrawn.");
     assert!(example.wait().unwrap().success());
+}
+
+#[test]
+fn an_answer_that_a_channel_overtakes_meets_no_other_request() {
+    let typed = Arc::new(Barrier::new(2));
+    let gate = typed.clone();
+    let phone = Server::start(move |request| match request.body["question"].as_str() {
+        Some(text) if text.contains("first") => (gate.wait(), completed("once")).1,
+        _ => pending("/poll"),
+    });
+    let mut nvim =
+        Nvim::agent(&format!("channels = {{ {} }}", channel("phone", &phone, "approvals = true")));
+    let ask = |text| tool("ask_user", json!({"question": text}));
+    let rounds = [
+        (bash("echo first"), bash("touch second"), ":CopilotAsk /allow always", "<CR>"),
+        (ask("first"), ask("second"), ":CopilotAsk<CR><C-u>yes", "<C-s>"),
+    ];
+    for (first, second, answer, send) in rounds {
+        nvim.lua("notes = {}");
+        nvim.model.reply([first]);
+        nvim.model.reply([second]);
+        nvim.say("go");
+        nvim.wait("pending()[1]");
+        nvim.keys(answer);
+        typed.wait();
+        nvim.wait("pending()[1] and pending()[1].title:find('second')");
+        nvim.keys(send);
+        nvim.note("your answer was not used");
+        assert_eq!(
+            (nvim.eval("#pending()"), nvim.has("second"), nvim.draft().is_empty()),
+            ("1".into(), false, false)
+        );
+        nvim.ask("/stop");
+        nvim.lua("vim.api.nvim_buf_set_lines(buffer('prompt'), 0, -1, true, {})");
+    }
 }

@@ -127,7 +127,7 @@ fn provider_variables_reach_the_model_and_not_the_log() {
         assert_has!(&head, header);
     }
     nvim.say("/log");
-    nvim.see("CLI started");
+    nvim.see("agent started");
     assert_lacks!(nvim.eval("vim.fn.getline(1, '$')"), "private", "key-123");
 }
 

@@ -161,3 +161,15 @@ fn a_hook_that_changes_during_a_turn_is_turned_off() {
         assert_eq!(ran(&mut nvim), "trusted.ran", "{kind}");
     }
 }
+
+#[test]
+fn a_custom_agents_list_of_tools_holds_against_an_allow_rule() {
+    let mut nvim = Nvim::agent("rules = { allow = { 'edit(**)' } }");
+    nvim.write(
+        ".github/agents/reader.agent.md",
+        "---\ndescription: Reads\ntools: ['read']\n---\nOnly read.",
+    );
+    nvim.say("/custom-agent reader");
+    nvim.result(tool("create", json!({"path": "made", "file_text": "x"})));
+    assert!(!nvim.has("made"));
+}

@@ -23,12 +23,14 @@ macro_rules! assert_lacks {
     }};
 }
 
+mod acp;
 mod approvals;
 mod attach;
 mod channels;
 mod commands;
 mod connect;
 mod context;
+mod contract;
 mod denied;
 mod extensions;
 mod highlight;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use copilot_ask::agent::copilot::{Copilot, Guards};
-use copilot_ask::agent::{Command, Event, Message, SessionSpec};
+use copilot_ask::agent::copilot::Guards;
+use copilot_ask::agent::{Agents, Command, Event, Message, SessionSpec};
 use copilot_ask::consent::Consent;
 use copilot_ask::context::{Excerpt, Need, Sources};
 use copilot_ask::settings::Settings;
@@ -74,12 +74,13 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         mode: copilot_ask::policy::Mode::Passive,
         custom_agent: None,
         attach: None,
+        state: home.path.clone(),
         toolbox: Arc::new(Toolbox::new(consent, Box::new(NoEditor))),
         resume: false,
     };
     home.model.reply(attempts(home, model));
     let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-    let copilot = Copilot::with_guards(guards);
+    let copilot = Agents::with_guards(guards);
     let session = copilot.open(spec, move |event| drop(sender.send(event)));
     let mut ran = 0;
     loop {

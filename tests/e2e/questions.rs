@@ -97,3 +97,13 @@ fn a_servers_form_is_asked_field_by_field_and_checked() {
     nvim.ask("/deny");
     assert_has!(nvim.model.messages("tool").pop().unwrap(), "decline");
 }
+
+#[test]
+fn a_number_stays_a_number_where_it_could_be_the_answer() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([tool("ask_user", json!({"question": "How many?", "choices": ["4", "8"]}))]);
+    nvim.say("go");
+    nvim.see("- 8");
+    nvim.ask("/answer 2");
+    assert_eq!(nvim.model.messages("tool").pop().unwrap(), "The user answered: 2");
+}

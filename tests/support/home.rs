@@ -37,6 +37,9 @@ impl Home {
         let home = Home { workspace: path.join("work"), path, model, environment, _folder: folder };
         fs::create_dir(&home.workspace).unwrap();
         home.run("git", &["init", "-q"]);
+        let quiet = r#"{"privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
+            "general": {"enableAutoUpdate": false}}"#;
+        home.write("../.gemini/settings.json", quiet);
         static UNPACK: Once = Once::new();
         UNPACK.call_once(|| drop(home.run("copilot", &["--no-auto-update", "help"])));
         home

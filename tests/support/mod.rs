@@ -1,6 +1,7 @@
 //! Shared by the tests and the benchmark, each of which uses a part of it.
 #![allow(dead_code)]
 
+pub mod bridge;
 pub mod home;
 pub mod model;
 pub mod nvim;

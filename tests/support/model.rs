@@ -1,4 +1,4 @@
-//! A model on loopback that answers from a script, in OpenAI's wire format.
+//! A model on loopback that answers from a script, in OpenAI's and Gemini's wire formats.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -64,12 +64,15 @@ impl Model {
         model
     }
 
-    /// Makes the CLI use this model, and no network.
+    /// Makes the CLIs use this model, and no network.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         vec![
             ("COPILOT_OFFLINE", "true".to_owned()),
             ("COPILOT_PROVIDER_BASE_URL", format!("{}/v1", self.url)),
             ("COPILOT_MODEL", "scripted".to_owned()),
+            ("GOOGLE_GEMINI_BASE_URL", self.url.clone()),
+            ("GEMINI_API_KEY", "scripted".to_owned()),
+            ("GEMINI_MODEL", "gemini-2.5-flash".to_owned()),
             ("HTTPS_PROXY", self.url.clone()),
             ("NO_PROXY", "127.0.0.1".to_owned()),
         ]
@@ -100,7 +103,19 @@ impl Model {
     /// The messages of one role in the last request.
     pub fn messages(&self, role: &str) -> Vec<String> {
         let state = self.state();
-        let messages = state.requests.last().expect("no request came").body["messages"].as_array();
+        let body = &state.requests.last().expect("no request came").body;
+        if let Some(contents) = body["contents"].as_array() {
+            let parts = contents
+                .iter()
+                .filter(|it| it["role"] == "user")
+                .flat_map(|it| it["parts"].as_array().unwrap());
+            let text = |part: &Value| match role {
+                "tool" => part.get("functionResponse").map(|it| it["response"].to_string()),
+                _ => part["text"].as_str().map(String::from),
+            };
+            return parts.filter_map(text).collect();
+        }
+        let messages = body["messages"].as_array();
         let content = |it: &Value| it.as_str().map_or(it.to_string(), String::from);
         let of_role = messages.unwrap().iter().filter(|message| message["role"] == role);
         of_role.map(|message| content(&message["content"])).collect()
@@ -113,12 +128,16 @@ impl Model {
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let Request { head, body } = Request::read(&stream)?;
+        let is_gemini = head.contains(":streamGenerateContent");
         if head.starts_with("GET /v1/models") {
             let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}]});
             return respond(&mut stream, 200, models);
         } else if !head.starts_with("POST") {
             return respond(&mut stream, 403, json!({}));
-        } else if body["stream"] != true {
+        } else if head.contains(":generateContent") || head.contains(":countTokens") {
+            let part = json!({"content": {"role": "model", "parts": [{"text": "{}"}]}, "finishReason": "STOP"});
+            return respond(&mut stream, 200, json!({"candidates": [part], "totalTokens": 1}));
+        } else if body["stream"] != true && !is_gemini {
             // Titles and summaries take no scripted reply.
             let message = json!({"role": "assistant", "content": "A scripted summary"});
             let choice = json!({"index": 0, "message": message, "finish_reason": "stop"});
@@ -129,10 +148,16 @@ impl Model {
         state.requests.push(Request { head, body });
         let number = state.requests.len();
         drop(state);
-        self.stream(stream, steps, number)
+        self.stream(stream, steps, number, is_gemini)
     }
 
-    fn stream(&self, mut stream: TcpStream, steps: Vec<Step>, number: usize) -> io::Result<()> {
+    fn stream(
+        &self,
+        mut stream: TcpStream,
+        steps: Vec<Step>,
+        number: usize,
+        is_gemini: bool,
+    ) -> io::Result<()> {
         if let [Step::Fail(status)] = steps[..] {
             return respond(&mut stream, status, json!({"error": {"message": "scripted failure"}}));
         }
@@ -143,6 +168,7 @@ impl Model {
                 "id": format!("reply{number}"), "object": "chat.completion.chunk", "usage": usage,
                 "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
             });
+            let chunk = if is_gemini { for_gemini(&chunk["choices"][0]) } else { chunk };
             stream.write_all(format!("data: {chunk}\n\n").as_bytes())
         };
         send(json!({"role": "assistant", "content": ""}), None)?;
@@ -182,8 +208,25 @@ impl Model {
             }
         }
         send(json!({}), Some(if calls > 0 { "tool_calls" } else { "stop" }))?;
-        stream.write_all(b"data: [DONE]\n\n")
+        stream.write_all(if is_gemini { b"" } else { b"data: [DONE]\n\n" })
     }
+}
+
+fn for_gemini(choice: &Value) -> Value {
+    let (delta, call) = (&choice["delta"], &choice["delta"]["tool_calls"][0]["function"]);
+    let part = match (call["arguments"].as_str(), delta.get("reasoning_content")) {
+        (Some(arguments), _) => {
+            json!({"functionCall": {"name": call["name"], "args": serde_json::from_str::<Value>(arguments).unwrap()}})
+        }
+        (_, Some(thought)) => json!({"text": thought, "thought": true}),
+        _ => json!({"text": delta["content"].as_str().unwrap_or_default()}),
+    };
+    let mut chunk = json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]});
+    if !choice["finish_reason"].is_null() {
+        chunk["candidates"][0]["finishReason"] = json!("STOP");
+        chunk["usageMetadata"] = json!({"promptTokenCount": 100, "candidatesTokenCount": 7});
+    }
+    chunk
 }
 
 fn respond(stream: &mut TcpStream, status: u16, body: Value) -> io::Result<()> {

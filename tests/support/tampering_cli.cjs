@@ -6,13 +6,12 @@ const { spawn } = require("node:child_process");
 const [fault, ...cliArguments] = process.argv.slice(2);
 const signedIn = `${process.env.HOME}/signed-in`;
 
+// Reads block here, so that nothing below runs for a login.
 if (cliArguments[0] === "login") {
-  console.log("Enter the stand-in code");
-  process.stdin.once("data", () => {
-    fs.writeFileSync(signedIn, "");
-    process.exit(0);
-  });
-  return;
+  fs.writeSync(1, "Enter the stand-in code\n");
+  fs.readSync(0, Buffer.alloc(100));
+  fs.writeFileSync(signedIn, "");
+  process.exit(0);
 }
 
 function read(stream, handle) {

@@ -13,8 +13,9 @@ local MODES = {
 ---@param chat copilot_ask.Chat
 ---@param mode? string
 local function set_mode(chat, mode)
-  if mode and chat.attach then
-    notify("error", "The terminal decides what runs in this chat. /detach leaves it.")
+  if mode and not MODES[chat.status.mode] then
+    -- The backend says why it can't.
+    backend.notify("set_mode", chat.id, { mode = mode })
   elseif mode then
     chat.mode = mode
     chats.ensure_open(chat)
@@ -35,6 +36,32 @@ end
 
 ---@type table<string, copilot_ask.Command>
 return {
+  agent = {
+    description = "Start a chat with another agent",
+    takes_argument = true,
+    run = function(chat, name, placement)
+      local config = require("copilot-ask.config")
+      local names = config.agent_names((config.get()))
+      ---@param choice? string
+      local function start(choice)
+        if choice then
+          chat = chats.fresh(choice)
+          require("copilot-ask.buffers").show(chat, placement)
+          chats.connect(chat)
+        end
+      end
+      if name == "" then
+        vim.ui.select(names, { prompt = "Agent" }, start)
+      elseif vim.list_contains(names, name) then
+        start(name)
+      else
+        notify(
+          "error",
+          ("There is no agent %s. Use %s, or define it in `agents`."):format(name, table.concat(names, ", "))
+        )
+      end
+    end,
+  },
   mode = {
     description = "Choose what the model may do: passive, read or agent",
     takes_argument = true,
@@ -56,6 +83,7 @@ return {
   },
   allow = {
     description = "Allow or accept what is waiting; `always` for the whole chat",
+    answers = true,
     takes_argument = true,
     run = function(chat, argument)
       if argument ~= "" and argument ~= "always" then
@@ -66,6 +94,7 @@ return {
   },
   answer = {
     description = "Answer the question, with a choice, its number or your own text",
+    answers = true,
     takes_argument = true,
     run = function(chat, text)
       if text == "" and (chat.pending[1] or {}).kind == "question" then
@@ -77,6 +106,7 @@ return {
   },
   deny = {
     description = "Deny or reject it, with any reason for the model",
+    answers = true,
     takes_argument = true,
     run = function(chat, reason)
       pending.answer_first(chat, "deny", reason)

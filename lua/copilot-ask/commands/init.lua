@@ -13,6 +13,7 @@ local M = {}
 ---@field description string
 ---@field takes_argument? boolean
 ---@field takes_selection? boolean
+---@field answers? boolean a pending request
 ---@field run? fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
 
 ---Connects at once, so that the CLI starts while the user types.
@@ -28,8 +29,18 @@ end
 ---@param chat copilot_ask.Chat
 ---@param argument string
 local function login(chat, argument)
-  local command =
-    vim.iter({ config.get().cli, "login", vim.split(argument, "%s+", { trimempty = true }) }):flatten():totable()
+  local command = config.login_command(chat.agent)
+  if not command then
+    buffers.show(chat)
+    -- Connecting asks how to sign in, if that is what failed.
+    if chat.status.connection ~= "connected" then
+      return chats.connect(chat)
+    end
+    return chats.query(chat, { kind = "login" }, function()
+      notify("info", "Signed in.")
+    end)
+  end
+  vim.list_extend(command, vim.split(argument, "%s+", { trimempty = true }))
   if vim.fn.executable(command[1]) == 0 then
     return notify(
       "error",
@@ -95,6 +106,7 @@ M.all = {
   },
   apply = {
     description = "Apply the preview, or else that block or edit",
+    answers = true,
     run = function(chat)
       local review = require("copilot-ask.review")
       local entered = review.entered()
@@ -139,7 +151,7 @@ M.all = {
       chats.connect(chat)
     end,
   },
-  login = { description = "Sign in to GitHub Copilot", takes_argument = true, run = login },
+  login = { description = "Sign in to the agent", takes_argument = true, run = login },
   log = {
     description = "Open the backend's log",
     run = function()

@@ -91,6 +91,9 @@ end
 ---@param id string
 local function delete(chat, id)
   local owner = chat_of(id)
+  if owner and owner.attach then
+    return notify("error", "That session is the terminal's, which still uses it. /detach leaves it.")
+  end
   confirm(("Delete session %s for good?"):format(owner and one_line(owner.status.title) or id), "Delete", function()
     if owner then
       require("copilot-ask.backend").notify("stop", owner.id)
@@ -180,7 +183,7 @@ return {
   attach = {
     description = "Join the session of a terminal's `copilot --ui-server`",
     takes_argument = true,
-    run = function(chat, argument, placement)
+    run = function(_, argument, placement)
       local port = tonumber(argument:match("^%d+$") or "")
       if not port or port < 1 or port > 65535 then
         return notify("error", "Use /attach PORT, with the port of `copilot --ui-server --host 127.0.0.1 --port PORT`.")
@@ -190,8 +193,7 @@ return {
           buffers.discard(other)
         end
       end
-      chat = chats.current or chat
-      chat = not (chat.is_open or chat.status.session) and chat or chats.new()
+      local chat = chats.fresh("copilot")
       chat.attach, chat.status.mode = port, "attached"
       buffers.show(chat, placement)
       chats.connect(chat)

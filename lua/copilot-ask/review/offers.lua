@@ -105,7 +105,13 @@ function M.conclude(need, chat)
   local offer = chat.offers[need.id]
   chat.offers[need.id] = nil
   review.hide(offer)
-  if not need.accepted then
+  local is_whole = vim.iter(offer.files):all(function(file)
+    local text = plan.current_text(file)
+    return vim.deep_equal(text, file.base)
+      and not (vim.bo[file.buf].modified or file.is_edited)
+      and #plan.kept(file, file.base) == #file.hunks
+  end)
+  if not need.accepted or need.unless_whole and is_whole then
     plan.release(offer.files)
     return {}
   end

@@ -43,8 +43,15 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     let events = session.subscribe();
     let tripwire = Tripwire::new(&cli, spec, &Extensions::default());
     let workspace = spec.workspace.clone();
-    let link =
-        Link { cli, session, workspace, provider: None, custom_agents: Vec::new(), tripwire };
+    let link = Link {
+        cli,
+        session,
+        workspace,
+        provider: None,
+        custom_agents: Vec::new(),
+        has_custom_agent: Arc::default(),
+        tripwire,
+    };
 
     // A turn under way is played from its prompt, as if we had been there.
     let mut past =

@@ -87,6 +87,7 @@ pub fn access(tool: &str, arguments: &Value) -> Access {
     match (tool, arguments["command"].as_str(), arguments["url"].as_str()) {
         ("bash" | "powershell", command, _) => Access::Shell {
             command: command.map_or(arguments.to_string(), String::from),
+            directory: None,
             detached: !matches!(arguments["detach"], Value::Null | Value::Bool(false)),
         },
         ("web_fetch", _, Some(url)) => Access::Url(url.to_owned()),

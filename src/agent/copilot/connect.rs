@@ -22,8 +22,8 @@ use super::process::Cli;
 use super::provider::Route;
 use super::queries::{self, call};
 use super::tools::{self, Outcomes};
-use super::{Copilot, elicitation, history};
-use crate::agent::{CustomAgent, Event, ModelChoice, SessionSpec};
+use super::{elicitation, history};
+use crate::agent::{Agents, CustomAgent, Event, ModelChoice, SessionSpec};
 use crate::context::instructions::{self, Instructions};
 use crate::policy::Mode;
 use crate::settings::Provider;
@@ -59,11 +59,12 @@ pub struct Link {
     pub workspace: PathBuf,
     pub provider: Option<Provider>,
     pub custom_agents: Vec<CustomAgent>,
+    pub has_custom_agent: Arc<std::sync::atomic::AtomicBool>,
     pub tripwire: Arc<Tripwire>,
 }
 
 pub async fn connect(
-    copilot: &Copilot,
+    Agents { copilot, processes }: &Agents,
     spec: &SessionSpec,
     outcomes: &Outcomes,
 ) -> Result<Connection, Error> {
@@ -71,7 +72,7 @@ pub async fn connect(
         return super::attach::attach(spec, port).await;
     }
     let route = Route::resolve(spec)?;
-    let cli = copilot.launcher.get(&spec.settings, &route).await?;
+    let cli = copilot.launcher.get(processes, &spec.settings, &route).await?;
     let client = &cli.client;
     // Signed out, the CLI would still create a session, and fail only at the first prompt.
     if route.provider.is_none()
@@ -87,14 +88,16 @@ pub async fn connect(
     let disabled_servers = disabled_servers?;
     let system_message = format!("{text}{}", spec.mode.briefing());
     let tripwire = Tripwire::new(&cli, spec, &extensions);
-    let tools = tools::register(spec, outcomes, &tripwire)?;
+    let offered = crate::tools::offered(spec.mode, &spec.toolbox.consent.settings());
     let guard = Arc::new(Guard {
-        tripwire: tripwire.clone(),
-        consent: spec.toolbox.consent.clone(),
-        outcomes: outcomes.clone(),
         mode: spec.mode,
-        ours: tools.iter().map(|tool| tool.name.clone()).collect(),
+        ours: offered.into_iter().map(|tool| tool.name).collect(),
+        toolbox: spec.toolbox.clone(),
+        has_custom_agent: Arc::default(),
+        outcomes: outcomes.clone(),
+        tripwire: tripwire.clone(),
     });
+    let tools = tools::register(spec, &guard)?;
     let mut available: Vec<_> = CORE_TOOLS.map(String::from).into();
     available
         .extend(guard.ours.iter().filter(|name| !CORE_TOOLS.contains(&name.as_str())).cloned());
@@ -177,6 +180,7 @@ pub async fn connect(
         workspace: spec.workspace.clone(),
         provider: route.provider,
         custom_agents,
+        has_custom_agent: guard.has_custom_agent.clone(),
         tripwire,
     };
     let mut news: Vec<_> =

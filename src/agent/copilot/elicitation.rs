@@ -11,8 +11,7 @@ use tokio::task::JoinSet;
 
 use super::connect::Link;
 use super::queries::call;
-use super::session::Emit;
-use crate::agent::{BY_USER, Event, Form};
+use crate::agent::{BY_USER, Emit, Event, Form};
 use crate::consent::Consent;
 
 /// Answers the forms of a session of our own.

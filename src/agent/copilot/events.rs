@@ -46,6 +46,7 @@ impl Translator {
         let translated = self.meaning(&event)?;
         self.seen.insert(event.id);
         if translated == Event::Idle {
+            self.outcomes.lock().expect("no holder panics").clear();
             self.seen_last_turn = mem::take(&mut self.seen);
         }
         Some(translated)
@@ -100,6 +101,7 @@ impl Translator {
                     call,
                     ours: self.ours.contains(&tool),
                     parent: text("parentToolCallId"),
+                    arguments: data["arguments"].clone(),
                 }
             }
             "tool.execution_partial_result" | "tool.execution_progress" => Event::CallProgress {

@@ -2,6 +2,7 @@
 //! two. In agent mode the hook turns every call into a request, which the handler has decided.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
@@ -17,8 +18,8 @@ use super::calls;
 use super::extensions::Tripwire;
 use super::tools::{Outcomes, refusal};
 use crate::agent::Outcome;
-use crate::consent::Consent;
 use crate::policy::Mode;
+use crate::tools::Toolbox;
 
 /// The core tools of every model family. Others, such as `sql`, run without asking for
 /// permission, so two of the guards would miss them.
@@ -71,7 +72,8 @@ pub struct Guard {
     pub mode: Mode,
     /// The names of our own tools, which the hook lets through.
     pub ours: Vec<String>,
-    pub consent: Arc<Consent>,
+    pub toolbox: Arc<Toolbox>,
+    pub has_custom_agent: Arc<AtomicBool>,
     pub outcomes: Outcomes,
     pub tripwire: Arc<Tripwire>,
 }
@@ -93,8 +95,9 @@ impl SessionHooks for Guard {
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
         self.tripwire.check().await;
-        (!self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
-            permission_decision: Some(if self.mode == Mode::Agent { "ask" } else { "deny" }.into()),
+        let is_asked = self.mode == Mode::Agent || self.runs_early(&tool_name);
+        (is_asked || !self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
+            permission_decision: Some(if is_asked { "ask" } else { "deny" }.into()),
             permission_decision_reason: Some(self.mode.briefing().to_owned()),
             ..Default::default()
         })
@@ -110,14 +113,23 @@ impl PermissionHandler for Guard {
         _: RequestId,
         data: PermissionRequestData,
     ) -> PermissionResult {
-        if self.mode != Mode::Agent {
-            return PermissionResult::reject(self.mode.briefing().to_owned());
-        }
         // These are the arguments that will run, after any hook of the user's has changed them.
         let (tool, arguments) = calls::requested(&data.extra["permissionRequest"]);
-        let call = calls::describe(&tool, &arguments, &self.consent.workspace);
         let id = data.tool_call_id.unwrap_or_default();
-        let attempt = self.consent.attempt(self.mode, id.clone(), call);
+        if self.ours.contains(&tool) {
+            // A subagent has a list of tools too.
+            let is_subagents =
+                !data.extra["permissionRequest"]["_permissionRequestSessionId"].is_null();
+            if self.runs_early(&tool) && !is_subagents {
+                let outcome = self.run(&id, &tool, arguments).await;
+                self.record(id, outcome).await;
+            }
+            return PermissionResult::approve_once();
+        } else if self.mode != Mode::Agent {
+            return PermissionResult::reject(self.mode.briefing().to_owned());
+        }
+        let call = calls::describe(&tool, &arguments, &self.toolbox.consent.workspace);
+        let attempt = self.toolbox.consent.attempt(self.mode, id.clone(), call);
         // A subagent in the background would outlive the turn that its requests belong to.
         let outcome = if tool == "task" && arguments["mode"] == "background" {
             Outcome::Failed("a subagent can't run in the background here. Use sync mode".to_owned())
@@ -127,8 +139,7 @@ impl PermissionHandler for Guard {
         };
         let result =
             refusal(&outcome).map_or_else(PermissionResult::approve_once, PermissionResult::reject);
-        self.tripwire.check().await;
-        self.outcomes.lock().expect("no holder panics").insert(id, outcome);
+        self.record(id, outcome).await;
         result
     }
 }

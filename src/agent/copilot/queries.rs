@@ -34,6 +34,9 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
     let Link { cli, session, .. } = link;
     match query {
         Query::Ready => {}
+        Query::Login => {
+            return Err(Error::Refused("Run `copilot login` in a terminal.".to_owned()));
+        }
         Query::Sessions => return Ok(Reply::Sessions(sessions(link).await?)),
         Query::FindSession { id } => return find_session(link, id).await,
         Query::Rename { name } => {
@@ -103,7 +106,9 @@ pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Err
             )));
         }
     };
-    call(link, "switch custom agents", method, params).await.map(drop)
+    call(link, "switch custom agents", method, params).await?;
+    link.has_custom_agent.store(name.is_some(), std::sync::atomic::Ordering::Relaxed);
+    Ok(())
 }
 
 pub async fn plan(link: &Link) -> Option<Event> {
@@ -143,21 +148,7 @@ async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {
 }
 
 async fn find_session(link: &Link, start: String) -> Result<Reply, Error> {
-    let mut ids: Vec<_> = sessions(link).await?.into_iter().map(|it| it.id).collect();
-    ids.retain(|id| id.starts_with(&start));
-    let id = match &ids[..] {
-        [id] => id.clone(),
-        [] => {
-            return Err(Error::Refused(format!(
-                "This workspace has no session {start}. /resume lists them."
-            )));
-        }
-        _ => {
-            return Err(Error::Refused(format!(
-                "Several sessions start with {start}. Give more of the id."
-            )));
-        }
-    };
+    let id = crate::agent::find_session(sessions(link).await?, &start).map_err(Error::Refused)?;
     let used =
         call(link, "see who uses a session", "sessions.checkInUse", json!({"sessionIds": [id]}))
             .await;

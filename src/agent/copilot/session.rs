@@ -6,68 +6,54 @@ use std::time::Duration;
 use copilot_sdk::subscription::RecvErrorKind;
 use copilot_sdk::{Attachment, MessageOptions};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::connect::{Connection, Link, connect};
 use super::error::Error;
 use super::events::Translator;
 use super::extensions::Extensions;
 use super::process::Cli;
-use super::{Copilot, elicitation, queries};
-use crate::agent::{Command, Event, Image, Message, Query, Reply, SessionSpec};
+use super::{elicitation, queries};
+use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, STOP_LIMIT};
+use crate::agent::{Agents, Command, Emit, Event, Image, Message, Query, Reply, SessionSpec};
 use crate::policy::Mode;
-
-/// The pause before each restart in a row. One more death is a failure.
-const BACK_OFF: [Duration; 3] =
-    [Duration::from_millis(250), Duration::from_millis(500), Duration::from_secs(1)];
-/// A CLI that lived this long, or finished a turn, starts the count again.
-const STEADY: Duration = Duration::from_secs(60);
-/// A CLI that takes longer to stop a turn is frozen.
-const STOP_LIMIT: Duration = Duration::from_secs(5);
 
 /// The session is not idle while a command runs in the background, but the turn is over.
 const IDLE_GRACE: Duration = Duration::from_millis(500);
 
 type ReplySender = tokio::sync::oneshot::Sender<Result<Reply, String>>;
-pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
 
 pub async fn supervise(
-    copilot: Copilot,
+    agents: Agents,
     spec: SessionSpec,
     commands: UnboundedReceiver<Command>,
     emit: Emit,
 ) {
     let translator = Translator::new(spec.workspace.clone(), spec.attach.is_some());
-    let mut relay = Relay { copilot, spec, commands, emit, translator, deaths: 0, kept_cli: None };
+    let restarts = Restarts::new(PROCESS_RESTARTS);
+    let mut relay = Relay { agents, spec, commands, emit, translator, restarts, kept_cli: None };
     loop {
         (relay.emit)(Event::Connecting);
-        let started = Instant::now();
         let error = match relay.run().await {
             Ok(End::Closed) => return,
             Ok(End::ModeChanged) => continue,
             Err(error) => error,
         };
-        if started.elapsed() > STEADY {
-            relay.deaths = 0;
-        }
-        let (Error::Exited(_), Some(&pause)) = (&error, BACK_OFF.get(relay.deaths)) else {
+        if !(matches!(error, Error::Exited(_)) && relay.restarts.wait(&relay.emit).await) {
             tracing::debug!(%error, "the cause");
             tracing::warn!(session = relay.spec.id, "gave up connecting");
             return (relay.emit)(Event::Failed(error.to_string()));
-        };
-        relay.deaths += 1;
-        (relay.emit)(Event::Disconnected);
-        sleep(pause).await;
+        }
     }
 }
 
 struct Relay {
-    copilot: Copilot,
+    agents: Agents,
     spec: SessionSpec,
     commands: UnboundedReceiver<Command>,
     emit: Emit,
     translator: Translator,
-    deaths: usize,
+    restarts: Restarts,
     kept_cli: Option<Arc<Cli>>,
 }
 
@@ -87,7 +73,7 @@ enum End {
 impl Relay {
     /// Runs one connection.
     async fn run(&mut self) -> Result<End, Error> {
-        let connection = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
+        let connection = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
         // A queued prompt was meant for a turn that the chat has since marked as interrupted.
         while let Ok(command) = self.commands.try_recv() {
             match command {
@@ -136,7 +122,7 @@ impl Relay {
                         continue;
                     }
                 },
-                received = connection.next_event() => match received {
+                received = connection.next_event() => match received.inspect(|event| self.tap(event)) {
                     Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
                     Ok(event) => {
                         if self.spec.attach.is_some() {
@@ -166,7 +152,7 @@ impl Relay {
             }
             waiting = match (&event, waiting) {
                 (Some(Event::Idle), _) => {
-                    self.deaths = 0;
+                    self.restarts.forgive();
                     Waiting::Prompt
                 }
                 (Some(Event::Woke | Event::Prompted(_)), Waiting::Prompt)
@@ -174,6 +160,12 @@ impl Relay {
                 _ => waiting,
             };
             event.into_iter().for_each(&*self.emit);
+        }
+    }
+
+    fn tap(&self, event: &copilot_sdk::SessionEvent) {
+        if self.spec.settings.raw_events {
+            (self.emit)(Event::Raw(serde_json::json!(event)));
         }
     }
 
@@ -186,7 +178,7 @@ impl Relay {
     }
 
     async fn reconnect(&mut self, connection: &mut Connection) -> Result<(), Error> {
-        let resumed = connect(&self.copilot, &self.spec, &self.translator.outcomes).await?;
+        let resumed = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
         *connection = self.announce(resumed);
         Ok(())
     }

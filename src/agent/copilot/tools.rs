@@ -1,19 +1,21 @@
 //! Hands our tools to the CLI, in place of its own of the same names.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use copilot_sdk::tool::ToolHandler;
 use copilot_sdk::{Tool, ToolInvocation, ToolResult, ToolResultExpanded};
 
+use serde_json::Value;
+
 use super::calls;
 use super::error::Error;
-use super::extensions::Tripwire;
-use super::guards::{AGENT_TOOLS, CORE_TOOLS};
+use super::guards::{AGENT_TOOLS, CORE_TOOLS, Guard};
 use crate::agent::{Outcome, SessionSpec};
 use crate::policy::Mode;
-use crate::tools::{self, ASKING, EDITING, READING, Toolbox};
+use crate::tools::{self, ASKING, EDITING, READING};
 
 /// Starts the result of a call that was denied, so that history can tell it from a failure.
 pub const DENIED: &str = "Denied: ";
@@ -22,11 +24,7 @@ pub const DENIED: &str = "Denied: ";
 /// events. One of the CLI's own that was allowed is `Running`.
 pub type Outcomes = Arc<Mutex<HashMap<String, Outcome>>>;
 
-pub fn register(
-    spec: &SessionSpec,
-    outcomes: &Outcomes,
-    tripwire: &Arc<Tripwire>,
-) -> Result<Vec<Tool>, Error> {
+pub fn register(spec: &SessionSpec, guard: &Arc<Guard>) -> Result<Vec<Tool>, Error> {
     let settings = spec.toolbox.consent.settings();
     let mut taken =
         [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING, &[ASKING]].into_iter().flatten();
@@ -35,13 +33,6 @@ pub fn register(
             "`tools.{name}` is a built-in tool's name. Rename it"
         )));
     }
-    let toolbox = spec.toolbox.clone();
-    let handler = Arc::new(Handler {
-        toolbox,
-        mode: spec.mode,
-        outcomes: outcomes.clone(),
-        tripwire: tripwire.clone(),
-    });
     let register = |tool: tools::Spec| {
         Tool::new(&tool.name)
             .with_description(tool.description)
@@ -51,7 +42,7 @@ pub fn register(
             )
             // The toolbox asks the policy itself.
             .with_skip_permission(true)
-            .with_handler(handler.clone())
+            .with_handler(guard.clone())
     };
     Ok(tools::offered(spec.mode, &settings).into_iter().map(register).collect())
 }
@@ -65,29 +56,46 @@ pub fn refusal(outcome: &Outcome) -> Option<String> {
     }
 }
 
-struct Handler {
-    toolbox: Arc<Toolbox>,
-    mode: Mode,
-    outcomes: Outcomes,
-    tripwire: Arc<Tripwire>,
+impl Guard {
+    /// The CLI fails a tool after 30 minutes, but waits any time for a permission. So a tool that may
+    /// wait for a person does its work while permission is asked, and then only reports.
+    pub fn runs_early(&self, tool: &str) -> bool {
+        // The CLI checks a custom agent's list of tools only after permission.
+        let is_open = self.mode == Mode::Agent && !self.has_custom_agent.load(Ordering::Relaxed);
+        tool == ASKING || is_open && self.ours.iter().any(|it| it == tool)
+    }
+
+    pub async fn run(&self, id: &str, tool: &str, arguments: Value) -> Outcome {
+        let toolbox = self.toolbox.clone();
+        let call = calls::describe(tool, &arguments, &toolbox.consent.workspace);
+        let mut attempt = toolbox.consent.attempt(self.mode, id.to_owned(), call);
+        // The SDK drops this future when the CLI gives the call up, and a review has to be closed.
+        attempt.turn = attempt.turn.child_token();
+        let _give_up = attempt.turn.clone().drop_guard();
+        let outcome = tokio::spawn(async move { toolbox.call(attempt, arguments).await }).await;
+        outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+    }
+
+    pub async fn record(&self, id: String, outcome: Outcome) {
+        self.tripwire.check().await;
+        self.outcomes.lock().expect("no holder panics").insert(id, outcome);
+    }
 }
 
 #[async_trait]
-impl ToolHandler for Handler {
+impl ToolHandler for Guard {
     async fn call(&self, call: ToolInvocation) -> Result<ToolResult, copilot_sdk::Error> {
-        let ToolInvocation { tool_call_id: id, tool_name, arguments, .. } = call;
-        let toolbox = self.toolbox.clone();
-        let call = calls::describe(&tool_name, &arguments, &toolbox.consent.workspace);
-        let attempt = toolbox.consent.attempt(self.mode, id.clone(), call);
-        // The SDK drops this future when a turn is stopped, and a review has to be closed.
-        let outcome = tokio::spawn(async move { toolbox.call(attempt, arguments).await }).await;
-        let outcome = outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()));
+        let ToolInvocation { tool_call_id: id, tool_name: tool, arguments, .. } = call;
+        let early = self.outcomes.lock().expect("no holder panics").remove(&id);
+        let outcome = match early.filter(|it| self.runs_early(&tool) && *it != Outcome::Running) {
+            Some(outcome) => outcome,
+            None => self.run(&id, &tool, arguments).await,
+        };
         let result = match (&outcome, refusal(&outcome).unwrap_or_default()) {
             (Outcome::Ran(output), _) => ToolResultExpanded::new(output, "success"),
             (_, text) => ToolResultExpanded::new(&text, "failure").with_error(text),
         };
-        self.tripwire.check().await;
-        self.outcomes.lock().expect("no holder panics").insert(id, outcome);
+        self.record(id, outcome).await;
         Ok(ToolResult::Expanded(result))
     }
 }

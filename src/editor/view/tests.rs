@@ -8,7 +8,7 @@ use crate::policy::Mode;
 
 /// Plays a turn, and returns the buffer that its frames build. `true` asks for a frame.
 fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
-    let mut chat = Chat::new(Transcript::default(), Mode::Passive);
+    let mut chat = Chat::new(Transcript::default(), Mode::Passive, "copilot");
     chat.handle(Event::Connected { instructions: Vec::new(), resumed: false, mode: Mode::Passive });
     chat.enqueue(1, "Why?");
     chat.prepared(1, Ok(Prompt { text: "Why?".to_owned(), ..Prompt::default() }));

@@ -1,0 +1,233 @@
+//! From an agent's definition to an open session, with any login on the way.
+
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use agent_client_protocol::ErrorCode;
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    AuthenticateRequest, ClientCapabilities, FileSystemCapabilities, InitializeRequest,
+};
+use regex::Regex;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use super::calls::Paths;
+use super::link::{Incoming, Link};
+use super::{Definition, Error, gemini, socket, stored, wire};
+use crate::agent::processes::Processes;
+use crate::agent::{Answer, Request, SessionSpec, Tenure};
+use crate::settings::expand_variables;
+
+/// After a login code, an agent that is silent for this long has lost our request, or its stdin.
+const AFTER_CODE: Duration = Duration::from_secs(3);
+/// A person may be busy in a browser.
+const LOGIN_LIMIT: Duration = Duration::from_secs(600);
+
+static LOGIN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"^(?:\x1b\[[0-9;?<]*[A-Za-z]|\s)*(https?://[!-~]+)|(https?://[!-~]*(?i:auth|login)[!-~]*)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+pub struct Connection {
+    pub link: Link,
+    /// Our modes bind the agent.
+    pub is_bound: bool,
+    pub paths: Paths,
+    /// The replies to `initialize`, and to `session/new` or `session/load`.
+    pub agent: Value,
+    pub session: Value,
+    /// The updates that came while a request waited, such as a loaded session's history.
+    pub updates: Vec<Value>,
+    /// It took a login code since its last reply.
+    has_logged_in: bool,
+    spec: SessionSpec,
+}
+
+impl Connection {
+    pub async fn open(
+        processes: &Processes,
+        definition: &Definition,
+        spec: &SessionSpec,
+    ) -> Result<Self, Error> {
+        let (wire, unbound) = match &definition.url {
+            None => wire::spawn(processes, &definition.cmd, &spec.workspace)
+                .map_err(|problem| Error::Fatal(problem + ". Install it, or correct its `cmd`"))?,
+            Some(url) => {
+                let token = definition
+                    .token
+                    .as_ref()
+                    .map(|it| expand_variables(it, |name| std::env::var(name).ok()));
+                let (token, key) =
+                    (token.transpose().map_err(Error::Fatal)?, stored::client_key(&spec.state));
+                socket::connect(url, token.as_deref(), &key, spec.settings.timeouts.request).await?
+            }
+        };
+        let check = |unbound: Option<String>| match unbound {
+            Some(reason) if !definition.unmanaged => Err(Error::Fatal(format!(
+                "our modes can't bind it, since {reason}. To run it on its own terms, set `agents.{}.unmanaged = true`",
+                spec.settings.agent
+            ))),
+            unbound => Ok(unbound.is_none()),
+        };
+        let is_bound = check(unbound)?;
+        let paths = Paths {
+            local: spec.workspace.clone(),
+            remote: definition.workspace.clone().unwrap_or(spec.workspace.clone()),
+        };
+        let (link, spec) = (Link::open(wire).await?, spec.clone());
+        let mut connection = Connection {
+            link,
+            is_bound,
+            paths,
+            agent: Value::Null,
+            session: Value::Null,
+            updates: Vec::new(),
+            has_logged_in: false,
+            spec,
+        };
+
+        let files = FileSystemCapabilities::new().read_text_file(true).write_text_file(true);
+        let hello = InitializeRequest::new(ProtocolVersion::V1)
+            .client_capabilities(ClientCapabilities::new().fs(files));
+        connection.agent = connection.call("initialize", hello).await?;
+        if connection.agent["protocolVersion"] != 1 {
+            return Err(Error::Fatal(format!(
+                "it speaks ACP version {}, and we speak 1",
+                connection.agent["protocolVersion"]
+            )));
+        } else if is_bound && connection.agent["agentInfo"]["name"] != gemini::NAME {
+            connection.is_bound = check(Some("it is not Gemini CLI".to_owned()))?;
+        }
+        Ok(connection)
+    }
+
+    /// Returns the session's id, and whether the agent still had it.
+    pub async fn start_session(&mut self, known: Option<&str>) -> Result<(String, bool), Error> {
+        match self.load_or_create(known).await {
+            Err(error @ Error::Refused(_)) if needs_login(&error) => {
+                self.log_in(&format!("{error}.\n")).await?;
+                self.load_or_create(known).await
+            }
+            result => result,
+        }
+    }
+
+    async fn load_or_create(&mut self, known: Option<&str>) -> Result<(String, bool), Error> {
+        let mut params = json!({"cwd": self.paths.remote, "mcpServers": []});
+        if let Some(id) = known.filter(|_| self.agent["agentCapabilities"]["loadSession"] == true) {
+            params["sessionId"] = id.into();
+            match self.call("session/load", &params).await {
+                Err(error @ Error::Refused(_)) if !needs_login(&error) => self.updates.clear(),
+                result => {
+                    return result
+                        .map(|session| self.session = session)
+                        .map(|()| (id.to_owned(), true));
+                }
+            }
+        }
+        self.session =
+            self.call("session/new", json!({"cwd": self.paths.remote, "mcpServers": []})).await?;
+        let id = self.session["sessionId"]
+            .as_str()
+            .ok_or(Error::Fatal("it named no session".to_owned()))?;
+        Ok((id.to_owned(), false))
+    }
+
+    /// Only ever by the user's choice: Gemini forgets its old login when the method changes.
+    pub async fn log_in(&mut self, why: &str) -> Result<(), Error> {
+        let methods = self.agent["authMethods"].as_array().cloned().unwrap_or_default();
+        let label = |method: &Value| {
+            method["name"].as_str().or(method["id"].as_str()).unwrap_or_default().to_owned()
+        };
+        let signed_out = || {
+            Error::Fatal(format!(
+                "{}it is not signed in. /login lists the ways",
+                why.replace('\n', " So ")
+            ))
+        };
+        if methods.is_empty() {
+            return Err(Error::Fatal(
+                "it offers no login here. Sign in with its own command".to_owned(),
+            ));
+        }
+        let text = format!(
+            "{why}How should {} sign in? This may replace its stored login.",
+            self.spec.settings.agent
+        );
+        let question = Request {
+            tenure: Tenure::Connection,
+            ..Request::question(text, methods.iter().map(label).collect(), false)
+        };
+        let choice = self.spec.toolbox.consent.ask(question).await.map_err(|_| signed_out())?;
+        let id = methods
+            .iter()
+            .find(|it| label(it) == choice)
+            .and_then(|it| it["id"].as_str())
+            .ok_or_else(signed_out)?;
+        self.call_within(LOGIN_LIMIT, "authenticate", AuthenticateRequest::new(id.to_owned()))
+            .await
+            .map(drop)
+    }
+
+    pub async fn call(&mut self, method: &str, params: impl Serialize) -> Result<Value, Error> {
+        self.call_within(self.spec.settings.timeouts.request, method, params).await
+    }
+
+    /// No message carries a login's URL. The agent prints it, and reads its next line as the code.
+    async fn call_within(
+        &mut self,
+        limit: Duration,
+        method: &str,
+        params: impl Serialize,
+    ) -> Result<Value, Error> {
+        let first = self.link.request(method, &params);
+        let after_code = self.has_logged_in.then_some(limit.min(4 * AFTER_CODE));
+        let (mut deadline, mut repeat) = (Instant::now() + after_code.unwrap_or(limit), None);
+        let mut code: Option<Pin<Box<dyn Future<Output = Answer> + Send>>> = None;
+        loop {
+            let is_asking = code.is_some();
+            tokio::select! {
+                incoming = self.link.next() => match incoming? {
+                    Incoming::Reply(number, reply) if number >= first => return reply.map_err(Error::Refused),
+                    Incoming::Update(update) => self.updates.push(update),
+                    Incoming::Stray(line) => if let Some(url) = login_url(&line) {
+                        let text = format!("To sign in, open this page, and answer with the code that it gives:\n{url}");
+                        let request = Request { tenure: Tenure::Connection, is_private: true, ..Request::question(text, Vec::new(), true) };
+                        let consent = self.spec.toolbox.consent.clone();
+                        code = Some(Box::pin(async move { consent.ask(request).await }));
+                    },
+                    _ => {}
+                },
+                Some(answer) = async { Some(code.as_mut()?.await) } => {
+                    let answer = answer.map_err(|_| Error::Fatal("its login was not finished. /login starts again".to_owned()))?;
+                    self.link.type_line(answer.trim().to_owned());
+                    (code, self.has_logged_in) = (None, true);
+                    deadline = Instant::now() + self.spec.settings.timeouts.request;
+                    // At start-up, the prompt has read `initialize` as a first code.
+                    repeat = (method == "initialize").then(|| Instant::now() + AFTER_CODE);
+                }
+                Some(()) = async { sleep_until(repeat?).await; Some(()) }, if !is_asking => {
+                    self.link.request(method, &params);
+                    repeat = Some(Instant::now() + AFTER_CODE);
+                }
+                () = sleep_until(deadline), if !is_asking => return Err(match self.has_logged_in {
+                    // A new process finds the login that this one stored.
+                    true => Error::Lost("it stopped reading after its login".to_owned()),
+                    false => Error::Fatal(format!("it did not answer {method} within {limit:?}. Raise `timeouts.request` if it is slow")),
+                }),
+            }
+        }
+    }
+}
+
+fn needs_login(error: &Error) -> bool {
+    matches!(error, Error::Refused(error) if error.code == ErrorCode::AUTH_REQUIRED)
+}
+
+fn login_url(line: &str) -> Option<&str> {
+    Some(LOGIN_URL.captures(line)?.iter().skip(1).flatten().next()?.as_str())
+}

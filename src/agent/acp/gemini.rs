@@ -1,0 +1,89 @@
+//! How Gemini CLI is bound to our modes: a policy file makes it ask before every call that it may make
+//! at all, and then our own policy decides.
+
+use std::io::Write;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+/// `NAME` of the agent in its reply to `initialize`.
+pub const NAME: &str = "gemini-cli";
+
+const POLICY: &str = r#"
+# A subagent's calls, for one, would not reach us.
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 990
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file", "google_web_search"]
+decision = "ask_user"
+priority = 995
+
+# Under a rule with no pattern, Gemini runs what it thinks safe, such as `cat`, without asking.
+[[rule]]
+toolName = "run_shell_command"
+argsPattern = "command"
+decision = "ask_user"
+priority = 995
+
+# The request shows no more than this of the prompt, which holds the URL.
+[[rule]]
+toolName = "web_fetch"
+argsPattern = '\x00"prompt":"[^"\\]{0,100}"'
+decision = "ask_user"
+priority = 995
+
+[[rule]]
+toolName = "web_fetch"
+argsPattern = "prompt"
+decision = "deny"
+denyMessage = "Keep the prompt to one line of 100 characters, with no quotes."
+priority = 994
+"#;
+
+/// Where an administrator's policies make Gemini ignore ours.
+const SYSTEM_POLICIES: &str = match () {
+    _ if cfg!(windows) => r"C:\ProgramData\gemini-cli\policies",
+    _ if cfg!(target_os = "macos") => "/Library/Application Support/GeminiCli/policies",
+    _ => "/etc/gemini-cli/policies",
+};
+
+/// Only where it runs on this machine: through `docker` or `ssh` it would not find the policy file,
+/// and would say nothing of that.
+pub fn is_command(words: &[String]) -> bool {
+    let stem = |word: &String| {
+        Path::new(word).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    };
+    let is_gemini =
+        |word: &String| stem(word) == "gemini" || word.starts_with("@google/gemini-cli");
+    let is_launcher = |word: &String| ["node", "npx", "bunx"].contains(&stem(word).as_str());
+    let mut programs = words.iter().filter(|word| !word.starts_with('-'));
+    programs.next().is_some_and(|first| {
+        is_gemini(first) || is_launcher(first) && programs.next().is_some_and(is_gemini)
+    })
+}
+
+/// Returns the policy file, which must last as long as the process. Fails with the reason.
+pub fn bind(command: &mut Command) -> Result<NamedTempFile, String> {
+    let mut system = std::fs::read_dir(SYSTEM_POLICIES).into_iter().flatten().flatten();
+    if system.any(|it| it.path().extension().is_some_and(|it| it == "toml")) {
+        return Err(format!("{SYSTEM_POLICIES} holds policies, so Gemini would ignore ours"));
+    }
+    let file = tempfile::Builder::new().prefix("copilot-ask-").suffix(".toml").tempfile();
+    let file = file.and_then(|mut file| file.write_all(POLICY.as_bytes()).map(|()| file));
+    let file = file.map_err(|error| format!("its policy file can't be written ({error})"))?;
+    if file.path().to_string_lossy().contains(',') {
+        return Err(
+            "the temporary folder has a comma in its path, where Gemini would split it".to_owned()
+        );
+    }
+    command.arg("--admin-policy").arg(file.path());
+    command.args(["--extensions", "none", "--allowed-mcp-server-names", "none"]);
+    // Trust would run the repository's hooks, and a sandbox would hide the policy file.
+    command.envs([("GEMINI_CLI_TRUST_WORKSPACE", "false"), ("GEMINI_RESTRICTED_MODE", "true")]);
+    command.envs([("GEMINI_SANDBOX", "false"), ("GEMINI_CLI_NO_RELAUNCH", "true")]);
+    Ok(file)
+}

@@ -1,0 +1,130 @@
+//! Answers queries about sessions, models and usage, or says what the agent can't do.
+
+use serde_json::{Value, json};
+
+use super::calls::items;
+use super::connect::Connection;
+use super::session::Relay;
+use super::stored;
+use crate::agent::{Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Usage, find_session};
+
+impl Relay {
+    pub(super) async fn answer(
+        &mut self,
+        connection: &mut Connection,
+        query: Query,
+        is_busy: bool,
+    ) -> Result<Reply, String> {
+        let lacks =
+            |what: &str| Err(format!("The agent {} can't {what}.", self.spec.settings.agent));
+        Ok(match query {
+            Query::Ready => Reply::Done(true),
+            Query::Sessions => Reply::Sessions(stored::list(&self.spec)),
+            Query::FindSession { id } => {
+                Reply::Found { id: find_session(stored::list(&self.spec), &id)?, in_use: false }
+            }
+            Query::Rename { name } => {
+                stored::set_title(&self.spec, &name)
+                    .map_err(|error| format!("Can't store the name: {error}."))?;
+                (self.emit)(Event::Title(name));
+                Reply::Done(true)
+            }
+            Query::Models => Reply::Models(models(&connection.session)),
+            Query::SetModel(_) | Query::Login if is_busy => {
+                return Err("Wait for the answer, or /stop it, first.".to_owned());
+            }
+            Query::SetModel(ModelChoice { effort: Some(_), .. }) => {
+                return lacks("set a reasoning effort");
+            }
+            Query::SetModel(choice) => {
+                self.set_model(connection, &choice.id).await?;
+                self.spec.model = Some(choice);
+                Reply::Done(true)
+            }
+            Query::Usage => Reply::Usage(Usage { models: self.usage.clone(), quotas: Vec::new() }),
+            Query::TakesImages => Reply::Done(
+                connection.agent["agentCapabilities"]["promptCapabilities"]["image"] == true,
+            ),
+            Query::Login => return lacks("sign in now"),
+            Query::Delete { .. } => return lacks("delete a session"),
+            Query::Fork { .. } => return lacks("fork a session"),
+            Query::Compact => return lacks("compact a session"),
+            Query::CustomAgents | Query::SetCustomAgent { .. } => {
+                return lacks("use Copilot's custom agents");
+            }
+        })
+    }
+
+    /// A new process starts with its own default.
+    pub(super) async fn restore_model(&mut self, connection: &mut Connection) {
+        let session = &connection.session;
+        let own = model_option(session)
+            .map_or(&session["models"]["currentModelId"], |it| &it["currentValue"]);
+        self.model = own.as_str().map(String::from);
+        self.model
+            .iter()
+            .for_each(|id| (self.emit)(Event::Model(ModelChoice { id: id.clone(), effort: None })));
+        let wanted = self.spec.model.clone().map(|it| it.id).or(self.spec.settings.model.clone());
+        if let Some(id) = wanted.filter(|id| self.model.as_ref() != Some(id))
+            && let Err(problem) = self.set_model(connection, &id).await
+        {
+            (self.emit)(Event::Warning(problem));
+        }
+    }
+
+    async fn set_model(&mut self, connection: &mut Connection, id: &str) -> Result<(), String> {
+        let (method, params) = match model_option(&connection.session) {
+            Some(option) => (
+                "session/set_config_option",
+                json!({"sessionId": self.spec.id, "configId": option["id"], "value": id}),
+            ),
+            None => ("session/set_model", json!({"sessionId": self.spec.id, "modelId": id})),
+        };
+        let failure = |error| {
+            format!("The agent {} can't switch to {id}: {error}.", self.spec.settings.agent)
+        };
+        connection.call(method, params).await.map_err(failure)?;
+        self.model = Some(id.to_owned());
+        (self.emit)(Event::Model(ModelChoice { id: id.to_owned(), effort: None }));
+        Ok(())
+    }
+
+    /// Adds one turn's tokens.
+    pub(super) fn count(&mut self, usage: &Value) {
+        let model = self.model.clone().unwrap_or_default();
+        let before = self
+            .usage
+            .iter()
+            .position(|it| it.model == model)
+            .map(|index| self.usage.remove(index));
+        let (input, output) = before.map_or((None, None), |it| (it.input_tokens, it.output_tokens));
+        let add = |sum: Option<u64>, key: &str| {
+            usage[key].as_u64().map(|it| it.saturating_add(sum.unwrap_or(0))).or(sum)
+        };
+        self.usage.push(ModelUsage {
+            model,
+            requests: None,
+            input_tokens: add(input, "inputTokens"),
+            output_tokens: add(output, "outputTokens"),
+        });
+    }
+}
+
+fn model_option(session: &Value) -> Option<&Value> {
+    items(&session["configOptions"]).find(|it| it["category"] == "model")
+}
+
+fn models(session: &Value) -> Vec<ModelInfo> {
+    let listed =
+        model_option(session).map_or(&session["models"]["availableModels"], |it| &it["options"]);
+    let model = |it: &Value| {
+        let id = it["modelId"].as_str().or(it["value"].as_str())?.to_owned();
+        Some(ModelInfo {
+            id,
+            name: it["name"].as_str().map(String::from),
+            efforts: Vec::new(),
+            takes_images: None,
+        })
+    };
+    items(listed).filter_map(model).collect()
+}

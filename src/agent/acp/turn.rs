@@ -1,0 +1,202 @@
+//! One turn's updates and requests, in our vocabulary.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::{
+    PermissionOptionKind, ReadTextFileResponse, RequestPermissionOutcome,
+    RequestPermissionResponse, SelectedPermissionOutcome, WriteTextFileResponse,
+};
+use serde_json::{Value, json};
+
+use super::calls;
+use super::link::Incoming;
+use super::serve::Desk;
+use crate::agent::{Call, Event, Fill, Outcome, Piece, Place, Stream};
+
+/// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
+const CALLS_IN_A_ROUND: usize = 3;
+const INTERNAL_ERROR: i32 = -32603;
+
+pub struct Turn {
+    /// The number of its `session/prompt`.
+    pub request: u64,
+    pub is_stopping: bool,
+    desk: Arc<Desk>,
+    /// Each open call as its updates have built it, and as the chat was told of it.
+    calls: HashMap<String, (Value, Call)>,
+    ended_calls: usize,
+    /// The stream that the last chunk was of, and how many runs of chunks there have been.
+    run: (Option<Stream>, usize),
+}
+
+impl Turn {
+    pub fn new(request: u64, desk: Desk) -> Self {
+        Turn {
+            request,
+            is_stopping: false,
+            desk: Arc::new(desk),
+            calls: HashMap::new(),
+            ended_calls: 0,
+            run: (None, 0),
+        }
+    }
+
+    pub fn take(&mut self, incoming: Incoming) {
+        let desk = self.desk.clone();
+        let failure = |reason| agent_client_protocol::Error::new(INTERNAL_ERROR, reason);
+        match incoming {
+            Incoming::Update(update) => self.update(update),
+            Incoming::Permission(request, reply) => {
+                let Some((id, call)) = self.merge(json!(request.tool_call)) else { return };
+                tokio::spawn(async move {
+                    // Never "always": Gemini would stop asking about much more than that call.
+                    let kind = if desk.permit(id, call).await {
+                        PermissionOptionKind::AllowOnce
+                    } else {
+                        PermissionOptionKind::RejectOnce
+                    };
+                    let option = request
+                        .options
+                        .into_iter()
+                        .find(|it| it.kind == kind && !desk.turn.is_cancelled());
+                    let outcome = option.map_or(RequestPermissionOutcome::Cancelled, |it| {
+                        RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
+                            it.option_id,
+                        ))
+                    });
+                    reply.respond(RequestPermissionResponse::new(outcome))
+                });
+            }
+            Incoming::Read(request, reply) => {
+                tokio::spawn(async move {
+                    reply.respond_with_result(
+                        desk.read(request).await.map(ReadTextFileResponse::new).map_err(failure),
+                    )
+                });
+            }
+            Incoming::Write(request, reply) => {
+                // A refusal is a call of its own, which later text must follow.
+                self.run.0 = None;
+                tokio::spawn(async move {
+                    reply.respond_with_result(
+                        desk.write(request)
+                            .await
+                            .map(|()| WriteTextFileResponse::new())
+                            .map_err(failure),
+                    )
+                });
+            }
+            Incoming::Stray(_) | Incoming::Reply(..) => {}
+        }
+    }
+
+    fn update(&mut self, update: Value) {
+        match update["sessionUpdate"].as_str().unwrap_or_default() {
+            "agent_thought_chunk" if update["_meta"]["retry"] == true => {
+                self.run.0 = None;
+                self.emit(Event::Retrying("The model's answer broke off".to_owned()));
+            }
+            "agent_message_chunk" => self.chunk(Stream::Text, &update),
+            "agent_thought_chunk" => self.chunk(Stream::Reasoning, &update),
+            "tool_call" | "tool_call_update" => self.follow_call(update),
+            "plan" => self.emit(Event::Plan(calls::plan(&update))),
+            "usage_update" => {
+                let fill = update["used"].as_u64().zip(update["size"].as_u64());
+                fill.into_iter()
+                    .for_each(|(used, limit)| self.emit(Event::Fill(Fill { used, limit })));
+            }
+            _ => {}
+        }
+    }
+
+    fn chunk(&mut self, stream: Stream, update: &Value) {
+        let Some(text) = update["content"]["text"].as_str().filter(|it| !it.is_empty()) else {
+            return;
+        };
+        // Each of Gemini's thoughts is whole, and starts with its subject in bold.
+        let is_next_thought = self.run.0 == Some(Stream::Reasoning)
+            && stream == Stream::Reasoning
+            && self.desk.is_bound;
+        if self.run.0 != Some(stream) {
+            self.run = (Some(stream), self.run.1 + 1);
+            self.end_round();
+        }
+        let text = if is_next_thought { format!("\n{text}") } else { text.to_owned() };
+        self.emit(Event::Delta(Piece { stream, id: self.run.1.to_string(), text }));
+    }
+
+    fn follow_call(&mut self, update: Value) {
+        let output = calls::output(&update);
+        let Some((id, call)) = self.merge(update) else { return };
+        let is_allowed = || {
+            !self.desk.is_bound
+                || matches!(
+                    self.desk.ledger().outcomes.get(&id),
+                    Some(Outcome::Running | Outcome::Ran(_))
+                )
+        };
+        let outcome = match call["status"].as_str().unwrap_or_default() {
+            "completed" if !is_allowed() => return self.emit(Event::CallRan),
+            // An edit has yet to pass `fs/write_text_file`.
+            "in_progress" if !is_allowed() && call["kind"] != "edit" => {
+                return self.emit(Event::CallRan);
+            }
+            "in_progress" => return self.emit(Event::CallProgress { id, text: output }),
+            "completed" => Outcome::Ran(output),
+            "failed" => self
+                .desk
+                .ledger()
+                .refused
+                .take()
+                .map_or(Outcome::Failed(output), |it| Outcome::Denied(it.1)),
+            _ => return,
+        };
+        let ours = self.calls.remove(&id).and_then(|(_, call)| self.desk.end_call(&id, &call));
+        self.emit(Event::CallEnded {
+            id,
+            outcome: ours.filter(|it| *it != Outcome::Running).unwrap_or(outcome),
+        });
+        self.ended_calls += 1;
+        if self.ended_calls >= CALLS_IN_A_ROUND {
+            self.end_round();
+        }
+    }
+
+    /// An update may come without its call, and a request may come before it.
+    fn merge(&mut self, update: Value) -> Option<(String, Value)> {
+        let id = update["toolCallId"].as_str()?.to_owned();
+        if !self.calls.contains_key(&id) {
+            let mut call = self.desk.paths.describe(&update, self.desk.is_bound);
+            if let (Some((path, _)), "") = (&self.desk.ledger().refused, call.target.as_str()) {
+                call.target = crate::context::display_path(path, &self.desk.paths.local);
+                call.place = Some(Place { path: path.clone(), line: None });
+            }
+            let arguments = update["rawInput"].clone();
+            self.emit(Event::Call {
+                id: id.clone(),
+                call: call.clone(),
+                ours: true,
+                parent: None,
+                arguments,
+            });
+            self.calls.insert(id.clone(), (json!({}), call));
+            self.run.0 = None;
+        }
+        let (call, _) = self.calls.get_mut(&id)?;
+        for (key, value) in update.as_object()?.iter().filter(|it| !it.1.is_null()) {
+            call[key] = value.clone();
+        }
+        Some((id, call.clone()))
+    }
+
+    fn end_round(&mut self) {
+        if self.calls.is_empty() && std::mem::take(&mut self.ended_calls) > 0 {
+            self.emit(Event::RoundEnded);
+        }
+    }
+
+    fn emit(&self, event: Event) {
+        (self.desk.emit)(event);
+    }
+}

@@ -1,0 +1,144 @@
+//! The agents' processes. Each has a process group of its own, and nothing of it outlives it.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+/// How long an agent gets to save its sessions and leave once its stdin closes.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+const STDERR_TAIL_BYTES: usize = 2000;
+/// An agent's commands inherit this, and can be found by it once their parent is gone.
+const MARK: &str = "COPILOT_ASK_AGENT";
+
+#[derive(Clone, Default)]
+pub struct Processes {
+    closing: CancellationToken,
+    /// Each process's watcher holds a receiver until the process is gone.
+    watchers: watch::Sender<()>,
+}
+
+/// A process or a connection. Dropping this ends it.
+pub struct Life {
+    /// Whoever holds the process's stdin must close it when this is cancelled.
+    pub stop: CancellationToken,
+    report: watch::Receiver<Option<String>>,
+}
+
+impl Processes {
+    /// `may_detach` spares the commands that the agent leaves running when it ends in good order.
+    pub fn spawn(
+        &self,
+        mut command: Command,
+        may_detach: bool,
+    ) -> std::io::Result<(ChildStdin, ChildStdout, Life)> {
+        let mark = uuid::Uuid::new_v4().to_string();
+        command
+            .env(MARK, &mark)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child = command.spawn()?;
+        tracing::info!(pid = child.id(), "agent started");
+        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let (stop, watching) = (self.closing.child_token(), self.watchers.subscribe());
+        let ending = end(child, stop.clone(), mark, may_detach);
+        Ok((stdin, stdout, Life::new(stop, async move { (ending.await, drop(watching)).0 })))
+    }
+
+    /// Ends them all, within a bound.
+    pub async fn shut_down(&self) {
+        self.closing.cancel();
+        self.watchers.closed().await;
+    }
+}
+
+impl Life {
+    /// `ending` runs until it is over, and tells how it ended.
+    pub fn new(
+        stop: CancellationToken,
+        ending: impl Future<Output = String> + Send + 'static,
+    ) -> Self {
+        let (sender, report) = watch::channel(None);
+        tokio::spawn(async move { sender.send_replace(Some(ending.await)) });
+        Life { stop, report }
+    }
+
+    pub async fn end(&self) -> String {
+        self.stop.cancel();
+        self.ended().await
+    }
+
+    pub async fn ended(&self) -> String {
+        let mut report = self.report.clone();
+        let report = report.wait_for(Option::is_some).await;
+        report.ok().and_then(|report| report.clone()).unwrap_or_default()
+    }
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+/// Waits for the process to die or be stopped, leaves nothing of it, and tells how it ended.
+async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach: bool) -> String {
+    let pid = child.id();
+    let stderr = tokio::spawn(tail(child.stderr.take().expect("stderr is piped")));
+    stop.run_until_cancelled(child.wait()).await;
+    stop.cancel();
+    let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
+    // npm's programs only launch the real one, so the whole group has to go.
+    pid.into_iter().for_each(|pid| kill(pid, true));
+    if !(may_detach && status.is_some_and(|it| it.success())) {
+        marked(&format!("{MARK}={mark}")).for_each(|pid| kill(pid, false));
+    }
+    let _ = child.kill().await;
+    let status = status.map_or("it stopped responding".to_owned(), |it| it.to_string());
+    tracing::info!(pid, status, "agent ended");
+    match timeout(EXIT_GRACE, stderr).await {
+        Ok(Ok(stderr)) if !stderr.is_empty() => {
+            tracing::debug!(pid, stderr, "agent's last words");
+            format!("{status}; it said: {stderr}")
+        }
+        _ => status,
+    }
+}
+
+/// Agents start each command in a process group of its own. This finds none without Linux's /proc.
+fn marked(variable: &str) -> impl Iterator<Item = u32> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let environment = std::fs::read(entry.path().join("environ")).ok()?;
+        environment.split(|byte| *byte == 0).any(|it| it == variable.as_bytes()).then_some(pid)
+    })
+}
+
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn kill(pid: u32, with_group: bool) {
+    #[cfg(unix)]
+    if let Some(pid) = rustix::process::Pid::from_raw(pid as i32) {
+        use rustix::process::{Signal, kill_process, kill_process_group};
+        let _ = if with_group {
+            kill_process_group(pid, Signal::KILL)
+        } else {
+            kill_process(pid, Signal::KILL)
+        };
+    }
+}
+
+async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut bytes = Vec::with_capacity(2 * STDERR_TAIL_BYTES);
+    while stream.read_buf(&mut bytes).await.is_ok_and(|count| count > 0) {
+        bytes.drain(..bytes.len().saturating_sub(STDERR_TAIL_BYTES));
+    }
+    String::from_utf8_lossy(&bytes).trim().to_owned()
+}

@@ -1,0 +1,141 @@
+//! A conversation with no editor: send, subscribe, and read the state. `examples/library.rs` uses it.
+
+mod disk;
+mod edits;
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::agent::{self, Agents, Query, Reply, Request};
+use crate::chat::{Change, Chat, News, Ticket};
+use crate::context::{Draft, Excerpt};
+use crate::conversation::{Conversation, Input, Setup, Status};
+use disk::Disk;
+pub use edits::apply as apply_edit;
+
+/// One chat with one agent. Its tools work on the disk. Nothing happens unless [`Session::next`] is
+/// being awaited, on a Tokio runtime.
+pub struct Session {
+    conversation: Conversation,
+    disk: Disk,
+    inbox: UnboundedReceiver<Input>,
+    updates: VecDeque<Update>,
+    /// The ids of the requests that have been passed on.
+    announced: Vec<String>,
+    last_ticket: Ticket,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// The transcript has changed. Text arrives as [`Change::Push`] and [`Change::Append`].
+    Change(Change),
+    /// It waits for [`Session::answer`].
+    Request(Request),
+    /// [`News::TurnEnded`] ends each turn. A prompt that is [`News::Returned`] has none.
+    News(News),
+}
+
+impl Session {
+    /// Starts connecting. `state` is the folder for journals and trust.
+    pub fn open(agents: &Agents, setup: Setup, state: &Path) -> Self {
+        let ((post, inbox), disk) = (unbounded_channel(), Disk::new(setup.settings.max_bytes));
+        let mut conversation =
+            Conversation::new(setup.clone(), state, Box::new(disk.clone()), move |input| {
+                drop(post.send(input))
+            });
+        conversation.connect(agents, setup);
+        Session {
+            conversation,
+            disk,
+            inbox,
+            updates: VecDeque::new(),
+            announced: Vec::new(),
+            last_ticket: 0,
+        }
+    }
+
+    /// Queues a prompt, which may start with `/name` and hold references such as `#file:a.rs`.
+    pub fn send(&mut self, text: &str) -> Ticket {
+        self.send_with(text, Vec::new(), None)
+    }
+
+    /// The same, with files to attach, and with a text from elsewhere to talk about.
+    pub fn send_with(
+        &mut self,
+        text: &str,
+        files: Vec<std::path::PathBuf>,
+        input: Option<Excerpt>,
+    ) -> Ticket {
+        self.last_ticket += 1;
+        let directory = self.conversation.spec.directory.clone();
+        let draft = Draft {
+            text: text.to_owned(),
+            directory,
+            selections: input.into_iter().collect(),
+            buffer: None,
+            files,
+        };
+        self.conversation.ask(self.last_ticket, draft, self.disk.clone());
+        self.last_ticket
+    }
+
+    /// Waits for the next update. It is safe to cancel.
+    pub async fn next(&mut self) -> Update {
+        self.next_watching(|_| {}).await
+    }
+
+    /// The same, and `watch` sees each input before the chat does.
+    pub async fn next_watching(&mut self, mut watch: impl FnMut(&Input)) -> Update {
+        loop {
+            self.updates.extend(self.conversation.take_changes().into_iter().map(Update::Change));
+            let new =
+                self.conversation.chat().pending().filter(|it| !self.announced.contains(&it.id));
+            self.updates.extend(new.cloned().map(Update::Request));
+            self.announced = self.conversation.chat().pending().map(|it| it.id.clone()).collect();
+            self.updates.extend(self.conversation.take_news().into_iter().map(Update::News));
+            if let Some(update) = self.updates.pop_front() {
+                return update;
+            }
+            let input = self.inbox.recv().await.expect("the conversation holds a sender");
+            watch(&input);
+            self.conversation.handle(input);
+        }
+    }
+
+    /// `answer` is one of the request's choices, or any text if it allows that. An error refuses it,
+    /// with the reason for the model.
+    pub fn answer(&mut self, id: &str, answer: Result<&str, &str>) {
+        self.conversation.change(|chat| match answer {
+            Ok(choice) => chat.answer(id, Some(choice), None),
+            Err(reason) => chat.refuse_request(id, reason),
+        });
+    }
+
+    /// Ends the turn, and returns the prompts that wait behind it.
+    pub fn stop(&mut self) {
+        self.conversation.change(Chat::stop);
+    }
+
+    /// Asks the agent about its models, usage or sessions.
+    pub async fn query(&self, query: Query) -> Result<Reply, String> {
+        let reply = agent::ask(self.conversation.agent.as_ref(), query).await;
+        reply.unwrap_or(Err("There is no active session.".to_owned()))
+    }
+
+    pub fn status(&self) -> Status {
+        self.conversation.status()
+    }
+
+    /// The transcript, the plan and the pending requests.
+    pub fn chat(&self) -> &Chat {
+        self.conversation.chat()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.conversation.leave();
+    }
+}
