@@ -8,9 +8,10 @@ use ring::digest;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Answer, Call, Pending, Request, RequestKind, Tenure};
+use crate::agent::{Answer, Call, Event, Pending, Request, RequestKind, Tenure};
 use crate::context::{display_path, is_secret, resolve};
-use crate::policy::{self, Access, File, Mode, Verdict};
+use crate::conversation::Input;
+use crate::policy::{self, Access, File, Mode, Rules, Verdict};
 use crate::settings::Settings;
 
 pub const TURN_ENDED: &str = "the turn was stopped";
@@ -22,7 +23,7 @@ pub struct Consent {
     trusted: PathBuf,
     settings: Mutex<Arc<Settings>>,
     turn: Mutex<CancellationToken>,
-    post: Box<dyn Fn(Pending) + Send + Sync>,
+    post: Box<dyn Fn(Input) + Send + Sync>,
 }
 
 /// Files of a repository that would run something.
@@ -50,7 +51,7 @@ impl Consent {
         workspace: PathBuf,
         state: &Path,
         settings: Arc<Settings>,
-        post: impl Fn(Pending) + Send + Sync + 'static,
+        post: impl Fn(Input) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Consent {
             workspace,
@@ -93,7 +94,7 @@ impl Consent {
 
     pub async fn ask(&self, request: Request) -> Answer {
         let (reply, answer) = oneshot::channel();
-        (self.post)(Pending { request, reply });
+        (self.post)(Input::Pending(Pending { request, reply }));
         answer.await.unwrap_or(Err("the chat was closed".to_owned()))
     }
 
@@ -136,8 +137,13 @@ impl Claim {
 
 impl Attempt {
     pub fn verdict(&self, access: &Access) -> Verdict {
-        let decide = |()| policy::decide(self.mode, &self.settings.rules, &self.call.tool, access);
-        self.check_turn().map_or_else(Verdict::Deny, decide)
+        let decide = |rules| policy::decide(self.mode, rules, &self.call.tool, access);
+        let verdict =
+            self.check_turn().map_or_else(Verdict::Deny, |()| decide(&self.settings.rules));
+        if verdict == Verdict::Run && decide(&Rules::default()) == Verdict::Ask {
+            (self.consent.post)(Input::Agent(Event::AllowedByRule { id: self.id.clone() }));
+        }
+        verdict
     }
 
     pub fn check_turn(&self) -> Result<(), String> {

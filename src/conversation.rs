@@ -86,9 +86,8 @@ impl Conversation {
         let post: Arc<dyn Fn(Input) + Send + Sync> = Arc::new(post);
         let (workspace, settings) = (resolve(&setup.workspace), Arc::new(setup.settings));
         let (to_user, to_chat) = (post.clone(), post.clone());
-        let consent = Consent::new(workspace.clone(), state, settings.clone(), move |it| {
-            to_user(Input::Pending(it))
-        });
+        let consent =
+            Consent::new(workspace.clone(), state, settings.clone(), move |it| to_user(it));
         let spec = SessionSpec {
             resume: setup.session.is_some(),
             id: setup.session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),

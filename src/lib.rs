@@ -9,11 +9,13 @@ pub mod consent;
 pub mod context;
 pub mod conversation;
 pub mod editor;
+pub mod eval;
 pub mod headless;
 mod http;
 pub mod journal;
 pub mod log;
 pub mod policy;
+pub mod run;
 pub mod settings;
 pub mod tools;
 

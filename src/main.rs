@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use copilot_ask::agent::acp::bridge;
-use copilot_ask::{editor, log};
+use copilot_ask::{editor, eval, log, run};
+use tokio_util::sync::CancellationToken;
 
 /// The exit code by which the plugin knows that it needs another binary.
 const STALE: u8 = 3;
@@ -15,6 +16,8 @@ const BAD_USE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "copilot-ask", version)]
 enum Command {
+    Run(Box<run::Options>),
+    Eval(eval::Options),
     Bridge(bridge::Options),
     /// Serve the plugin on stdin and stdout.
     #[command(hide = true)]
@@ -41,13 +44,13 @@ fn main() -> ExitCode {
         Ok(runtime) => runtime,
         Err(error) => return refuse(error.to_string()),
     };
-    let code = runtime.block_on(run(command)).unwrap_or_else(refuse);
+    let code = runtime.block_on(execute(command)).unwrap_or_else(refuse);
     // A blocked read of stdin or of a file must not keep the process alive.
     runtime.shutdown_background();
     code
 }
 
-async fn run(command: Command) -> Result<ExitCode, String> {
+async fn execute(command: Command) -> Result<ExitCode, String> {
     match command {
         Command::Editor { plugin, .. } | Command::Check(plugin) if !plugin.fits() => {
             return Ok(STALE.into());
@@ -57,18 +60,26 @@ async fn run(command: Command) -> Result<ExitCode, String> {
             log::start(&log_file);
             editor::serve(&state).await;
         }
-        Command::Bridge(options) => bridge::serve(options, interrupted()).await?,
+        Command::Run(options) => return run::run(*options, interruption()).await.map(verdict),
+        Command::Eval(options) => return eval::eval(options, interruption()).await.map(verdict),
+        Command::Bridge(options) => {
+            bridge::serve(options, interruption().cancelled_owned()).await?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
 
+fn verdict(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
 fn refuse(problem: String) -> ExitCode {
-    eprintln!("{problem}");
+    eprintln!("{}", run::printer::safe(&problem));
     BAD_USE.into()
 }
 
-/// Listens from the call on, and not only once it is awaited.
-fn interrupted() -> impl Future<Output = ()> {
+/// Cancelled by Ctrl-C and the like, so that children can be ended first.
+fn interruption() -> CancellationToken {
     #[cfg(unix)]
     let signals = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -81,7 +92,13 @@ fn interrupted() -> impl Future<Output = ()> {
     };
     #[cfg(not(unix))]
     let signals = [Box::pin(tokio::signal::ctrl_c())];
-    async { _ = futures::future::select_all(signals).await }
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        futures::future::select_all(signals).await;
+        cancel.cancel();
+    });
+    token
 }
 
 impl Plugin {

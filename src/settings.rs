@@ -27,9 +27,41 @@ pub struct Settings {
     /// The most that one attachment may hold.
     pub max_bytes: usize,
     pub timeouts: Timeouts,
+    /// For the model, after those of the user and the repository.
+    #[serde(skip)]
+    pub instructions: String,
+    /// With nobody to watch, only the channels in `channels` are used.
+    #[serde(skip)]
+    pub is_unattended: bool,
     /// Also pass on each of the agent's events as it came.
     #[serde(skip)]
     pub raw_events: bool,
+}
+
+/// Above 0, and up to a day.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Seconds(pub Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        let is_valid = seconds > 0.0 && seconds <= 86400.0;
+        is_valid
+            .then(|| Seconds(Duration::from_secs_f64(seconds)))
+            .ok_or("a number of seconds must be above 0, up to 86400")
+    }
+}
+
+pub fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
+    Ok(Seconds::try_from(text.parse().unwrap_or(0.0))?.0)
+}
+
+impl Settings {
+    pub fn unattended() -> Self {
+        Settings { is_unattended: true, ..Settings::default() }
+    }
 }
 
 impl Default for Settings {
@@ -48,6 +80,8 @@ impl Default for Settings {
             prompts: HashMap::new(),
             max_bytes: 192 << 10,
             timeouts: Timeouts { request: Duration::from_secs(60), stall: Duration::from_secs(30) },
+            instructions: String::new(),
+            is_unattended: false,
             raw_events: false,
         }
     }
@@ -104,5 +138,5 @@ pub fn expand_variables(
 }
 
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    Ok(Seconds::deserialize(deserializer)?.0)
 }

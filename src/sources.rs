@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-/// Of `Cargo.lock` and the Rust files under `src/` in the plugin's folder.
+/// Of `Cargo.lock` and the Rust and HTML files under `src/` in the plugin's folder.
 pub fn fingerprint(plugin: &Path) -> io::Result<String> {
     let (mut hash, mut left) =
         (DefaultHasher::new(), vec![plugin.join("src"), plugin.join("Cargo.lock")]);
@@ -13,7 +13,7 @@ pub fn fingerprint(plugin: &Path) -> io::Result<String> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with('.') {
             // An editor's swap or lock file.
-        } else if name.ends_with(".rs") || name == "Cargo.lock" {
+        } else if name.ends_with(".rs") || name.ends_with(".html") || name == "Cargo.lock" {
             // Git may check the files out with CRLF.
             hash.write(fs::read_to_string(&path)?.replace('\r', "").as_bytes());
         } else if name == "src" || path.is_dir() {

@@ -1,6 +1,8 @@
 //! `make bench`: the cost of streaming, beside a plain baseline. Linux only.
-//! `doc/performance.md` explains the figures. Arguments pick sections: stream, shapes, startup.
+//! `doc/performance.md` explains the figures. Arguments pick sections: stream, shapes, startup,
+//! headless.
 
+mod headless;
 mod session;
 mod startup;
 #[path = "../../tests/support/mod.rs"]
@@ -43,8 +45,12 @@ end
 
 fn main() {
     let picked: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let sections: [(_, fn()); 3] =
-        [("stream", stream), ("shapes", shapes), ("startup", startup::report)];
+    let sections: [(_, fn()); 4] = [
+        ("stream", stream),
+        ("shapes", shapes),
+        ("startup", startup::report),
+        ("headless", headless::report),
+    ];
     for (name, section) in sections {
         if picked.is_empty() || picked.iter().any(|it| it == name) {
             section();

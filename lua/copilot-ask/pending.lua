@@ -133,6 +133,7 @@ function M.answer_question(chat, text)
   local request = vim.iter(chat.pending):find(function(it)
     return it.kind == "question"
   end)
+  ---@type boolean, string?
   local taken, problem = false, "No question is waiting."
   if request then
     local numbered = request.is_numbered and request.choices[tonumber(text:match("^%d+$") or "")]

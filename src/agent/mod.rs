@@ -9,8 +9,9 @@ mod queries;
 mod requests;
 mod restarts;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
@@ -36,6 +37,11 @@ pub struct Agents {
 }
 
 impl Agents {
+    /// Copilot's process stays between sessions, until `shut_down`.
+    pub fn kept_alive() -> Self {
+        Agents { copilot: copilot::Copilot::kept_alive(), ..Agents::default() }
+    }
+
     /// For showing that each of Copilot's guards holds alone. No option or variable leads here.
     pub fn with_guards(guards: copilot::Guards) -> Self {
         let mut agents = Agents::default();
@@ -68,6 +74,19 @@ impl Agents {
             ))),
         }
         sender
+    }
+
+    /// Runs a command of the user's own, and leaves nothing of it. Returns whether it succeeded, unless
+    /// it never ended, and the end of what it printed.
+    pub async fn run_shell(
+        &self,
+        line: &str,
+        directory: &Path,
+        limit: Duration,
+    ) -> (Option<bool>, String) {
+        let mut command = tokio::process::Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+        command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).current_dir(directory);
+        self.processes.run(command, limit).await
     }
 
     /// Ends every agent's process, within a bound.
@@ -183,8 +202,22 @@ pub enum Event {
     /// One reply of the model, and its calls, are over.
     RoundEnded,
     Model(ModelChoice),
-    /// The model that wrote the last reply.
-    Answerer(String),
+    Spent(Spent),
+    /// This call has begun a subagent of this name.
+    Subagent {
+        call: String,
+        name: String,
+    },
+    /// The sources of a message, as the agent gives them.
+    Citations(serde_json::Value),
+    /// This call would have had to ask.
+    AllowedByRule {
+        id: String,
+    },
+    /// No channel is still working on this request.
+    ChannelsDone {
+        id: String,
+    },
     Title(String),
     Fill(Fill),
     Plan(Vec<Step>),
@@ -241,6 +274,17 @@ pub enum StepState {
     Active,
     Blocked,
     Done,
+}
+
+/// What one or more replies of a model took. A figure that the agent didn't give is None.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spent {
+    /// None for a subagent's.
+    pub model: Option<String>,
+    /// A subagent's count as none.
+    pub replies: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
 }
 
 /// How full the model's context is, in tokens.

@@ -26,10 +26,36 @@ pub struct Processes {
 pub struct Life {
     /// Whoever holds the process's stdin must close it when this is cancelled.
     pub stop: CancellationToken,
-    report: watch::Receiver<Option<String>>,
+    report: watch::Receiver<Option<Ending>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ending {
+    pub cause: String,
+    pub succeeded: bool,
+}
+
+impl From<String> for Ending {
+    fn from(cause: String) -> Self {
+        Ending { cause, succeeded: false }
+    }
 }
 
 impl Processes {
+    pub async fn run(&self, command: Command, limit: Duration) -> (Option<bool>, String) {
+        let (stdout, life) = match self.spawn(command, false) {
+            Ok((_, stdout, life)) => (tokio::spawn(tail(stdout)), life),
+            Err(error) => return (None, error.to_string()),
+        };
+        let ending = timeout(limit, life.ending()).await.ok();
+        life.end().await;
+        let stdout =
+            timeout(EXIT_GRACE, stdout).await.ok().and_then(Result::ok).unwrap_or_default();
+        let cause =
+            ending.as_ref().map_or(format!("it took over {limit:?}"), |it| it.cause.clone());
+        (ending.map(|it| it.succeeded), format!("{cause}\n{stdout}"))
+    }
+
     /// `may_detach` spares the commands that the agent leaves running when it ends in good order.
     pub fn spawn(
         &self,
@@ -64,10 +90,10 @@ impl Life {
     /// `ending` runs until it is over, and tells how it ended.
     pub fn new(
         stop: CancellationToken,
-        ending: impl Future<Output = String> + Send + 'static,
+        ending: impl Future<Output = impl Into<Ending>> + Send + 'static,
     ) -> Self {
         let (sender, report) = watch::channel(None);
-        tokio::spawn(async move { sender.send_replace(Some(ending.await)) });
+        tokio::spawn(async move { sender.send_replace(Some(ending.await.into())) });
         Life { stop, report }
     }
 
@@ -77,6 +103,10 @@ impl Life {
     }
 
     pub async fn ended(&self) -> String {
+        self.ending().await.cause
+    }
+
+    async fn ending(&self) -> Ending {
         let mut report = self.report.clone();
         let report = report.wait_for(Option::is_some).await;
         report.ok().and_then(|report| report.clone()).unwrap_or_default()
@@ -90,7 +120,7 @@ impl Drop for Life {
 }
 
 /// Waits for the process to die or be stopped, leaves nothing of it, and tells how it ended.
-async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach: bool) -> String {
+async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach: bool) -> Ending {
     let pid = child.id();
     let stderr = tokio::spawn(tail(child.stderr.take().expect("stderr is piped")));
     stop.run_until_cancelled(child.wait()).await;
@@ -98,19 +128,21 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
     // npm's programs only launch the real one, so the whole group has to go.
     pid.into_iter().for_each(|pid| kill(pid, true));
-    if !(may_detach && status.is_some_and(|it| it.success())) {
+    let succeeded = status.is_some_and(|it| it.success());
+    if !(may_detach && succeeded) {
         marked(&format!("{MARK}={mark}")).for_each(|pid| kill(pid, false));
     }
     let _ = child.kill().await;
     let status = status.map_or("it stopped responding".to_owned(), |it| it.to_string());
     tracing::info!(pid, status, "agent ended");
-    match timeout(EXIT_GRACE, stderr).await {
+    let cause = match timeout(EXIT_GRACE, stderr).await {
         Ok(Ok(stderr)) if !stderr.is_empty() => {
             tracing::debug!(pid, stderr, "agent's last words");
             format!("{status}; it said: {stderr}")
         }
         _ => status,
-    }
+    };
+    Ending { cause, succeeded }
 }
 
 /// Agents start each command in a process group of its own. This finds none without Linux's /proc.

@@ -9,11 +9,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::http::is_loopback;
-use crate::settings::expand_variables;
+use crate::settings::{Seconds, expand_variables};
 
 const MAX_CHANNELS: usize = 20;
-const DEFAULT_TIMEOUT_SECONDS: f64 = 3600.0;
-const MAX_TIMEOUT_SECONDS: f64 = 86400.0;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -31,10 +30,6 @@ pub struct Config {
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 struct Endpoint(String);
-
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "f64")]
-struct Seconds(Duration);
 
 #[derive(Deserialize)]
 #[serde(try_from = "u64")]
@@ -85,14 +80,13 @@ impl Config {
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
         }
-        let default = Duration::from_secs_f64(DEFAULT_TIMEOUT_SECONDS);
         Ok(Channel {
             name: self.name.clone(),
             endpoint: safe_url(&expand_variables(&self.endpoint.0, |name| {
                 std::env::var(name).ok()
             })?)?,
             headers,
-            timeout: self.timeout_sec.as_ref().map_or(default, |it| it.0),
+            timeout: self.timeout_sec.as_ref().map_or(DEFAULT_TIMEOUT, |it| it.0),
             approvals: self.approvals,
         })
     }
@@ -142,17 +136,6 @@ impl TryFrom<String> for Endpoint {
             safe_url(&text)?;
         }
         Ok(Endpoint(text))
-    }
-}
-
-impl TryFrom<f64> for Seconds {
-    type Error = String;
-
-    fn try_from(seconds: f64) -> Result<Self, String> {
-        match seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS {
-            true => Ok(Seconds(Duration::from_secs_f64(seconds))),
-            false => Err(format!("`timeoutSec` must be above 0, up to {MAX_TIMEOUT_SECONDS}")),
-        }
     }
 }
 

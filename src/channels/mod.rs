@@ -5,6 +5,7 @@ mod exchange;
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +24,16 @@ pub struct Channels {
     /// The text of the repository's file when the user last turned it down.
     declined: Mutex<Option<String>>,
     emit: Box<dyn Fn(Event) + Send + Sync>,
+}
+
+/// The channels of a file that the user named. They get no approvals. Fails with the reason.
+pub fn for_questions(text: &str) -> Result<Vec<Config>, String> {
+    let mut configs = config::parse_file(text)?;
+    configs.iter_mut().try_for_each(|config| {
+        config.approvals = false;
+        config.resolve().map(drop)
+    })?;
+    Ok(configs)
 }
 
 impl Channels {
@@ -44,9 +55,7 @@ impl Channels {
     /// Sends the request to each channel that may have it, until `settled`.
     pub fn broadcast(self: &Arc<Self>, request: &Request, settled: CancellationToken) {
         let is_question = request.kind == RequestKind::Question;
-        if request.tenure != Tenure::Turn || request.is_private {
-            return;
-        }
+        let is_sendable = request.tenure == Tenure::Turn && !request.is_private;
         let details = request
             .body
             .split('\n')
@@ -65,31 +74,32 @@ impl Channels {
             allow_freeform: request.allows_free_text,
         };
         let own = self.resolve(&self.consent.settings().channels);
-        for channel in own.into_iter().filter(|it| is_question || it.approvals) {
-            self.ask(channel, question.clone(), settled.clone());
-        }
-        if is_question {
-            let channels = self.clone();
-            tokio::spawn(async move {
-                for channel in channels.of_repository().await {
-                    channels.ask(channel, question.clone(), settled.clone());
-                }
-            });
-        }
-    }
-
-    fn ask(self: &Arc<Self>, channel: Channel, question: Question, settled: CancellationToken) {
         let channels = self.clone();
         tokio::spawn(async move {
-            let (id, by) = (question.request_id.clone(), visible(&channel.name));
-            match exchange::ask(&channel, &question, &settled).await {
-                Ok(Some(answer)) => (channels.emit)(Event::Answered { id, answer, by }),
-                Ok(None) => {}
-                Err(problem) => {
-                    (channels.emit)(Event::Trouble(format!("The channel {by} failed: {problem}.")))
+            let ask_all = |all: Vec<Channel>| {
+                join_all(all.into_iter().map(|it| channels.ask(it, &question, &settled)))
+            };
+            let own =
+                own.into_iter().filter(|it| is_sendable && (is_question || it.approvals)).collect();
+            let theirs = async {
+                if is_sendable && is_question {
+                    ask_all(channels.of_repository().await).await;
                 }
-            }
+            };
+            tokio::join!(ask_all(own), theirs);
+            (channels.emit)(Event::ChannelsDone { id: question.request_id.clone() });
         });
+    }
+
+    async fn ask(&self, channel: Channel, question: &Question, settled: &CancellationToken) {
+        let (id, by) = (question.request_id.clone(), visible(&channel.name));
+        match exchange::ask(&channel, question, settled).await {
+            Ok(Some(answer)) => (self.emit)(Event::Answered { id, answer, by }),
+            Ok(None) => {}
+            Err(problem) => {
+                (self.emit)(Event::Trouble(format!("The channel {by} failed: {problem}.")))
+            }
+        }
     }
 
     fn resolve(&self, configs: &[Config]) -> Vec<Channel> {
@@ -106,7 +116,7 @@ impl Channels {
         let mut declined = self.declined.lock().await;
         let workspace = &self.consent.workspace;
         let path = workspace.join(FILE);
-        if !path.is_file() {
+        if self.consent.settings().is_unattended || !path.is_file() {
             return Vec::new();
         }
         let text = read_repository_file(

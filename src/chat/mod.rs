@@ -26,6 +26,7 @@ pub use requests::SUMMARY_CHARS;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
+const RETRY: &str = " /retry asks again.";
 const TITLE_CHARS: usize = 80;
 
 /// The front end's name for a prompt, by which it learns what became of it.
@@ -96,6 +97,8 @@ pub struct Chat {
     pub effort: Option<String>,
     pub fill: Option<Fill>,
     pub plan: Vec<Step>,
+    /// Why the last turn gave no whole answer, if it didn't.
+    pub failure: Option<String>,
     pending: Vec<Pending>,
     /// The scopes that the user has always allowed.
     always: HashSet<String>,
@@ -132,6 +135,7 @@ impl Chat {
             effort: None,
             fill: None,
             plan: Vec::new(),
+            failure: None,
             pending: Vec::new(),
             always: HashSet::new(),
             settled_scope: None,
@@ -259,7 +263,7 @@ impl Chat {
             }
             Event::Model(choice) => (self.model, self.effort) = (Some(choice.id), choice.effort),
             // Without a choice of ours, this is the only way to learn the CLI's.
-            Event::Answerer(model) => self.model = self.model.take().or(Some(model)),
+            Event::Spent(spent) => self.model = self.model.take().or(spent.model),
             Event::Title(name) => self.name = Some(name),
             Event::Prompted(text) => {
                 self.transcript
@@ -283,7 +287,7 @@ impl Chat {
             Event::Recap(past) if self.transcript.prompts().next().is_none() => {
                 history::catch_up(&mut self.transcript, past)
             }
-            Event::Recap(_) | Event::Raw(_) => {}
+            Event::Recap(_) | Event::Raw(_) | Event::ChannelsDone { .. } => {}
             Event::Note(text) => self.transcript.apply(Change::Push(Part::Note(text))),
             Event::Compacted => self.known_buffers.clear(),
             Event::Received => self.remember_buffers(),
@@ -337,7 +341,7 @@ impl Chat {
                 // The agent may drop a prompt that the model refused.
                 self.known_buffers.clear();
                 let cause = cause.trim_end().trim_end_matches('.');
-                transcript.notice(Level::Error, format!("Error: {cause}. /retry asks again."));
+                self.fail(Level::Error, &format!("Error: {cause}."), RETRY);
             }
             _ => {}
         }
@@ -359,6 +363,7 @@ impl Chat {
         }
         self.transcript.apply(Change::Push(Part::Prompt(prompt)));
         self.activity = Activity::Answering(Turn::default());
+        self.failure = None;
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));
     }
@@ -417,10 +422,15 @@ impl Chat {
         }
     }
 
+    fn fail(&mut self, level: Level, cause: &str, advice: &str) {
+        self.failure.get_or_insert(cause.to_owned());
+        self.transcript.notice(level, format!("{cause}{advice}"));
+    }
+
     fn abort(&mut self, level: Level, notice: &str) {
         if self.transcript.in_turn() {
             self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
-            self.transcript.notice(level, notice);
+            self.fail(level, notice, "");
             self.effects.push(Effect::Agent(Command::Stop));
             self.end_turn(Activity::Stopping);
         }
@@ -432,8 +442,7 @@ impl Chat {
         self.known_buffers.clear();
         self.refuse_pending("the agent stopped", |_| true);
         if self.transcript.in_turn() {
-            let text = "Interrupted: the connection to the agent was lost. /retry asks again.";
-            self.transcript.notice(Level::Warning, text);
+            self.fail(Level::Warning, "Interrupted: the connection to the agent was lost.", RETRY);
         }
         self.end_turn(Activity::Idle);
     }
@@ -445,7 +454,7 @@ impl Chat {
         let ended = std::mem::replace(&mut self.activity, next);
         if self.transcript.in_turn() {
             if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {
-                self.transcript.notice(Level::Info, "The model gave no answer. /retry asks again.");
+                self.fail(Level::Info, "The model gave no answer.", RETRY);
             }
             self.transcript.end_turn();
             if !matches!(ended, Activity::Answering(turn) if turn.is_unprompted) {

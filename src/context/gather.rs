@@ -37,12 +37,17 @@ pub async fn gather(
     settings: &Settings,
     sources: &dyn Sources,
 ) -> Result<Prompt, String> {
-    let Draft { text, directory, selections, buffer, files } = draft;
+    let Draft { text, directory, selections, buffer, files, piped } = draft;
     let mut all = Gathering { workspace, directory, settings, sources, attachments: Vec::new() };
     let named = prompts::expand(&text, workspace, settings)?;
     let name = named.as_ref().map(|named| named.name);
     for selection in selections {
         all.add(Kind::Selection, selection, Reach::Anywhere);
+    }
+    if let Some(text) = piped {
+        let input =
+            all.check(Kind::Report, Excerpt { text, ..Excerpt::default() }, Reach::Anywhere);
+        all.push(Attachment { name: "piped input".to_owned(), ..input });
     }
     for path in files {
         let path = path.to_string_lossy().into_owned();

@@ -66,6 +66,9 @@ pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instruct
             break;
         }
     }
+    if !settings.instructions.is_empty() {
+        instructions.add("the user", &settings.instructions);
+    }
     instructions
 }
 

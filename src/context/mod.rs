@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{FileEdit, Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
 pub use gather::gather;
-pub use paths::{display_path, is_secret, read_repository_file, resolve};
+pub use paths::{display_path, is_secret, read_repository_file, read_text_file, resolve};
 pub use prompts::without_front_matter;
 
 /// What the user sends, before any check.
@@ -31,6 +31,7 @@ pub struct Draft {
     /// To attach as `#file` would.
     #[serde(default)]
     pub files: Vec<PathBuf>,
+    pub piped: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -65,9 +65,21 @@ pub fn read_repository_file(
     } else if fs::metadata(path).is_ok_and(|file| file.len() > max_bytes as u64) {
         return Err("it would pass the `max_bytes` limit".to_owned());
     }
+    let text = read_text_file(path, max_bytes)?;
+    if holds_private_key(&text) { Err("it holds a private key".to_owned()) } else { Ok(text) }
+}
+
+/// With `\n` for every line ending. Fails with the reason.
+pub fn read_text_file(path: &Path, max_bytes: usize) -> Result<String, String> {
+    match fs::metadata(path) {
+        Ok(file) if !file.is_file() => return Err("it is not a file".to_owned()),
+        Ok(file) if file.len() > max_bytes as u64 => {
+            return Err(format!("it is over {max_bytes} bytes"));
+        }
+        _ => {}
+    }
     // This also reads UTF-16 that has a byte order mark.
     match encoding_rs::UTF_8.decode(&fs::read(path).map_err(|error| error.to_string())?) {
-        (text, ..) if holds_private_key(&text) => Err("it holds a private key".to_owned()),
         (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
         _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
     }

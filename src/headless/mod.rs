@@ -8,9 +8,9 @@ use std::path::Path;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::agent::{self, Agents, Query, Reply, Request};
+use crate::agent::{self, Agents, Event, Query, Reply, Request};
 use crate::chat::{Change, Chat, News, Ticket};
-use crate::context::{Draft, Excerpt};
+use crate::context::Draft;
 use crate::conversation::{Conversation, Input, Setup, Status};
 use disk::Disk;
 pub use edits::apply as apply_edit;
@@ -24,6 +24,7 @@ pub struct Session {
     updates: VecDeque<Update>,
     /// The ids of the requests that have been passed on.
     announced: Vec<String>,
+    status: Option<Status>,
     last_ticket: Ticket,
 }
 
@@ -33,6 +34,9 @@ pub enum Update {
     Change(Change),
     /// It waits for [`Session::answer`].
     Request(Request),
+    /// No channel will answer the request with this id.
+    Unanswered(String),
+    Status(Status),
     /// [`News::TurnEnded`] ends each turn. A prompt that is [`News::Returned`] has none.
     News(News),
 }
@@ -52,6 +56,7 @@ impl Session {
             inbox,
             updates: VecDeque::new(),
             announced: Vec::new(),
+            status: None,
             last_ticket: 0,
         }
     }
@@ -66,14 +71,15 @@ impl Session {
         &mut self,
         text: &str,
         files: Vec<std::path::PathBuf>,
-        input: Option<Excerpt>,
+        piped: Option<String>,
     ) -> Ticket {
         self.last_ticket += 1;
         let directory = self.conversation.spec.directory.clone();
         let draft = Draft {
             text: text.to_owned(),
             directory,
-            selections: input.into_iter().collect(),
+            selections: Vec::new(),
+            piped,
             buffer: None,
             files,
         };
@@ -83,24 +89,28 @@ impl Session {
 
     /// Waits for the next update. It is safe to cancel.
     pub async fn next(&mut self) -> Update {
-        self.next_watching(|_| {}).await
+        self.next_watching(|_| false).await.expect("nothing interrupts")
     }
 
-    /// The same, and `watch` sees each input before the chat does.
-    pub async fn next_watching(&mut self, mut watch: impl FnMut(&Input)) -> Update {
+    /// The same, and `watch` sees each input before the chat does. If it returns true, so does this,
+    /// with no update.
+    pub async fn next_watching(&mut self, mut watch: impl FnMut(&Input) -> bool) -> Option<Update> {
         loop {
-            self.updates.extend(self.conversation.take_changes().into_iter().map(Update::Change));
-            let new =
-                self.conversation.chat().pending().filter(|it| !self.announced.contains(&it.id));
-            self.updates.extend(new.cloned().map(Update::Request));
-            self.announced = self.conversation.chat().pending().map(|it| it.id.clone()).collect();
-            self.updates.extend(self.conversation.take_news().into_iter().map(Update::News));
+            self.collect();
             if let Some(update) = self.updates.pop_front() {
-                return update;
+                return Some(update);
             }
-            let input = self.inbox.recv().await.expect("the conversation holds a sender");
-            watch(&input);
+            let input = self.inbox.recv().await?;
+            let interrupts = watch(&input);
+            if let Input::Agent(Event::ChannelsDone { id }) = &input
+                && self.announced.contains(id)
+            {
+                self.updates.push_back(Update::Unanswered(id.clone()));
+            }
             self.conversation.handle(input);
+            if interrupts {
+                return None;
+            }
         }
     }
 
@@ -126,6 +136,18 @@ impl Session {
 
     pub fn status(&self) -> Status {
         self.conversation.status()
+    }
+
+    fn collect(&mut self) {
+        self.updates.extend(self.conversation.take_changes().into_iter().map(Update::Change));
+        let status = self.conversation.status();
+        if self.status.replace(status.clone()).as_ref() != Some(&status) {
+            self.updates.push_back(Update::Status(status));
+        }
+        let new = self.conversation.chat().pending().filter(|it| !self.announced.contains(&it.id));
+        self.updates.extend(new.cloned().map(Update::Request));
+        self.announced = self.conversation.chat().pending().map(|it| it.id.clone()).collect();
+        self.updates.extend(self.conversation.take_news().into_iter().map(Update::News));
     }
 
     /// The transcript, the plan and the pending requests.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use rules::Rules;
+pub use rules::{Rule, Rules};
 pub use secrets::{Secrets, holds_private_key};
 
 /// A turn is stopped after this many model replies in a row whose calls were all denied.
@@ -16,15 +16,19 @@ pub const MAX_DENIED_ROUNDS: u32 = 5;
 /// Starts the reason for a denial that no answer can lift.
 pub const BY_RULE: &str = "by the rule ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Passive,
     Read,
     Agent,
     /// In a terminal's session, where the terminal decides.
+    #[value(skip)]
+    #[serde(skip_deserializing)]
     Attached,
     /// With an agent that can run tools without asking. What it does ask is decided as in agent mode.
+    #[value(skip)]
+    #[serde(skip_deserializing)]
     Unmanaged,
 }
 

@@ -130,6 +130,14 @@ impl TryFrom<String> for Rule {
     }
 }
 
+impl std::str::FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_owned().try_into()
+    }
+}
+
 impl Target {
     fn parse(rule: &str) -> Result<Self, String> {
         const FORMS: &str =

@@ -32,6 +32,7 @@ mod connect;
 mod context;
 mod contract;
 mod denied;
+mod eval;
 mod extensions;
 mod highlight;
 mod install;
@@ -45,6 +46,7 @@ mod read_mode;
 mod recover;
 mod references;
 mod review;
+mod run;
 mod sessions;
 mod stream;
 mod windows;
@@ -55,6 +57,17 @@ mod prelude {
     pub use crate::support::home::{Home, ROOT};
     pub use crate::support::model::{Step, text, tool};
     pub use crate::support::nvim::Nvim;
+
+    pub fn seeded(cases: u32) -> proptest::test_runner::TestRunner {
+        use proptest::test_runner::{Config, RngSeed, TestRunner};
+        TestRunner::new(Config {
+            cases,
+            rng_seed: RngSeed::Fixed(5),
+            failure_persistence: None,
+            max_shrink_iters: cases,
+            ..Config::default()
+        })
+    }
 
     pub fn bash(command: &str) -> Step {
         tool("bash", json!({"command": command, "description": "x"}))

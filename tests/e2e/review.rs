@@ -1,7 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::prelude::*;
 
@@ -37,13 +36,6 @@ fn any_subset_of_hunks_gives_the_expected_bytes() {
     let nvim = std::cell::RefCell::new(Nvim::agent(""));
     let hunk = (0..3usize, 0..3usize, any::<bool>()).prop_filter("changes", |it| it.0 + it.1 > 0);
     let file = (prop::collection::vec(hunk, 1..6), any::<[bool; 4]>(), 0..3usize);
-    let config = Config {
-        cases: 40,
-        rng_seed: RngSeed::Fixed(5),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Config::default()
-    };
     let check = |(hunks, [is_dos, has_end, has_head, has_tail], encoding): (
         Vec<(usize, usize, bool)>,
         [bool; 4],
@@ -82,7 +74,7 @@ fn any_subset_of_hunks_gives_the_expected_bytes() {
         prop_assert_eq!(bytes(nvim, &name), encode(&expected));
         Ok(())
     };
-    TestRunner::new(config).run(&file, check).unwrap();
+    seeded(40).run(&file, check).unwrap();
 }
 
 #[test]

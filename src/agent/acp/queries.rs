@@ -6,7 +6,9 @@ use super::calls::items;
 use super::connect::Connection;
 use super::session::Relay;
 use super::stored;
-use crate::agent::{Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Usage, find_session};
+use crate::agent::{
+    Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Spent, Usage, find_session,
+};
 
 impl Relay {
     pub(super) async fn answer(
@@ -92,6 +94,14 @@ impl Relay {
     /// Adds one turn's tokens.
     pub(super) fn count(&mut self, usage: &Value) {
         let model = self.model.clone().unwrap_or_default();
+        let (input_tokens, output_tokens) =
+            (usage["inputTokens"].as_u64(), usage["outputTokens"].as_u64());
+        (self.emit)(Event::Spent(Spent {
+            model: self.model.clone(),
+            replies: None,
+            input_tokens,
+            output_tokens,
+        }));
         let before = self
             .usage
             .iter()

@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, ImageContent, PromptRequest, TextContent,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
@@ -120,13 +120,12 @@ impl Relay {
                     }
                     (Some(Command::Query(query, sender)), turn) => drop(sender.send(self.answer(&mut connection, query, turn.is_some()).await)),
                 },
-                incoming = connection.link.next() => match (incoming?, &mut turn) {
+                incoming = connection.link.next() => match (incoming.inspect(|it| self.tap(it))?, &mut turn) {
                     (Incoming::Reply(number, reply), Some(open)) if number == open.request => {
                         self.finish(reply.map_err(Error::Refused));
                         turn = None;
                     }
                     (incoming, Some(turn)) => {
-                        self.tap(&incoming);
                         turn.take(incoming);
                         deadline = if turn.is_stopping { deadline } else { Instant::now() + stall };
                     }
@@ -218,9 +217,18 @@ impl Relay {
     }
 
     fn tap(&self, incoming: &Incoming) {
-        if let (Incoming::Update(update), true) = (incoming, self.spec.settings.raw_events) {
-            (self.emit)(Event::Raw(update.clone()));
-        }
+        let (method, params) = match incoming {
+            _ if !self.spec.settings.raw_events => return,
+            Incoming::Update(update) => ("session/update", json!({"update": update})),
+            Incoming::Permission(request, _) => ("session/request_permission", json!(request)),
+            Incoming::Read(request, _) => ("fs/read_text_file", json!(request)),
+            Incoming::Write(request, _) => ("fs/write_text_file", json!(request)),
+            Incoming::Reply(_, reply) => {
+                return (self.emit)(Event::Raw(json!({"result": reply.as_ref().ok()})));
+            }
+            Incoming::Stray(_) => return,
+        };
+        (self.emit)(Event::Raw(json!({"method": method, "params": params})));
     }
 }
 

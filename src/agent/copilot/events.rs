@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::calls;
 use super::tools::{DENIED, Outcomes};
-use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Stream};
+use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Spent, Stream};
 
 pub struct Translator {
     workspace: PathBuf,
@@ -58,6 +58,15 @@ impl Translator {
         let text = |field: &str| data[field].as_str().map(String::from);
         let piece = |stream, id, field| Some(Piece { stream, id: text(id)?, text: text(field)? });
         Some(match event.event_type.as_str() {
+            "subagent.started" => {
+                Event::Subagent { call: text("toolCallId")?, name: text("agentName")? }
+            }
+            "assistant.usage" => Event::Spent(Spent {
+                model: text("model").filter(|_| event.agent_id.is_none()),
+                replies: Some(event.agent_id.is_none().into()),
+                input_tokens: data["inputTokens"].as_u64(),
+                output_tokens: data["outputTokens"].as_u64(),
+            }),
             // Of a subagent only the calls show. Its answer is the output of the call that began it.
             kind if event.agent_id.is_some() && !kind.starts_with("tool.") => return None,
             "system.notification" if data["kind"]["type"] == "shell_completed" => Event::Woke,
@@ -141,7 +150,6 @@ impl Translator {
             "session.model_change" => {
                 Event::Model(ModelChoice { id: text("newModel")?, effort: text("reasoningEffort") })
             }
-            "assistant.usage" => Event::Answerer(text("model")?),
             "session.title_changed" => Event::Title(text("title")?),
             "session.usage_info" => Event::Fill(Fill {
                 used: data["currentTokens"].as_u64()?,

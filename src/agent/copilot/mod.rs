@@ -27,3 +27,9 @@ pub(super) struct Copilot {
     launcher: Arc<Launcher>,
     pub guards: Guards,
 }
+
+impl Copilot {
+    pub fn kept_alive() -> Self {
+        Copilot { launcher: Arc::new(Launcher::keeping()), ..Copilot::default() }
+    }
+}

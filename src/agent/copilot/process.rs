@@ -22,9 +22,15 @@ const PIPE_BYTES: usize = 16 << 10;
 #[derive(Default)]
 pub struct Launcher {
     current: Mutex<Weak<Cli>>,
+    /// If there is a place here, it holds the CLI while no session does.
+    kept: Option<Mutex<Option<Arc<Cli>>>>,
 }
 
 impl Launcher {
+    pub fn keeping() -> Self {
+        Launcher { kept: Some(Mutex::default()), ..Launcher::default() }
+    }
+
     /// The running CLI, started first if there is none.
     pub async fn get(
         &self,
@@ -50,6 +56,9 @@ impl Launcher {
         let cli = Arc::new(cli.map_err(|error| Error::from_sdk("start", error))?);
         cli.request("start", cli.client.verify_protocol_version()).await?;
         *current = Arc::downgrade(&cli);
+        if let Some(kept) = &self.kept {
+            *kept.lock().await = Some(cli.clone());
+        }
         Ok(cli)
     }
 }

@@ -163,7 +163,11 @@ impl Relay {
         }
     }
 
+    /// What an event holds beside its meaning.
     fn tap(&self, event: &copilot_sdk::SessionEvent) {
+        if event.event_type == "assistant.message" && !event.data["citations"].is_null() {
+            (self.emit)(Event::Citations(event.data["citations"].clone()));
+        }
         if self.spec.settings.raw_events {
             (self.emit)(Event::Raw(serde_json::json!(event)));
         }

@@ -1,0 +1,221 @@
+//! `copilot-ask eval`: a suite of cases under several variants. `doc/eval.md` describes it.
+
+mod checks;
+mod reports;
+mod results;
+mod suite;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use futures::StreamExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::Agents;
+use checks::Scene;
+use results::{Results, Run, Trial};
+use suite::{Planned, Suite, Variant};
+
+const BAR_WIDTH: usize = 30;
+
+/// Run a suite of prompts, each in a fresh copy of its fixture, and check what the agent does.
+///
+/// Exits with 0 if every case passed, 1 if not, and 2 on bad usage or set-up.
+#[derive(clap::Args)]
+pub struct Options {
+    suite: PathBuf,
+    /// How many runs at once
+    #[arg(long, short, value_name = "N", default_value = "4")]
+    jobs: NonZeroU16,
+    /// Run each case this often
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU16,
+    /// The share of a case's runs that must pass
+    #[arg(long, value_name = "SHARE", default_value = "1", value_parser = share)]
+    threshold: f64,
+    /// Only cases or variants whose name holds this
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Only the Ith of N parts, counted from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    shard: (usize, usize),
+    /// Write the results there as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// The same as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// The same as one HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+/// Whether every case passed. Fails on bad usage or set-up.
+pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, String> {
+    let suite = Suite::load(&options.suite)?;
+    let trials = options.select(&suite)?;
+    let formats: [(_, reports::Format); 3] = [
+        (&options.json, reports::json),
+        (&options.junit, reports::junit),
+        (&options.html, reports::html),
+    ];
+    let cannot_write = |path: &Path, error| format!("Can't write {}: {error}.", path.display());
+    // Opened now, so that a wrong path costs no run.
+    let open = |(path, format): (&PathBuf, _)| {
+        Ok((File::create(path).map_err(|error| cannot_write(path, error))?, path.clone(), format))
+    };
+    let files = formats
+        .into_iter()
+        .filter_map(|(path, format)| Some((path.as_ref()?, format)))
+        .map(open)
+        .collect::<Result<Vec<_>, String>>()?;
+
+    let repeat = usize::from(options.repeat.get());
+    let named = trials
+        .iter()
+        .map(|(case, variant)| Trial::new(case.name.clone(), variant.name.clone(), repeat));
+    let mut results = Results::new(named.collect(), options.threshold).map_err(cannot_store)?;
+    let agents = Agents::kept_alive();
+    let outcome =
+        cancel.run_until_cancelled(play_all(&options, &trials, &agents, &mut results)).await;
+    agents.shut_down().await;
+    draw_progress("");
+
+    let _ = reports::table(&results, &mut io::stdout());
+    for (file, path, format) in files {
+        let mut file = BufWriter::new(file);
+        format(&results, &mut file)
+            .and_then(|()| file.flush())
+            .map_err(|error| cannot_write(&path, error))?;
+    }
+    outcome.transpose()?;
+    Ok(results.count("passed") == trials.len())
+}
+
+async fn play_all(
+    options: &Options,
+    trials: &[(&Planned, &Variant)],
+    agents: &Agents,
+    results: &mut Results,
+) -> Result<(), String> {
+    let repeat = usize::from(options.repeat.get());
+    let (total, mut failures) = (trials.len() * repeat, 0);
+    let play = async |number: usize| (number / repeat, play(trials[number / repeat], agents).await);
+    let mut runs =
+        futures::stream::iter(0..total).map(play).buffer_unordered(options.jobs.get().into());
+    for done in 0.. {
+        let filled = BAR_WIDTH * done / total.max(1);
+        draw_progress(&format!(
+            "[{:BAR_WIDTH$}] {done}/{total}, {failures} failed",
+            "#".repeat(filled)
+        ));
+        let Some((trial, run)) = runs.next().await else { break };
+        let run = run.map_err(|problem| {
+            format!("{} [{}]: {problem}", trials[trial].0.name, trials[trial].1.name)
+        })?;
+        failures += usize::from(!run.passed);
+        results.add(trial, &run).map_err(cannot_store)?;
+    }
+    Ok(())
+}
+
+async fn play((case, variant): (&Planned, &Variant), agents: &Agents) -> Result<Run, String> {
+    let folder = tempfile::Builder::new().prefix("copilot-ask-").tempdir().map_err(cannot_store)?;
+    let (workspace, fixture) =
+        (folder.path().canonicalize().map_err(cannot_store)?.join("work"), case.fixture.clone());
+    let copy = workspace.clone();
+    let copying = tokio::task::spawn_blocking(move || {
+        fixture.map_or_else(|| fs::create_dir(&copy), |it| copy_folder(&it, &copy))
+    });
+    copying
+        .await
+        .map_err(io::Error::other)
+        .flatten()
+        .map_err(|error| format!("Can't copy the fixture: {error}."))?;
+
+    let job = case.job(variant, &workspace);
+    let finished = job
+        .play(agents, &folder.path().join("state"), &CancellationToken::new(), &mut |_| {})
+        .await;
+    let report = finished.report;
+    if finished.is_bad_setup {
+        return Err(report.error.unwrap_or_default());
+    }
+    let scene = Scene {
+        report: &report,
+        workspace: &workspace,
+        agents,
+        command_limit: job.timeout.unwrap_or_default(),
+    };
+    let mut checks = Vec::new();
+    for check in &case.checks {
+        checks.push(check.judge(&scene).await);
+    }
+    Ok(Run { passed: report.success && checks.iter().all(|it| it.passed), checks, result: report })
+}
+
+/// A symlink stays one. If it led to a place in the fixture, it leads to that place in the copy.
+fn copy_folder(fixture: &Path, copy: &Path) -> io::Result<()> {
+    for entry in ignore::WalkBuilder::new(fixture).standard_filters(false).build() {
+        let entry = entry.map_err(io::Error::other)?;
+        let moved = |path: &Path| {
+            path.strip_prefix(fixture).map_or(path.to_owned(), |rest| copy.join(rest))
+        };
+        match entry.file_type() {
+            Some(kind) if kind.is_dir() => fs::create_dir(moved(entry.path()))?,
+            #[cfg(unix)]
+            Some(kind) if kind.is_symlink() => std::os::unix::fs::symlink(
+                moved(&fs::read_link(entry.path())?),
+                moved(entry.path()),
+            )?,
+            _ if entry.path().is_file() => _ = fs::copy(entry.path(), moved(entry.path()))?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn draw_progress(line: &str) {
+    if io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "\r\x1b[K{line}");
+    }
+}
+
+fn cannot_store(error: io::Error) -> String {
+    format!("Can't use the temporary folder: {error}.")
+}
+
+impl Options {
+    fn select<'a>(&self, suite: &'a Suite) -> Result<Vec<(&'a Planned, &'a Variant)>, String> {
+        let (filter, (index, count)) = (self.filter.as_deref().unwrap_or_default(), self.shard);
+        let all = suite
+            .cases
+            .iter()
+            .flat_map(|case| suite.variants.iter().map(move |variant| (case, variant)));
+        let wanted: Vec<_> = all
+            .filter(|(case, variant)| case.name.contains(filter) || variant.name.contains(filter))
+            .collect();
+        if wanted.is_empty() {
+            return Err(format!("No case or variant has `{filter}` in its name."));
+        }
+        Ok(wanted.into_iter().skip(index - 1).step_by(count).collect())
+    }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|it| *it > 0.0 && *it <= 1.0)
+        .ok_or("give a share above 0 and up to 1, such as 0.8")
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    numbers
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or("give I/N with I from 1 to N, such as 2/4")
+}

@@ -1,0 +1,252 @@
+//! The result of a run. `doc/run.md` describes its fields, and `version` changes if one of them does.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agent::{Event, Outcome, Spent};
+use crate::chat::Part;
+use crate::conversation::Input;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    pub version: u32,
+    pub success: bool,
+    pub error: Option<String>,
+    pub final_response: Option<String>,
+    pub session: Option<String>,
+    pub agent: String,
+    pub mode: String,
+    pub model: Option<String>,
+    pub turns: Option<u64>,
+    pub tool_calls: Vec<ToolCall>,
+    pub permission_requests: Vec<Permission>,
+    pub reasoning: Vec<String>,
+    pub subagents: Vec<Subagent>,
+    pub citations: Option<Vec<Value>>,
+    pub usage: Tokens,
+    pub timing: Timing,
+    pub timeline: Vec<Moment>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// The command, path or pattern.
+    pub target: String,
+    pub arguments: Value,
+    pub status: String,
+    pub result: Option<String>,
+    pub duration_ms: Option<u64>,
+    /// The call that began the subagent which made this one.
+    pub parent: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Permission {
+    pub tool_call: String,
+    pub tool: String,
+    pub target: String,
+    pub decision: Decision,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allowed,
+    Denied,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Subagent {
+    pub tool_call: String,
+    pub name: String,
+    pub description: String,
+    pub status: String,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Timing {
+    pub total_ms: u64,
+    pub first_text_ms: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Moment {
+    pub at_ms: u64,
+    pub kind: String,
+    pub text: String,
+}
+
+/// Gathers what the transcript doesn't keep: arguments, whole results, figures and times.
+pub struct Recorder {
+    pub report: Report,
+    started: Instant,
+    /// When each call began. An agent may use an id again, so it maps to its latest call.
+    began: HashMap<String, (usize, u64)>,
+    allowed: Vec<String>,
+    subagents: HashMap<String, String>,
+    /// When each part of this run was added.
+    times: Vec<u64>,
+}
+
+impl Tokens {
+    pub fn total(self) -> Option<u64> {
+        Some(self.input_tokens? + self.output_tokens?)
+    }
+}
+
+impl Recorder {
+    pub fn start() -> Self {
+        let (report, started) = (Report { version: 1, ..Report::default() }, Instant::now());
+        Recorder {
+            report,
+            started,
+            began: HashMap::new(),
+            allowed: Vec::new(),
+            subagents: HashMap::new(),
+            times: Vec::new(),
+        }
+    }
+
+    pub fn watch(&mut self, input: &Input) {
+        let (now, report) = (self.now(), &mut self.report);
+        let add = |sum: &mut Option<u64>, more: Option<u64>| {
+            *sum = more.map(|it| it.saturating_add(sum.unwrap_or(0))).or(*sum)
+        };
+        let Input::Agent(event) = input else { return };
+        match event {
+            Event::Call { id, call, parent, arguments, .. } => {
+                self.began.insert(id.clone(), (report.tool_calls.len(), now));
+                report.tool_calls.push(ToolCall {
+                    id: id.clone(),
+                    name: call.tool.clone(),
+                    target: call.target.clone(),
+                    arguments: arguments.clone(),
+                    status: String::new(),
+                    result: None,
+                    duration_ms: None,
+                    parent: parent.clone(),
+                });
+            }
+            Event::CallEnded {
+                id,
+                outcome: Outcome::Ran(text) | Outcome::Failed(text) | Outcome::Denied(text),
+            } => {
+                if let Some((index, began)) = self.began.remove(id) {
+                    let call = &mut report.tool_calls[index];
+                    (call.result, call.duration_ms) = (Some(text.clone()), Some(now - began));
+                }
+            }
+            Event::AllowedByRule { id } => self.allowed.push(id.clone()),
+            Event::Subagent { call, name } => _ = self.subagents.insert(call.clone(), name.clone()),
+            Event::Citations(citations) => {
+                report.citations.get_or_insert_default().push(citations.clone())
+            }
+            Event::Spent(Spent { input_tokens, output_tokens, replies, .. }) => {
+                add(&mut report.usage.input_tokens, *input_tokens);
+                add(&mut report.usage.output_tokens, *output_tokens);
+                add(&mut report.turns, *replies);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note_part(&mut self, part: &Part) {
+        self.times.push(self.now());
+        if matches!(part, Part::Text(_)) {
+            self.report
+                .timing
+                .first_text_ms
+                .get_or_insert(self.started.elapsed().as_millis() as u64);
+        }
+    }
+
+    /// `parts` is the whole transcript. A resumed one starts with parts of earlier runs.
+    pub fn finish(mut self, parts: &[Part]) -> Report {
+        self.report.timing.total_ms = self.now();
+        let mut calls = std::mem::take(&mut self.report.tool_calls).into_iter();
+        for (part, at_ms) in
+            parts[parts.len() - self.times.len()..].iter().zip(std::mem::take(&mut self.times))
+        {
+            let response = &mut self.report.final_response;
+            let (kind, text) = match part {
+                Part::Prompt(prompt) => {
+                    *response = None;
+                    ("prompt", prompt.text.clone())
+                }
+                Part::Text(text) => ("text", response.insert(text.clone()).clone()),
+                Part::Reasoning(text) => {
+                    self.report.reasoning.push(text.clone());
+                    ("reasoning", text.clone())
+                }
+                Part::Call { call, outcome, .. } => {
+                    calls.next().into_iter().for_each(|it| self.add_call(it, outcome));
+                    let (Outcome::Ran(output) | Outcome::Failed(output) | Outcome::Denied(output)) =
+                        outcome
+                    else {
+                        continue;
+                    };
+                    (
+                        "call",
+                        format!("{} {}: {}\n{output}", outcome.label(), call.tool, call.target),
+                    )
+                }
+                Part::Note(text) | Part::Notice { text, .. } => ("notice", text.clone()),
+            };
+            self.report.timeline.push(Moment { at_ms, kind: kind.to_owned(), text });
+        }
+        self.report
+    }
+
+    fn add_call(&mut self, mut call: ToolCall, outcome: &Outcome) {
+        let (status, decision) = match outcome {
+            Outcome::Denied(reason) => ("denied", Some((Decision::Denied, reason.clone()))),
+            _ => {
+                let decision = self
+                    .allowed
+                    .contains(&call.id)
+                    .then(|| (Decision::Allowed, "by a rule".to_owned()));
+                (if matches!(outcome, Outcome::Ran(_)) { "completed" } else { "failed" }, decision)
+            }
+        };
+        if let Outcome::Denied(reason) = outcome {
+            call.result = Some(reason.clone());
+        }
+        call.status = status.to_owned();
+        let (tool_call, target) = (call.id.clone(), call.target.clone());
+        if let Some(name) = self.subagents.remove(&call.id) {
+            let subagent = Subagent {
+                tool_call: tool_call.clone(),
+                name,
+                description: target.clone(),
+                status: call.status.clone(),
+            };
+            self.report.subagents.push(subagent);
+        }
+        if let Some((decision, reason)) = decision {
+            self.report.permission_requests.push(Permission {
+                tool_call,
+                tool: call.name.clone(),
+                target,
+                decision,
+                reason,
+            });
+        }
+        self.report.tool_calls.push(call);
+    }
+
+    fn now(&self) -> u64 {
+        self.started.elapsed().as_millis() as u64
+    }
+}
