@@ -225,8 +225,6 @@ pub enum Event {
     History(Vec<Past>),
     /// The same, from an agent that knows only what the model got. It serves if we have no journal.
     Recap(Vec<Past>),
-    /// For the user now, and for the model with the next prompt.
-    Note(String),
     /// As the agent sent it, if the settings ask for that.
     Raw(serde_json::Value),
     Retrying(String),

@@ -288,7 +288,6 @@ impl Chat {
                 history::catch_up(&mut self.transcript, past)
             }
             Event::Recap(_) | Event::Raw(_) | Event::ChannelsDone { .. } => {}
-            Event::Note(text) => self.transcript.apply(Change::Push(Part::Note(text))),
             Event::Compacted => self.known_buffers.clear(),
             Event::Received => self.remember_buffers(),
             Event::Warning(text) => self.warn_once(text),

@@ -87,6 +87,33 @@ fn nothing_in_the_environment_the_settings_or_the_repository_loosens_gemini() {
 }
 
 #[test]
+fn geminis_searches_stay_in_the_workspace_and_obey_the_rules() {
+    let home = Home::new();
+    let other = home.write("../other/id_rsa", "MARK hush").with_file_name("");
+    let mut settings: Value = serde_json::from_str(&home.read("../.gemini/settings.json")).unwrap();
+    settings["context"] = json!({"includeDirectories": [other]});
+    home.write("../.gemini/settings.json", settings.to_string());
+    home.write("private/hush.txt", "");
+    home.write("src/a.txt", "");
+    home.write(".env", "MARK hush");
+
+    let mut nvim = Nvim::start(home);
+    nvim.setup("agent = 'gemini', mode = 'read', rules = { deny = { 'read(private)' } }");
+    let calls = [
+        tool("grep_search", json!({"pattern": "MARK"})),
+        tool("grep_search", json!({"pattern": "MARK|' within ./", "dir_path": other})),
+        tool("list_directory", json!({"dir_path": other})),
+        tool("list_directory", json!({"dir_path": "private"})),
+        tool("glob", json!({"pattern": "private/*"})),
+        tool("read_file", json!({"file_path": ".env"})),
+    ];
+    calls.into_iter().for_each(|call| assert_lacks!(nvim.result(call), "hush", "id_rsa"));
+    assert_eq!(nvim.eval("status().denied"), "6");
+    assert_has!(nvim.chat(), "reaches outside the workspace", "could show private", ".env (it may");
+    assert_has!(nvim.result(tool("list_directory", json!({"dir_path": "src"}))), "a.txt");
+}
+
+#[test]
 fn a_tool_that_gemini_runs_unasked_stops_the_turn() {
     let mut nvim = Nvim::new();
     let wrapper = nvim.write("../bin/gemini", "#!/bin/sh\nexec gemini --acp\n");
@@ -107,6 +134,13 @@ fn gemini_says_when_it_misses_unsaved_text_and_a_denials_reason_reaches_it() {
     nvim.keys("Atyped<Esc>");
     nvim.result(tool("read_file", json!({"file_path": "a.txt"})));
     assert_has!(nvim.chat(), "misses your unsaved changes in a.txt");
+
+    let replace =
+        json!({"file_path": "a.txt", "old_string": "typed", "new_string": "!", "instruction": "x"});
+    assert_has!(nvim.result_after(tool("replace", replace), "edit", "accept"), "Successfully");
+    assert_has!(nvim.sent("next"), "not saved");
+    let background = json!({"command": "sleep 1000", "is_background": true});
+    assert_has!(nvim.result(tool("run_shell_command", background)), "denied by policy");
 
     nvim.write("sub/x", "");
     nvim.model.reply([tool(

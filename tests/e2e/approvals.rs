@@ -210,7 +210,7 @@ fn whatever_ends_a_turn_denies_its_requests() {
         nvim.say("again");
         nvim.wait("text('chat'):find('again\\n\\n## Copilot\\n\\n[^✗✓]*A clean turn.$') and status().activity == 'idle'");
         assert_eq!(nvim.eval("(require('copilot-ask').answer(late, 'once'))"), "false");
-        assert_lacks!(nvim.screen.text(), "Copilot's change");
+        assert_lacks!(nvim.screen.text(), "Proposed change");
         assert_eq!(
             (nvim.has("ran"), nvim.read("a.txt"), nvim.lines()),
             (false, "one\n".into(), "one".into())

@@ -45,7 +45,7 @@ local function describe(file, hunk)
   local to = (plan.operation(file) or {}).to
   local operations = { create = "New file", delete = "Delete this file", rename = "Rename to " .. files.name(to or "") }
   local state = hunk.is_conflict and "conflict: this text has changed" or hunk.accepted and "accepted" or nil
-  return (operations[hunk.operation] or "Copilot's change") .. (state and ", " .. state or "")
+  return (operations[hunk.operation] or "Proposed change") .. (state and ", " .. state or "")
 end
 
 ---@param buf integer

@@ -195,7 +195,8 @@ impl Connection {
                     Incoming::Reply(number, reply) if number >= first => return reply.map_err(Error::Refused),
                     Incoming::Update(update) => self.updates.push(update),
                     Incoming::Stray(line) => if let Some(url) = login_url(&line) {
-                        let text = format!("To sign in, open this page, and answer with the code that it gives:\n{url}");
+                        let again = if self.has_logged_in { "That code was refused. " } else { "" };
+                        let text = format!("{again}To sign in, open this page, and answer with the code that it gives:\n{url}");
                         let request = Request { tenure: Tenure::Connection, is_private: true, ..Request::question(text, Vec::new(), true) };
                         let consent = self.spec.toolbox.consent.clone();
                         code = Some(Box::pin(async move { consent.ask(request).await }));

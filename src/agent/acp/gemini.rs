@@ -7,8 +7,13 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
+use crate::policy::Mode;
+
 /// `NAME` of the agent in its reply to `initialize`.
 pub const NAME: &str = "gemini-cli";
+
+pub const WROTE_ITSELF: &str = "Gemini writes this file itself, so /undo can't revert it. It does so \
+     where its `workspace` path has a symlink: give the real path.";
 
 const POLICY: &str = r#"
 # A subagent's calls, for one, would not reach us.
@@ -29,6 +34,13 @@ argsPattern = "command"
 decision = "ask_user"
 priority = 995
 
+# Nothing that we can send would stop it.
+[[rule]]
+toolName = "run_shell_command"
+argsPattern = '\x00"is_background":true'
+decision = "deny"
+priority = 996
+
 # The request shows no more than this of the prompt, which holds the URL.
 [[rule]]
 toolName = "web_fetch"
@@ -40,7 +52,6 @@ priority = 995
 toolName = "web_fetch"
 argsPattern = "prompt"
 decision = "deny"
-denyMessage = "Keep the prompt to one line of 100 characters, with no quotes."
 priority = 994
 "#;
 
@@ -85,5 +96,46 @@ pub fn bind(command: &mut Command) -> Result<NamedTempFile, String> {
     // Trust would run the repository's hooks, and a sandbox would hide the policy file.
     command.envs([("GEMINI_CLI_TRUST_WORKSPACE", "false"), ("GEMINI_RESTRICTED_MODE", "true")]);
     command.envs([("GEMINI_SANDBOX", "false"), ("GEMINI_CLI_NO_RELAUNCH", "true")]);
+    // It would add folders to the workspace.
+    command.env_remove("GEMINI_CLI_IDE_WORKSPACE_PATH");
     Ok(file)
+}
+
+/// What the model is told. Unlike ours, Gemini's tools read the disk.
+pub fn briefing(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Attached | Mode::Unmanaged => "",
+        Mode::Passive => {
+            "The user is in Neovim, in passive mode: tool calls are recorded and not run, so do \
+             not retry them. Answer from the text in the conversation, show changes as fenced \
+             code blocks, and ask the user for any file or command output that you need."
+        }
+        Mode::Read => {
+            "The user is in Neovim, in read mode: you can read and search the workspace as it is \
+             saved, but not its secret files. Edits and commands are recorded and not run, so do \
+             not retry them. Show changes as fenced code blocks."
+        }
+        Mode::Agent => {
+            "The user is in Neovim, in agent mode: they review each edit and approve each \
+             command. Reads, searches and commands see only the disk. An edit to a file with \
+             unsaved changes stays unsaved, so a read will not show it: do not repeat it. If an \
+             edit fails with no clear cause, the user has changed it, so end your turn. Run no \
+             command in the background, and keep a prompt for web_fetch to one line of 100 \
+             characters with no quotes. Do not work around a denial."
+        }
+    }
+}
+
+/// Where a search looks, which only its title tells. The pattern is in the title too and can add
+/// false folders, but can't hide the true one.
+pub fn searched_folders<'a>(tool: &str, title: &'a str) -> impl Iterator<Item = &'a str> {
+    let everywhere = title.ends_with(" across all workspace directories").then_some("..");
+    let listed = (tool == "list_directory").then_some(title);
+    title.split(" within ").skip(1).chain(everywhere).chain(listed)
+}
+
+/// The path in Gemini's own refusal of a file, which comes with no request.
+pub fn refused_path(output: &str) -> Option<&Path> {
+    let rest = output.strip_prefix("Path not in workspace: Attempted path \"")?;
+    Some(rest.split_once("\" resolves outside")?.0.as_ref())
 }

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::v1::schema::{ReadTextFileRequest, WriteTextFileRequest};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, Paths};
+use super::gemini;
 use crate::agent::{BY_USER, Call, Edit, Emit, Event, FileEdit, Outcome, Place, SessionSpec};
 use crate::consent::{Attempt, TURN_ENDED};
 use crate::context::display_path;
-use crate::policy::Access;
-use crate::tools::Refusal;
+use crate::policy::{Access, File, Mode};
+use crate::tools::{Refusal, most_delicate};
 
 pub struct Desk {
     pub spec: SessionSpec,
@@ -22,6 +23,8 @@ pub struct Desk {
     pub emit: Emit,
     pub turn: CancellationToken,
     pub ledger: Mutex<Ledger>,
+    /// What the model is told with the next prompt.
+    pub notes: Arc<Mutex<String>>,
 }
 
 #[derive(Default)]
@@ -71,13 +74,8 @@ impl Desk {
         {
             _ if self.turn.is_cancelled() => return Err(Refusal::Denied(TURN_ENDED.to_owned())),
             _ if !attempt.call.edits.is_empty() => return self.review(attempt).await,
-            // Its search shows every file that matches, so it is a read of the most delicate one.
-            (_, "grep_search") if self.is_bound => {
-                vec![Access::Read(crate::tools::most_delicate(attempt.clone()).await)]
-            }
-            // Gemini itself keeps these to the workspace.
-            (_, "glob" | "list_directory") if self.is_bound => {
-                vec![Access::Read(consent.file("".as_ref()))]
+            (_, "grep_search" | "glob" | "list_directory") if self.is_bound => {
+                return self.search(attempt, title).await.map(|()| (Outcome::Running, true));
             }
             ("read" | "search", _) if !locations.is_empty() => {
                 locations.iter().map(|it| Access::Read(consent.file(it))).collect()
@@ -101,21 +99,46 @@ impl Desk {
         let arguments = call.get("rawInput").cloned().unwrap_or(json!(title));
         for access in accesses {
             attempt.permit(access.clone(), &arguments).await.map_err(Refusal::Denied)?;
-            if let (Access::Read(file), true) =
-                (access, attempt.call.tool != "glob" && attempt.call.tool != "list_directory")
-            {
-                self.warn_of_unsaved(if locations.is_empty() {
-                    &file.workspace
-                } else {
-                    &file.real
-                })
-                .await;
+            if let Access::Read(file) = access {
+                self.warn_of_unsaved(&file.real).await;
             }
         }
         if call["kind"] == "edit" {
             self.ledger().tickets.extend(locations.into_iter().map(|path| (path, Ticket::Unseen)));
         }
         Ok((Outcome::Running, true))
+    }
+
+    /// Gemini's searches can't leave a file out, so each is a read of the most delicate one in reach.
+    async fn search(&self, attempt: Attempt, title: &str) -> Result<(), Refusal> {
+        let (consent, tool) = (&attempt.consent, attempt.call.tool.as_str());
+        let folders = gemini::searched_folders(tool, title).map(|it| consent.file(it.as_ref()));
+        for folder in folders.collect::<Vec<_>>() {
+            // Gemini's other folders hold its stored chats, and we can't look through them.
+            if !folder.real.starts_with(&folder.workspace) {
+                return Err(Refusal::Denied("it reaches outside the workspace".to_owned()));
+            }
+            attempt.permit(Access::Read(folder), &Value::Null).await.map_err(Refusal::Denied)?;
+        }
+        let worst = match tool {
+            "grep_search" => most_delicate(attempt.clone()).await,
+            // A name is no secret, unless a rule says so.
+            "glob" if !attempt.settings.rules.deny.is_empty() => {
+                let worst = most_delicate(Attempt { mode: Mode::Agent, ..attempt.clone() }).await;
+                File { secret: false, ..worst }
+            }
+            _ => consent.file("".as_ref()),
+        };
+        let culprit = match worst.path.strip_prefix(&worst.workspace) {
+            Ok(name) if name != "" => format!(": the search could show {}", name.display()),
+            _ => String::new(),
+        };
+        let permit = attempt.permit(Access::Read(worst), &Value::Null).await;
+        permit.map_err(|reason| Refusal::Denied(reason + &culprit))?;
+        if tool == "grep_search" {
+            self.warn_of_unsaved(&consent.workspace).await;
+        }
+        Ok(())
     }
 
     /// An agent that read the file through us will write it through us. Any other writes the disk
@@ -125,6 +148,9 @@ impl Desk {
         let writes_through_us = paths.iter().all(|it| self.ledger().served.contains_key(it));
         let report = self.spec.toolbox.edit(attempt, !writes_through_us).await?;
         if report.is_empty() {
+            if self.is_bound {
+                (self.emit)(Event::Trouble(gemini::WROTE_ITSELF.to_owned()));
+            }
             self.ledger().tickets.extend(paths.into_iter().map(|path| (path, Ticket::Unseen)));
             return Ok((Outcome::Running, true));
         }
@@ -199,14 +225,12 @@ impl Desk {
             }
         };
         let is_as_written = toolbox.current_text(&path).await?.lines().eq(request.content.lines());
-        if is_as_written
-            && toolbox.unsaved_under(&toolbox.consent.file(&path).real).await.is_empty()
-        {
-            return Ok(());
+        let is_saved = toolbox.unsaved_under(&toolbox.consent.file(&path).real).await.is_empty();
+        // A success has no text, and Gemini drops that of an error.
+        if !(is_as_written && is_saved) {
+            self.note(report.clone());
         }
-        // Gemini drops an error's text.
-        self.note(report.clone());
-        Err(report)
+        if is_as_written { Ok(()) } else { Err(report) }
     }
 
     /// Tickets last no longer than their call.
@@ -241,7 +265,7 @@ impl Desk {
     }
 
     fn note(&self, text: String) {
-        (self.emit)(Event::Note(text));
+        *self.notes.lock().expect("no holder panics") += &format!("From the editor: {text}\n\n");
     }
 
     fn attempt(&self, id: String, call: Call) -> Attempt {

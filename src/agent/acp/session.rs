@@ -1,5 +1,7 @@
 //! The life of one session: connect, relay commands and updates, and reconnect with back-off.
 
+use std::sync::{Arc, Mutex};
+
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, ImageContent, PromptRequest, TextContent,
 };
@@ -11,7 +13,7 @@ use super::connect::Connection;
 use super::link::Incoming;
 use super::serve::Desk;
 use super::turn::Turn;
-use super::{Definition, Error, stored};
+use super::{Definition, Error, gemini, stored};
 use crate::agent::processes::Processes;
 use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, SOCKET_RESTARTS, STOP_LIMIT};
 use crate::agent::{
@@ -39,6 +41,7 @@ pub async fn supervise(
         instructions: Instructions::default(),
         needs_briefing: true,
         has_connected: false,
+        notes: Arc::default(),
     };
     loop {
         (relay.emit)(Event::Connecting);
@@ -71,6 +74,7 @@ pub(super) struct Relay {
     /// The protocol has no system prompt, so the next prompt carries ours.
     needs_briefing: bool,
     has_connected: bool,
+    notes: Arc<Mutex<String>>,
 }
 
 enum End {
@@ -171,10 +175,11 @@ impl Relay {
     ) -> Turn {
         stored::touch(&self.spec, &typed);
         let briefing = match std::mem::take(&mut self.needs_briefing) {
-            true => format!("{}{}\n\n", self.instructions.text, self.spec.mode.briefing()),
+            true => format!("{}{}\n\n", self.instructions.text, gemini::briefing(self.spec.mode)),
             false => String::new(),
         };
-        let mut text = (briefing + &body).trim_start().to_owned();
+        let notes = std::mem::take(&mut *self.notes.lock().expect("no holder panics"));
+        let mut text = (briefing + &notes + &body).trim_start().to_owned();
         // The agent would run one of its own commands, such as `/extensions install`.
         if text.starts_with(['/', '$']) {
             text.insert_str(0, "The user says: ");
@@ -194,6 +199,7 @@ impl Relay {
             emit: self.emit.clone(),
             turn: self.spec.toolbox.consent.turn(),
             ledger: Default::default(),
+            notes: self.notes.clone(),
         };
         Turn::new(request, desk)
     }

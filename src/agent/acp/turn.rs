@@ -9,9 +9,9 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::{Value, json};
 
-use super::calls;
 use super::link::Incoming;
 use super::serve::Desk;
+use super::{calls, gemini};
 use crate::agent::{Call, Event, Fill, Outcome, Piece, Place, Stream};
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
@@ -128,6 +128,12 @@ impl Turn {
 
     fn follow_call(&mut self, update: Value) {
         let output = calls::output(&update);
+        if let Some(path) = gemini::refused_path(&output).filter(|_| self.desk.is_bound) {
+            let path = self.desk.paths.to_local(path);
+            let concern = self.desk.spec.toolbox.consent.file(&path).concern();
+            let reason = concern.unwrap_or("Gemini keeps it out of reach").to_owned();
+            self.desk.ledger().refused = Some((path, reason));
+        }
         let Some((id, call)) = self.merge(update) else { return };
         let is_allowed = || {
             !self.desk.is_bound
