@@ -15,7 +15,9 @@ def copilot_run(tmp_path: Path) -> Callable[..., dict[str, Any]]:
 
     def run(prompt: str, *flags: str) -> dict[str, Any]:
         command = ["copilot-ask", "run", "--json", "--timeout", "120", *flags, "--", prompt]
-        done = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=tmp_path, input="", capture_output=True, text=True, check=False
+        )
         if done.returncode not in (0, 1):
             pytest.fail(done.stderr)
         result: dict[str, Any] = json.loads(done.stdout)
