@@ -45,7 +45,8 @@ lint:
 	biome lint --error-on-warnings tests
 	ruff check --no-cache examples
 	ruff format --no-cache --check --line-length 100 examples
-	mypy --strict --cache-dir target/mypy --ignore-missing-imports --allow-untyped-decorators examples/channel.py examples/pytest/conftest.py
+	mypy --strict --cache-dir target/mypy --explicit-package-bases --ignore-missing-imports \
+	  --allow-untyped-decorators examples/channel.py examples/pytest/conftest.py
 	stylua --check $(LUA)
 	selene --config .ci/selene.toml $(LUA)
 	VIMRUNTIME=$$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c quit) \
