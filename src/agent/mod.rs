@@ -95,6 +95,15 @@ impl Agents {
     }
 }
 
+/// The tools that a predefined agent may call, beside those of MCP servers.
+pub fn tool_names(agent: &str) -> std::collections::BTreeSet<&'static str> {
+    if agent == "gemini" {
+        acp::gemini::TOOLS.into()
+    } else {
+        copilot::built_in_tools().into_iter().collect()
+    }
+}
+
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
 pub struct SessionSpec {

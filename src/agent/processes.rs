@@ -32,12 +32,12 @@ pub struct Life {
 #[derive(Clone, Default)]
 pub struct Ending {
     pub cause: String,
-    pub succeeded: bool,
+    pub code: Option<i32>,
 }
 
 impl From<String> for Ending {
     fn from(cause: String) -> Self {
-        Ending { cause, succeeded: false }
+        Ending { cause, code: None }
     }
 }
 
@@ -53,7 +53,9 @@ impl Processes {
             timeout(EXIT_GRACE, stdout).await.ok().and_then(Result::ok).unwrap_or_default();
         let cause =
             ending.as_ref().map_or(format!("it took over {limit:?}"), |it| it.cause.clone());
-        (ending.map(|it| it.succeeded), format!("{cause}\n{stdout}"))
+        // The shell's codes for a command that it could not start.
+        let code = ending.and_then(|it| it.code).filter(|code| ![126, 127].contains(code));
+        (code.map(|it| it == 0), format!("{cause}\n{stdout}"))
     }
 
     /// `may_detach` spares the commands that the agent leaves running when it ends in good order.
@@ -128,8 +130,8 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
     // npm's programs only launch the real one, so the whole group has to go.
     pid.into_iter().for_each(|pid| kill(pid, true));
-    let succeeded = status.is_some_and(|it| it.success());
-    if !(may_detach && succeeded) {
+    let code = status.and_then(|it| it.code());
+    if !(may_detach && code == Some(0)) {
         marked(&format!("{MARK}={mark}")).for_each(|pid| kill(pid, false));
     }
     let _ = child.kill().await;
@@ -142,7 +144,7 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
         }
         _ => status,
     };
-    Ending { cause, succeeded }
+    Ending { cause, code }
 }
 
 /// Agents start each command in a process group of its own. This finds none without Linux's /proc.

@@ -8,13 +8,13 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::Agents;
+use crate::agent::{Agents, tool_names};
 use crate::context::read_text_file;
 use crate::run::report::{Decision, Report, ToolCall};
 use crate::settings::Seconds;
 
 const MAX_FILE_BYTES: usize = 4 << 20;
-const SHOWN_CHARS: usize = 2000;
+const SHOWN_AT_EACH_END: usize = 1000;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -68,14 +68,31 @@ pub struct Scene<'a> {
 
 impl Check {
     /// Refuses what could never fail, or would look outside the copy.
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self, agent: &str, is_negated: bool) -> Result<(), String> {
+        // A wrong name would pass unseen. That of an MCP tool is `SERVER-TOOL`.
+        let must_exist = |tool: &str| {
+            let names = tool_names(agent);
+            let list = Vec::from_iter(names.clone()).join(", ");
+            (names.contains(tool) || tool.contains('-')).then_some(()).ok_or(format!(
+                "{agent} has no tool `{tool}`, so this could never fail. It has {list}"
+            ))
+        };
         let is_inside = |path: &Path| {
             path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
         };
         match self {
-            Check::Not(inner) => inner.validate(),
+            Check::Not(inner) => inner.validate(agent, !is_negated),
+            Check::NotCalled(Wanted(call)) if !is_negated => must_exist(&call.tool),
+            Check::Called(Wanted(Call { tool, .. })) | Check::Permission { tool, .. }
+                if is_negated =>
+            {
+                must_exist(tool)
+            }
+            Check::Matches(Pattern(regex)) if regex.as_str().is_empty() => {
+                Err("this check is empty".to_owned())
+            }
             Check::FileExists(path) | Check::FileContains { path, .. }
-                if !is_inside(path) || path == Path::new("") =>
+                if !is_inside(path) || path.file_name().is_none() =>
             {
                 Err("a path must be inside the fixture, and relative to it".to_owned())
             }
@@ -93,8 +110,13 @@ impl Check {
 
     pub async fn judge(&self, scene: &Scene<'_>) -> Verdict {
         let (holds, expected, actual) = self.observe(scene).await;
-        let end = actual.char_indices().nth(SHOWN_CHARS).map_or(actual.len(), |it| it.0);
-        let actual = format!("{}{}", &actual[..end], if end < actual.len() { "…" } else { "" });
+        let head = actual.floor_char_boundary(SHOWN_AT_EACH_END);
+        let tail = actual.floor_char_boundary(actual.len().saturating_sub(SHOWN_AT_EACH_END));
+        let actual = if head < tail {
+            format!("{}\n…\n{}", &actual[..head], &actual[tail..])
+        } else {
+            actual
+        };
         Verdict { passed: holds == Some(true), expected, actual }
     }
 
@@ -103,11 +125,17 @@ impl Check {
         let Scene { report, workspace, .. } = scene;
         let response = report.final_response.clone().unwrap_or_default();
         let describe = |call: &ToolCall| {
-            format!("{} {} ({})", call.name, relative(&call.arguments, workspace), call.status)
+            let target = serde_json::json!({"target": call.target});
+            let arguments = if call.arguments.is_null() { &target } else { &call.arguments };
+            format!("{} {} ({})", call.name, relative(arguments, workspace), call.status)
         };
         let calls = || list(report.tool_calls.iter().map(describe), "no tool was called");
-        let was_called =
-            |wanted: &Wanted| report.tool_calls.iter().any(|call| wanted.fits(call, workspace));
+        let was_called = |wanted: &Wanted| {
+            let fits: Vec<_> =
+                report.tool_calls.iter().map(|it| wanted.fits(it, workspace)).collect();
+            let holds = fits.contains(&Some(true));
+            (holds || !fits.contains(&None)).then_some(holds)
+        };
         match self {
             Check::Contains(text) => {
                 (Some(response.contains(text)), format!("the response contains {text:?}"), response)
@@ -117,15 +145,15 @@ impl Check {
                 format!("the response matches /{regex}/"),
                 response,
             ),
-            Check::Called(wanted) => {
-                (Some(was_called(wanted)), format!("{wanted} is called"), calls())
-            }
+            Check::Called(wanted) => (was_called(wanted), format!("{wanted} is called"), calls()),
             Check::NotCalled(wanted) => {
-                (Some(!was_called(wanted)), format!("{wanted} is not called"), calls())
+                (was_called(wanted).map(|it| !it), format!("{wanted} is not called"), calls())
             }
             Check::CalledInOrder(all) => {
                 let mut rest = report.tool_calls.iter();
-                let holds = all.iter().all(|wanted| rest.any(|call| wanted.fits(call, workspace)));
+                let holds = all
+                    .iter()
+                    .all(|wanted| rest.any(|call| wanted.fits(call, workspace) == Some(true)));
                 (
                     Some(holds),
                     format!(
@@ -202,25 +230,39 @@ fn relative(value: &Value, workspace: &Path) -> Value {
             .into(),
         Value::Array(items) => items.iter().map(|it| relative(it, workspace)).collect(),
         Value::Object(fields) => {
-            fields.iter().map(|(key, it)| (key.clone(), relative(it, workspace))).collect()
+            let field = |(key, value): (&String, &Value)| match value
+                .as_str()
+                .and_then(|it| it.strip_prefix("./"))
+            {
+                Some(path) if key == "path" => (key.clone(), path.into()),
+                _ => (key.clone(), relative(value, workspace)),
+            };
+            fields.iter().map(field).collect()
         }
         other => other.clone(),
     }
 }
 
 impl Wanted {
-    fn fits(&self, call: &ToolCall, workspace: &Path) -> bool {
+    /// None if the call lacks an argument that would tell, as after a slip in its name.
+    fn fits(&self, call: &ToolCall, workspace: &Path) -> Option<bool> {
         let (Wanted(wanted), arguments) = (self, relative(&call.arguments, workspace));
         // Not every agent tells its arguments, but each call has a target.
         let argument = |name: &str| {
             arguments.get(name).cloned().or((name == "target").then(|| call.target.as_str().into()))
         };
         let text = |value: Value| value.as_str().map_or(value.to_string(), String::from);
-        call.name == wanted.tool
-            && wanted.with.iter().all(|(name, value)| argument(name).as_ref() == Some(value))
-            && wanted.matching.iter().all(|(name, Pattern(regex))| {
-                argument(name).is_some_and(|it| regex.is_match(&text(it)))
-            })
+        let equal = wanted.with.iter().map(|(name, value)| Some(argument(name)? == *value));
+        let matching = wanted
+            .matching
+            .iter()
+            .map(|(name, Pattern(regex))| Some(regex.is_match(&text(argument(name)?))));
+        let all: Vec<_> = equal.chain(matching).chain([Some(call.name == wanted.tool)]).collect();
+        if all.contains(&Some(false)) {
+            Some(false)
+        } else {
+            (!all.contains(&None)).then_some(true)
+        }
     }
 }
 

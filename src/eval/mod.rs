@@ -1,11 +1,13 @@
 //! `copilot-ask eval`: a suite of cases under several variants. `doc/eval.md` describes it.
 
 mod checks;
+mod fixture;
 mod reports;
 mod results;
 mod suite;
 
-use std::fs::{self, File};
+use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
@@ -14,7 +16,9 @@ use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agents;
+use crate::run::job::{Finished, Job};
 use checks::Scene;
+use fixture::Copy;
 use results::{Results, Run, Trial};
 use suite::{Planned, Suite, Variant};
 
@@ -62,6 +66,15 @@ pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, S
         (&options.html, reports::html),
     ];
     let cannot_write = |path: &Path, error| format!("Can't write {}: {error}.", path.display());
+    let mut taken = HashSet::from([options.suite.canonicalize().unwrap_or_default()]);
+    for path in formats.iter().filter_map(|it| it.0.as_ref()) {
+        if !taken.insert(path.canonicalize().unwrap_or(path.clone())) {
+            return Err(format!(
+                "{} is the suite or another report. Give it a file of its own.",
+                path.display()
+            ));
+        }
+    }
     // Opened now, so that a wrong path costs no run.
     let open = |(path, format): (&PathBuf, _)| {
         Ok((File::create(path).map_err(|error| cannot_write(path, error))?, path.clone(), format))
@@ -78,8 +91,12 @@ pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, S
         .map(|(case, variant)| Trial::new(case.name.clone(), variant.name.clone(), repeat));
     let mut results = Results::new(named.collect(), options.threshold).map_err(cannot_store)?;
     let agents = Agents::kept_alive();
-    let outcome =
-        cancel.run_until_cancelled(play_all(&options, &trials, &agents, &mut results)).await;
+    let playing = async {
+        let place = format!("{}:{}", options.suite.display(), suite.custom_agents_line);
+        check_custom_agents(&trials, &agents, &place).await?;
+        play_all(&options, &trials, &agents, &mut results).await
+    };
+    let outcome = cancel.run_until_cancelled(playing).await;
     agents.shut_down().await;
     draw_progress("");
 
@@ -121,31 +138,37 @@ async fn play_all(
     Ok(())
 }
 
-async fn play((case, variant): (&Planned, &Variant), agents: &Agents) -> Result<Run, String> {
-    let folder = tempfile::Builder::new().prefix("copilot-ask-").tempdir().map_err(cannot_store)?;
-    let (workspace, fixture) =
-        (folder.path().canonicalize().map_err(cannot_store)?.join("work"), case.fixture.clone());
-    let copy = workspace.clone();
-    let copying = tokio::task::spawn_blocking(move || {
-        fixture.map_or_else(|| fs::create_dir(&copy), |it| copy_folder(&it, &copy))
-    });
-    copying
-        .await
-        .map_err(io::Error::other)
-        .flatten()
-        .map_err(|error| format!("Can't copy the fixture: {error}."))?;
+/// Only the agent knows which custom agents a fixture has, so it is asked, with no prompt.
+async fn check_custom_agents(
+    trials: &[(&Planned, &Variant)],
+    agents: &Agents,
+    place: &str,
+) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    for (case, variant) in trials {
+        if variant.custom_agent.as_ref().is_some_and(|name| seen.insert((name, &case.fixture))) {
+            let copy = Copy::of(case.fixture.clone()).await?;
+            let job = Job { prompts: Vec::new(), ..case.job(variant, &copy.workspace) };
+            let Finished { report, has_connected, .. } = copy.play(&job, agents).await;
+            if let Some(problem) = report.error {
+                return Err(if has_connected { format!("{place}: {problem}") } else { problem });
+            }
+        }
+    }
+    Ok(())
+}
 
-    let job = case.job(variant, &workspace);
-    let finished = job
-        .play(agents, &folder.path().join("state"), &CancellationToken::new(), &mut |_| {})
-        .await;
-    let report = finished.report;
-    if finished.is_bad_setup {
+async fn play((case, variant): (&Planned, &Variant), agents: &Agents) -> Result<Run, String> {
+    let copy = Copy::of(case.fixture.clone()).await?;
+    let job = case.job(variant, &copy.workspace);
+    let Finished { report, is_bad_setup, has_connected } = copy.play(&job, agents).await;
+    // Every other run would fail the same way.
+    if is_bad_setup && !has_connected {
         return Err(report.error.unwrap_or_default());
     }
     let scene = Scene {
         report: &report,
-        workspace: &workspace,
+        workspace: &copy.workspace,
         agents,
         command_limit: job.timeout.unwrap_or_default(),
     };
@@ -154,27 +177,6 @@ async fn play((case, variant): (&Planned, &Variant), agents: &Agents) -> Result<
         checks.push(check.judge(&scene).await);
     }
     Ok(Run { passed: report.success && checks.iter().all(|it| it.passed), checks, result: report })
-}
-
-/// A symlink stays one. If it led to a place in the fixture, it leads to that place in the copy.
-fn copy_folder(fixture: &Path, copy: &Path) -> io::Result<()> {
-    for entry in ignore::WalkBuilder::new(fixture).standard_filters(false).build() {
-        let entry = entry.map_err(io::Error::other)?;
-        let moved = |path: &Path| {
-            path.strip_prefix(fixture).map_or(path.to_owned(), |rest| copy.join(rest))
-        };
-        match entry.file_type() {
-            Some(kind) if kind.is_dir() => fs::create_dir(moved(entry.path()))?,
-            #[cfg(unix)]
-            Some(kind) if kind.is_symlink() => std::os::unix::fs::symlink(
-                moved(&fs::read_link(entry.path())?),
-                moved(entry.path()),
-            )?,
-            _ if entry.path().is_file() => _ = fs::copy(entry.path(), moved(entry.path()))?,
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 fn draw_progress(line: &str) {

@@ -93,8 +93,9 @@ impl Results {
 
     /// `passed`, `failed`, or `skipped` if the suite ended before all its runs did.
     pub fn status(&self, trial: &Trial) -> &'static str {
-        match trial.passes() as f64 / trial.planned as f64 >= self.threshold {
-            _ if trial.runs.len() < trial.planned => "skipped",
+        let undone = trial.planned - trial.runs.len();
+        match (trial.passes() + undone) as f64 / trial.planned as f64 >= self.threshold {
+            true if undone > 0 => "skipped",
             true => "passed",
             false => "failed",
         }

@@ -26,12 +26,12 @@ const DEFAULT: &str = "default";
 struct File {
     agent: Option<Spanned<String>>,
     #[serde(default)]
-    models: Vec<String>,
+    models: Vec<Spanned<String>>,
     /// Each names a file, or none if it is empty.
     #[serde(default)]
     instructions: BTreeMap<String, Spanned<PathBuf>>,
     #[serde(default)]
-    custom_agents: Vec<String>,
+    custom_agents: Vec<Spanned<String>>,
     fixture: Option<Spanned<PathBuf>>,
     mode: Option<Mode>,
     allow: Option<Spanned<Vec<Rule>>>,
@@ -64,6 +64,8 @@ struct Case {
 pub struct Suite {
     pub cases: Vec<Planned>,
     pub variants: Vec<Variant>,
+    /// Where `custom_agents` is, since only the agent can tell a mistake there.
+    pub custom_agents_line: usize,
 }
 
 pub struct Planned {
@@ -77,7 +79,7 @@ pub struct Variant {
     pub name: String,
     model: Option<String>,
     instructions: String,
-    custom_agent: Option<String>,
+    pub custom_agent: Option<String>,
 }
 
 /// Where in the file, and what.
@@ -88,12 +90,7 @@ impl Suite {
         let text = read_text_file(path, MAX_FILE_BYTES)
             .map_err(|problem| format!("Can't use {}: {problem}.", path.display()))?;
         Suite::parse(&text, path.parent().unwrap_or(path)).map_err(|(place, problem)| {
-            let line = text.as_bytes()[..place.start.min(text.len())]
-                .iter()
-                .filter(|it| **it == b'\n')
-                .count()
-                + 1;
-            format!("{}:{line}: {problem}", path.display())
+            format!("{}:{}: {problem}", path.display(), line_of(place, &text))
         })
     }
 
@@ -122,15 +119,28 @@ impl Suite {
                 format!("a suite needs a [[case]], and may come to {MAX_TRIALS} trials"),
             ));
         }
-        Ok(Suite { cases, variants })
+        let custom_agents_line =
+            file.custom_agents.first().map_or(1, |it| line_of(it.span(), text));
+        Ok(Suite { cases, variants, custom_agents_line })
+    }
+}
+
+fn line_of(place: Range<usize>, text: &str) -> usize {
+    text.bytes().take(place.start).filter(|it| *it == b'\n').count() + 1
+}
+
+/// With no names, the one choice is the agent's.
+fn choices(names: &[Spanned<String>]) -> Result<Vec<Option<String>>, Mistake> {
+    let mut seen = HashSet::from([""]);
+    match names.iter().find(|it| !seen.insert(it.get_ref())) {
+        Some(name) => Err((name.span(), "this name is empty, or in the list twice".to_owned())),
+        None if names.is_empty() => Ok(vec![None]),
+        None => Ok(names.iter().map(|it| Some(it.get_ref().clone())).collect()),
     }
 }
 
 impl File {
     fn variants(&self, folder: &Path) -> Result<Vec<Variant>, Mistake> {
-        let choices = |names: &[String]| {
-            if names.is_empty() { vec![None] } else { names.iter().cloned().map(Some).collect() }
-        };
         let mut instructions = Vec::new();
         for (name, path) in &self.instructions {
             let mistake = |problem| {
@@ -154,9 +164,9 @@ impl File {
             return Err((0..0, format!("a suite may come to {MAX_TRIALS} trials")));
         }
         let mut variants = Vec::new();
-        for model in choices(&self.models) {
+        for model in choices(&self.models)? {
             for (set, text) in &instructions {
-                for agent in choices(&self.custom_agents) {
+                for agent in choices(&self.custom_agents)? {
                     let name = [&model, set, &agent]
                         .into_iter()
                         .flatten()
@@ -193,9 +203,6 @@ impl File {
         } else if case.allow.is_some() && mode != Mode::Agent {
             return mistake("has `allow` rules, which need `mode = \"agent\"`");
         }
-        for check in &case.checks {
-            check.as_ref().validate().map_err(|problem| (check.span(), problem))?;
-        }
         let fixture = case.fixture.as_ref().or(self.fixture.as_ref()).map(|path| {
             let real = folder.join(path.as_ref()).canonicalize().ok().filter(|it| it.is_dir());
             real.ok_or((
@@ -211,6 +218,12 @@ impl File {
         let rules = Rules { allow, deny: [&self.deny[..], &case.deny].concat() };
         let mut settings = Settings { mode, rules, ..Settings::unattended() };
         self.agent.iter().for_each(|agent| settings.agent.clone_from(agent.as_ref()));
+        for check in &case.checks {
+            check
+                .as_ref()
+                .validate(&settings.agent, false)
+                .map_err(|problem| (check.span(), problem))?;
+        }
         let job = Job {
             setup: Setup { settings, ..Setup::default() },
             timeout: Some(case.timeout.or(self.timeout).map_or(DEFAULT_TIMEOUT, |it| it.0)),

@@ -32,6 +32,7 @@ pub struct Finished {
     pub report: Report,
     /// No prompt got as far as the model.
     pub is_bad_setup: bool,
+    pub has_connected: bool,
 }
 
 /// What the caller sees as it happens.
@@ -84,11 +85,11 @@ impl Job {
         while let Some(update) = futures::FutureExt::now_or_never(player.session.next()) {
             player.take(&update);
         }
-        let Player { session, recorder, has_sent, .. } = player;
+        let Player { session, recorder, has_sent, has_begun, .. } = player;
         let (mut report, status) =
             (recorder.finish(session.chat().transcript.parts()), session.status());
         if let (true, Some(id), "connected") =
-            (self.is_disposable && has_sent, status.session.clone(), status.connection)
+            (self.is_disposable, status.session.clone(), status.connection)
         {
             cancel.run_until_cancelled(session.query(Query::Delete { id })).await;
         }
@@ -96,7 +97,7 @@ impl Job {
         (report.agent, report.mode, report.model) =
             (status.agent, status.mode.name().to_owned(), status.model);
         report.session = status.session.filter(|_| has_sent);
-        Finished { report, is_bad_setup: !has_sent && !was_cut }
+        Finished { report, is_bad_setup: !has_sent && !was_cut, has_connected: has_begun }
     }
 }
 
@@ -113,6 +114,7 @@ impl Player<'_> {
                 .query(Query::SetCustomAgent { name: self.job.custom_agent.clone() })
                 .await?;
         }
+        self.recorder.restart_clock();
         for (index, prompt) in self.job.prompts.iter().enumerate() {
             let (files, piped) = if index == 0 {
                 (self.job.files.clone(), self.job.piped.clone())
@@ -155,7 +157,7 @@ impl Player<'_> {
             })
             .await;
         let update =
-            update.ok_or_else(|| format!("The model was not done after {} turns.", self.rounds))?;
+            update.ok_or_else(|| format!("The model was not done after turn {}.", self.rounds))?;
         self.take(&update);
         Ok(update)
     }

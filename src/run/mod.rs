@@ -72,19 +72,21 @@ pub struct Options {
 
 /// Whether the turn succeeded. Fails on bad usage or set-up.
 pub async fn run(options: Options, cancel: CancellationToken) -> Result<bool, String> {
-    let Finished { report, is_bad_setup } = play(&options, &cancel).await.unwrap_or_else(|error| {
-        let (agent, mode) = (options.agent.clone(), options.mode.name().to_owned());
-        Finished {
-            report: report::Report {
-                version: 1,
-                error: Some(error),
-                agent,
-                mode,
-                ..Default::default()
-            },
-            is_bad_setup: true,
-        }
-    });
+    let Finished { report, is_bad_setup, .. } =
+        play(&options, &cancel).await.unwrap_or_else(|error| {
+            let (agent, mode) = (options.agent.clone(), options.mode.name().to_owned());
+            Finished {
+                report: report::Report {
+                    version: 1,
+                    error: Some(error),
+                    agent,
+                    mode,
+                    ..Default::default()
+                },
+                is_bad_setup: true,
+                has_connected: false,
+            }
+        });
     if options.json {
         let _ = writeln!(std::io::stdout(), "{:#}", serde_json::json!(report));
     }

@@ -119,6 +119,11 @@ impl Recorder {
         }
     }
 
+    /// Only the first runs of a suite wait for the agent to start, so that is left out.
+    pub fn restart_clock(&mut self) {
+        self.started = Instant::now();
+    }
+
     pub fn watch(&mut self, input: &Input) {
         let (now, report) = (self.now(), &mut self.report);
         let add = |sum: &mut Option<u64>, more: Option<u64>| {

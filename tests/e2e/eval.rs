@@ -62,6 +62,11 @@ fn every_kind_of_check_passes_and_fails_and_model_text_stays_text() {
             r#"called = { tool = "bash", matching = { command = "^ls" } }"#,
         ),
         (r#"not_called = "glob""#, r#"not_called = "bash""#),
+        (
+            r#"not_called = { tool = "bash", with = { command = "ls" } }"#,
+            r#"not_called = { tool = "bash", with = { cmd = "ls" } }"#,
+        ),
+        (r#"not = { command = "false" }"#, r#"not = { command = "no-such-program" }"#),
         (r#"called_in_order = ["view", "bash"]"#, r#"called_in_order = ["bash", "view"]"#),
         (
             r#"permission = { tool = "bash", decision = "denied" }"#,
@@ -84,7 +89,7 @@ fn every_kind_of_check_passes_and_fails_and_model_text_stays_text() {
         pairs.iter().map(|(holds, fails)| format!("{{ {holds} }}, {{ {fails} }},\n")).collect();
     home.write("suite.toml", format!("fixture = 'fixture'\nmode = 'agent'\nallow = ['edit(*)']\n[[case]]\nname = 'a <b>'\nprompt = 'go'\nchecks = [{checks}]"));
     let edit = tool("edit", json!({"path": "a.txt", "old_str": "old", "new_str": "new"}));
-    home.model.reply([tool("view", json!({"path": "a.txt"})), edit, bash("rm a.txt")]);
+    home.model.reply([tool("view", json!({"path": "./a.txt"})), edit, bash("rm a.txt")]);
     let hostile = "Done </pre><script>alert(1)</script> ]]> & \u{1b}[2J";
     home.model.reply([text(hostile)]);
 
@@ -195,6 +200,7 @@ fn a_mistake_in_a_suite_is_named_with_its_line_before_any_model_is_called() {
         ),
         ("prompt = 'x'\nallow = ['shel(x)']", 8, "must be shell(COMMAND)"),
         ("prompt = 'x'\nmode = 'attached'", 8, "unknown variant `attached`"),
+        ("prompt = 'x'\nchecks = [{ not_called = 'shell' }]", 8, "copilot has no tool `shell`"),
         ("prompt = 'x'", 5, "has no check"),
     ] {
         home.write("suite.toml", format!("[[case]]\nname = 'a'\nprompt = 'go'\nchecks = [{{ contains = 'ok' }}]\n[[case]]\nname = 'b'\n{rest}"));
@@ -202,7 +208,40 @@ fn a_mistake_in_a_suite_is_named_with_its_line_before_any_model_is_called() {
         assert_eq!(code, 2);
         assert_has!(printed, format!("suite.toml:{line}: "), cause);
     }
+    let case = "[[case]]\nname = 'a'\nprompt = 'go'\nchecks = [{ contains = 'ok' }]";
+    home.write("suite.toml", format!("\ncustom_agents = ['default', 'nobody']\n{case}"));
+    assert_has!(eval(&home, &["suite.toml"]).1, "suite.toml:2: ", "nobody");
     assert_eq!(home.model.request_count(), 0);
+}
+
+#[test]
+fn a_worktree_is_cut_off_from_its_repository_and_a_bad_prompt_fails_alone() {
+    let home = Home::new();
+    home.write("a.txt", "");
+    home.commit_all();
+    home.run("git", &["worktree", "add", "-q", "fixture"]);
+    let case = |name, prompt| {
+        format!(
+            "[[case]]\nname = '{name}'\nprompt = '{prompt}'\nchecks = [{{ not = {{ file_exists = '.git' }} }}]\n"
+        )
+    };
+    home.write(
+        "suite.toml",
+        format!("fixture = 'fixture'\n{}{}", case("a", "#file:gone"), case("b", "#file:a.txt")),
+    );
+    assert_has!(eval(&home, &["suite.toml"]).1, "FAILED a", "gone", "1 passed, 1 failed");
+}
+
+#[test]
+fn a_limit_on_turns_stops_gemini_too() {
+    let home = Home::new();
+    let suite = "agent = 'gemini'\nmode = 'agent'\nallow = ['shell(touch *)']\nmax_turns = 2\n[[case]]\nname = 'a'\nprompt = 'go'\nchecks = [{ command = 'ls 1 && ! ls 2' }]";
+    home.write("suite.toml", suite);
+    (0..4).for_each(|it| {
+        home.model.reply([tool("run_shell_command", json!({"command": format!("touch {it}")}))])
+    });
+    assert_has!(eval(&home, &["suite.toml"]).1, "not done after turn 2");
+    assert_eq!(cases(&home)[0]["runs"][0]["checks"][0]["passed"], true);
 }
 
 #[test]

@@ -251,7 +251,7 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
         (
             vec![read(), read(), read()],
             &["--mode", "read", "--max-turns", "2"],
-            "not done after 2 turns",
+            "not done after turn 2",
         ),
     ] {
         home.model.state().replies = replies.into();

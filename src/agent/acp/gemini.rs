@@ -12,6 +12,19 @@ use crate::policy::Mode;
 /// `NAME` of the agent in its reply to `initialize`.
 pub const NAME: &str = "gemini-cli";
 
+/// Those that the policy lets it ask for.
+pub const TOOLS: [&str; 9] = [
+    "read_file",
+    "list_directory",
+    "glob",
+    "grep_search",
+    "replace",
+    "write_file",
+    "run_shell_command",
+    "web_fetch",
+    "google_web_search",
+];
+
 pub const WROTE_ITSELF: &str = "Gemini writes this file itself, so /undo can't revert it. It does so \
      where its `workspace` path has a symlink: give the real path.";
 
@@ -138,4 +151,19 @@ pub fn searched_folders<'a>(tool: &str, title: &'a str) -> impl Iterator<Item = 
 pub fn refused_path(output: &str) -> Option<&Path> {
     let rest = output.strip_prefix("Path not in workspace: Attempted path \"")?;
     Some(rest.split_once("\" resolves outside")?.0.as_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_pattern_hides_the_folder_of_a_search(pattern in r"( within|\./|[' a]){0,6}", folder in r"\.\./[a-z]{1,4}") {
+            let title = format!("'{pattern}' within {folder}");
+            assert!(searched_folders("grep_search", &title).any(|it| it == folder));
+        }
+    }
 }

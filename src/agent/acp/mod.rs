@@ -3,7 +3,7 @@
 pub mod bridge;
 mod calls;
 mod connect;
-mod gemini;
+pub(super) mod gemini;
 mod link;
 mod queries;
 mod serve;

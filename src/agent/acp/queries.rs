@@ -94,6 +94,8 @@ impl Relay {
     /// Adds one turn's tokens.
     pub(super) fn count(&mut self, usage: &Value) {
         let model = self.model.clone().unwrap_or_default();
+        // No prompt is free: Gemini says 0 where its model said nothing.
+        let usage = if usage["inputTokens"] == 0 { &Value::Null } else { usage };
         let (input_tokens, output_tokens) =
             (usage["inputTokens"].as_u64(), usage["outputTokens"].as_u64());
         (self.emit)(Event::Spent(Spent {

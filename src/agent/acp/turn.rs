@@ -164,7 +164,8 @@ impl Turn {
             outcome: ours.filter(|it| *it != Outcome::Running).unwrap_or(outcome),
         });
         self.ended_calls += 1;
-        if self.ended_calls >= CALLS_IN_A_ROUND {
+        // A limit on turns must not let a call too many through.
+        if self.ended_calls >= CALLS_IN_A_ROUND || self.desk.spec.settings.is_unattended {
             self.end_round();
         }
     }

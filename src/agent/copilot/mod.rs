@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub use guards::Guards;
 use process::Launcher;
 pub(super) use session::supervise;
+pub(super) use tools::built_in_tools;
 
 #[derive(Clone, Default)]
 pub(super) struct Copilot {

@@ -24,11 +24,14 @@ pub const DENIED: &str = "Denied: ";
 /// events. One of the CLI's own that was allowed is `Running`.
 pub type Outcomes = Arc<Mutex<HashMap<String, Outcome>>>;
 
+pub fn built_in_tools() -> Vec<&'static str> {
+    [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING, &[ASKING]].concat()
+}
+
 pub fn register(spec: &SessionSpec, guard: &Arc<Guard>) -> Result<Vec<Tool>, Error> {
     let settings = spec.toolbox.consent.settings();
-    let mut taken =
-        [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING, &[ASKING]].into_iter().flatten();
-    if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == **name)) {
+    let mut taken = built_in_tools().into_iter();
+    if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == *name)) {
         return Err(Error::Settings(format!(
             "`tools.{name}` is a built-in tool's name. Rename it"
         )));
