@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo dist test test-install bench lint
+.PHONY: build run demo dist test test-install soak bench lint
 
 build:
 	@scripts/setup build
@@ -31,6 +31,11 @@ test:
 test-install:
 	@scripts/setup build run
 	cargo test --locked --test e2e -- --ignored --test-threads 1 --nocapture install::
+
+# `make test` runs 50 turns of it.
+soak:
+	@scripts/setup build run
+	SOAK_TURNS=$(or $(TURNS),1000) SOAK_SEED=$(or $(SEED),1) cargo test --locked --test e2e -- --nocapture soak::
 
 bench:
 	@scripts/setup build run

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::chat::{Change, Level, Transcript};
+use crate::state::{SET_ASIDE, file_name, private_file, private_folder, set_aside};
 
 const FOLDER: &str = "journal";
 const HEADER: &[u8] = b"{\"version\":1}\n";
@@ -26,9 +27,7 @@ impl Journal {
         let path = path_for(state, session);
         let transcript = read(&path).unwrap_or_else(|error| {
             let mut transcript = Transcript::default();
-            if path.is_file() {
-                let aside = path.with_extension(format!("{}.unreadable", uuid::Uuid::new_v4()));
-                let _ = fs::rename(&path, &aside);
+            if let Some(aside) = set_aside(&path) {
                 let text = format!("Can't read this chat's journal ({error}). It is kept as");
                 transcript.notice(Level::Warning, format!("{text} {}.", aside.display()));
             }
@@ -79,52 +78,30 @@ fn path_for(state: &Path, session: &str) -> PathBuf {
     state.join(FOLDER).join(file_name(session, "jsonl"))
 }
 
-/// An agent, or another client of it, may have chosen the id.
-pub fn file_name(session: &str, extension: &str) -> String {
-    format!(
-        "{}.{extension}",
-        session.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-    )
-}
-
 /// Deletes the journals that nothing was added to for 30 days.
 pub fn prune(state: &Path) {
     for entry in fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten() {
         let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age > MAX_AGE) {
+        let is_set_aside = entry.path().extension() == Some(SET_ASIDE.as_ref());
+        if !is_set_aside && matches!(age, Ok(Ok(age)) if age > MAX_AGE) {
             let _ = fs::remove_file(entry.path());
         }
     }
 }
 
-/// Options that create a file which only the user can read.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true);
-    options
-}
-
-pub fn private_folder(path: &Path) -> io::Result<()> {
-    let mut folder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(path)
-}
-
 fn create(path: &Path) -> io::Result<File> {
     private_folder(path.parent().unwrap_or(path))?;
     let mut file = private_file().append(true).open(path)?;
-    if file.metadata()?.len() == 0 {
-        file.write_all(HEADER)?;
-    }
+    // A full disk may have taken only a part of it.
+    let written = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+    file.write_all(HEADER.get(written..).unwrap_or_default())?;
     Ok(file)
 }
 
 fn read(path: &Path) -> io::Result<Transcript> {
     let bytes = fs::read(path)?;
-    let lines = bytes.strip_prefix(HEADER).ok_or(io::Error::other("not of format version 1"))?;
+    let lines = bytes.strip_prefix(HEADER).or(HEADER.starts_with(&bytes).then_some(&[]));
+    let lines = lines.ok_or(io::Error::other("not of format version 1"))?;
     let mut transcript = Transcript::default();
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
         if line.ends_with(b"\n") {
@@ -145,6 +122,23 @@ fn read(path: &Path) -> io::Result<Transcript> {
 mod tests {
     use super::*;
     use crate::chat::Part;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_journal_cut_anywhere_keeps_its_whole_lines_and_can_go_on(texts in proptest::collection::vec("\\PC{1,9}\n?", 1..4), cut in 0..150usize) {
+            let (folder, push) = (tempfile::tempdir()?, |text: &str| Change::Push(Part::Text(text.into())));
+            let (mut journal, _) = Journal::open(folder.path(), "s");
+            journal.record(&texts.iter().map(|it| push(it)).collect::<Vec<_>>())?;
+            let kept: Vec<_> = fs::read(journal.path())?.into_iter().take(cut).collect();
+            fs::write(journal.path(), &kept)?;
+            Journal::open(folder.path(), "s").0.record(&[push("more")])?;
+            let whole = kept.iter().filter(|it| **it == b'\n').count().saturating_sub(1);
+            let expected: Vec<_> = texts[..whole].iter().cloned().chain(["more".into()]).map(Part::Text).collect();
+            assert_eq!(Journal::open(folder.path(), "s").1.parts(), expected);
+        }
+    }
 
     #[test]
     fn a_journal_from_before_agent_mode_opens_whole() {

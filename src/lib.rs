@@ -17,6 +17,7 @@ pub mod log;
 pub mod policy;
 pub mod run;
 pub mod settings;
+mod state;
 pub mod tools;
 
 /// Property tests take the same quick path every time.

@@ -9,7 +9,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::OptionalWriter;
 use tracing_subscriber::prelude::*;
 
-use crate::journal::private_file;
+use crate::state::private_file;
 
 const MAX_BYTES: u64 = 1 << 20;
 

@@ -140,3 +140,20 @@ pub fn expand_variables(
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     Ok(Seconds::deserialize(deserializer)?.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_value_is_never_expanded_again_or_put_in_an_error(text in r"(\$\{A\}|\$\{B\}|[${}Aé]){0,6}") {
+            match expand_variables(&text, |name| (name == "A").then(|| "${hush}".to_owned())) {
+                Ok(expanded) => assert_eq!(expanded, text.replace("${A}", "${hush}")),
+                Err(problem) => assert!(!problem.contains("hush")),
+            }
+        }
+    }
+}

@@ -46,6 +46,9 @@ local function locate(denial, texts)
   return vim.fn.bufadd(path), line, denial.found_at and not new
 end
 
+---@type table<integer, vim.Diagnostic.Set[]> for buffers that are not loaded yet
+local held_back = {}
+
 ---@param chat copilot_ask.Chat
 ---@return vim.quickfix.entry[]
 local function entries(chat)
@@ -72,8 +75,14 @@ local function entries(chat)
     })
   end
   vim.diagnostic.reset(namespace)
+  held_back = {}
   for buf, list in pairs(diagnostics) do
-    vim.diagnostic.set(namespace, buf, list)
+    -- For any other, each call would leave an autocommand behind.
+    if vim.api.nvim_buf_is_loaded(buf) then
+      vim.diagnostic.set(namespace, buf, list)
+    else
+      held_back[buf] = list
+    end
   end
   return items
 end
@@ -131,6 +140,16 @@ vim.api.nvim_create_autocmd("FileType", {
     local is_ours = vim.fn.getqflist({ qfbufnr = 0 }).qfbufnr == event.buf
       and vim.fn.getqflist({ title = 0 }).title == TITLE
     require("copilot-ask.keys").set_in_quickfix(event.buf, is_ours and shown or nil)
+  end,
+})
+
+vim.api.nvim_create_autocmd("BufWinEnter", {
+  group = group,
+  callback = function(event)
+    if held_back[event.buf] then
+      vim.diagnostic.set(namespace, event.buf, held_back[event.buf])
+      held_back[event.buf] = nil
+    end
   end,
 })
 

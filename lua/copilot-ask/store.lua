@@ -82,12 +82,13 @@ end
 
 ---@param chat copilot_ask.Chat
 ---@param text string
+---@return boolean? is_saved
 function M.save_draft(chat, text)
   local _, path = draft_file(chat)
   if vim.trim(text) == "" then
     uv.fs_unlink(path)
   elseif write(path .. ".new", "w", text) then
-    uv.fs_rename(path .. ".new", path)
+    return uv.fs_rename(path .. ".new", path)
   end
 end
 
@@ -102,12 +103,19 @@ function M.claim_drafts(chat)
     pid = tonumber(pid)
     -- In a container every Neovim may have the same pid.
     local has_ended = pid and (pid == uv.os_getpid() and tonumber(id) >= chat.id or not uv.kill(pid, 0))
-    local text = has_ended and read(drafts .. "/" .. name)[1]
+    local path = drafts .. "/" .. name
+    local text, aside = has_ended and read(path)[1], ("%s.%d.unreadable"):format(path, os.time())
     -- Of two Neovims that try at once, one rename fails.
-    if text and uv.fs_rename(drafts .. "/" .. name, own .. ".claimed") then
+    if text and uv.fs_rename(path, own .. ".claimed") then
       table.insert(texts, text)
-      M.save_draft(chat, table.concat(texts, "\n\n"))
-      uv.fs_unlink(own .. ".claimed")
+      -- On a full disk the only copy stays where the next Neovim finds it.
+      if M.save_draft(chat, table.concat(texts, "\n\n")) then
+        uv.fs_unlink(own .. ".claimed")
+      else
+        uv.fs_rename(own .. ".claimed", path)
+      end
+    elseif has_ended and not text and uv.fs_rename(path, aside) then
+      notify("warning", ("Can't read an unsent draft. It is kept as %s."):format(aside))
     end
   end
   return table.concat(texts, "\n\n")

@@ -173,3 +173,25 @@ impl<'a> Field<'a> {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_answer_that_is_taken_fits_its_field(kind in "integer|number|string|array", answer in r"[0-9e.,aé -]{0,5}") {
+            let schema = json!({"type": kind, "minimum": 2, "maximum": 50, "maxLength": 3, "maxItems": 2});
+            if let Ok(Some(value)) = Field::new("n", &schema, false, false).read(&answer) {
+                assert!(match kind.as_str() {
+                    "integer" => value.as_i64().is_some_and(|it| (2..=50).contains(&it)),
+                    "number" => value.as_f64().is_some_and(|it| (2.0..=50.0).contains(&it)),
+                    "string" => value == answer && answer.chars().count() <= 3,
+                    _ => value.as_array().is_some_and(|it| it.len() <= 2),
+                });
+            }
+        }
+    }
+}

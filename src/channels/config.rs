@@ -146,3 +146,22 @@ impl TryFrom<u64> for VersionOne {
         if version == 1 { Ok(VersionOne) } else { Err("`version` must be 1") }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_damaged_file_leaks_no_key_and_sends_nothing_in_the_clear(at in 0..125usize, cut in 0..12usize, put in r#"[\[\]{}":,$a1]{0,2}"#) {
+            let mut text = r#"{"version":1,"inputChannels":[{"name":"a","endpoint":"https://a.example","headers":{"Key":"hush"},"timeoutSec":5}]}"#.to_owned();
+            text.replace_range(at.min(text.len())..(at + cut).min(text.len()), &put);
+            match parse_file(&text) {
+                Ok(all) => assert!(all.iter().flat_map(Config::resolve).all(|it| it.endpoint.scheme() == "https")),
+                Err(problem) => assert!(problem.contains("line 1") && !problem.contains("hush"), "{problem}"),
+            }
+        }
+    }
+}

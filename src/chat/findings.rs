@@ -104,4 +104,15 @@ mod tests {
     fn lines_that_were_not_shown_are_no_findings() {
         assert!(findings("src/a.rs:2: x\nsrc/a.rs:5: x\nb.rs:3: x\nSee src/a.rs:3 too").is_empty());
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_finding_is_always_on_lines_that_were_shown(answer in r"(src/a.rs:|a.rs:|Line |error|İnfo|99999999999999999999|[0-9:*`|.– é\n-]){0,14}") {
+            for finding in findings(&answer) {
+                assert!(["3-3 ", "3-4 ", "4-4 "].iter().any(|it| finding.starts_with(it)));
+            }
+        }
+    }
 }

@@ -91,3 +91,18 @@ pub fn without_front_matter(text: &str) -> Result<String, String> {
         body => Ok(body.to_owned()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn front_matter_goes_and_the_prompt_stays(matter in "([a-z]{1,4}: [a-z-]{0,4}\n){0,3}", body in "[a-zé]([a-z\n]|---){0,9}[a-z]", end in "\r?\n") {
+            let text = format!("---\n{matter}---\n{body}\n").replace('\n', &end);
+            assert_eq!((without_front_matter(&text), without_front_matter(&body)), (Ok(body.clone()), Ok(body)));
+        }
+    }
+}

@@ -268,4 +268,19 @@ mod tests {
             assert!(Rule::try_from(rule.to_owned()).is_err_and(|it| it.contains(rule)), "{rule}");
         }
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_rule_is_refused_by_name_or_allows_no_second_command(text in r"(shell|read|edit|url|tool|x)\(?([a*/ .;'{}\[\]~é-]|git){0,6}\)?") {
+            match text.parse::<Rule>() {
+                Err(problem) => assert!(problem.contains(&text)),
+                Ok(rule) => {
+                    let is_all = matches!(&rule.target, Target::Shell { words, .. } if words.is_empty());
+                    assert_eq!(Rules { allow: vec![rule], deny: Vec::new() }.allow_command("git a; rm x"), is_all);
+                }
+            }
+        }
+    }
 }

@@ -50,3 +50,27 @@ pub fn mentions(line: &str, words: &[String]) -> bool {
         })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[cfg(unix)]
+        #[test]
+        fn a_plain_command_has_the_words_that_the_shell_finds(arguments in r#"([a-c =,%é]|'[a "$;*]{0,3}'|"[a '$;*]{0,3}"|[$*\\#<({`]){0,8}"#) {
+            let line = format!("printf '%s\\0' first {arguments}");
+            if let Some([words]) = plain_commands(&line).as_deref() {
+                let found = std::process::Command::new("sh").args(["-c", &line]).output()?.stdout;
+                assert_eq!(String::from_utf8(found)?, words[2..].join("\0") + "\0");
+            }
+        }
+
+        #[test]
+        fn a_command_is_mentioned_however_it_is_wrapped(before in r"(ls; |x && |\$\(|sudo |sh -c '|`|a\|){0,3}(/bin/)?", name in r#"rm|"rm"|r\\m"#, after in r"[ );'`]\PC{0,9}") {
+            assert!(mentions(&format!("{before}{name} -v -rf {after}"), &["rm".into(), "-rf".into()]));
+        }
+    }
+}

@@ -36,7 +36,7 @@ fn each_denial_is_one_line_and_one_entry_that_jumps_to_its_place() {
     assert_eq!(nvim.eval("table.concat(quickfix(), '\\n')"), expected);
     assert_eq!(nvim.chat().matches("✗ Denied").count(), 5);
     assert_eq!(nvim.eval("vim.fn.getqflist({ title = 0 }).title"), "Copilot: denied tool calls");
-    assert_eq!(nvim.eval("{ #vim.diagnostic.get(), vim.diagnostic.get(0)[1].lnum }"), "{ 2, 2 }");
+    assert_eq!(nvim.eval("{ #vim.diagnostic.get(), vim.diagnostic.get(0)[1].lnum }"), "{ 1, 2 }");
     assert_eq!((nvim.read("a.txt"), nvim.has("b.txt")), ("one\ntwo\n".to_owned(), true));
 
     nvim.keys(":CopilotAsk /denied<CR>jj<CR>");
@@ -48,6 +48,8 @@ fn each_denial_is_one_line_and_one_entry_that_jumps_to_its_place() {
         "vim.fn.getline('.'):find('Denied bash') and #vim.fn.win_findbuf(buffer('chat')) == 1",
     );
     nvim.see("unsaved");
+    nvim.command("cfirst | silent cdo redraw");
+    assert_eq!(nvim.eval("#vim.diagnostic.get()"), "2");
 }
 
 #[test]

@@ -34,6 +34,7 @@ mod contract;
 mod denied;
 mod eval;
 mod extensions;
+mod faults;
 mod highlight;
 mod install;
 mod models;
@@ -48,6 +49,7 @@ mod references;
 mod review;
 mod run;
 mod sessions;
+mod soak;
 mod stream;
 mod windows;
 

@@ -232,3 +232,17 @@ fn needs_login(error: &Error) -> bool {
 fn login_url(line: &str) -> Option<&str> {
     Some(LOGIN_URL.captures(line)?.iter().skip(1).flatten().next()?.as_str())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_login_url_is_found_whole_among_terminal_codes(before in r"(\x1b\[[0-9;]{0,3}[mJ]| ){0,3}", url in "https://[a-z]{1,5}/[!-~]{0,20}", after in r"(\x1b\[0m| é)?") {
+            assert_eq!(login_url(&format!("{before}{url}{after}")), Some(url.as_str()));
+        }
+    }
+}

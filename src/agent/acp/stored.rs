@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{SessionInfo, SessionSpec};
-use crate::journal::{file_name, private_folder};
+use crate::state::{file_name, private_folder, set_aside};
 
 const TITLE_CHARS: usize = 80;
 
@@ -60,6 +60,9 @@ pub fn set_title(spec: &SessionSpec, title: &str) -> io::Result<()> {
         workspace: spec.workspace.clone(),
         title: title.to_owned(),
     };
+    if read(&path(spec)).is_none() {
+        set_aside(&path(spec));
+    }
     unfinished(&spec.state.join("sessions"), &serde_json::to_vec(&record)?)?.persist(path(spec))?;
     Ok(())
 }
@@ -76,9 +79,12 @@ pub fn rename(spec: &SessionSpec, id: &str) {
 /// The secret by which a bridge knows this user's sessions.
 pub fn client_key(state: &Path) -> String {
     let (path, new) = (state.join("client-key"), uuid::Uuid::new_v4().to_string());
+    let stored = || fs::read_to_string(&path).ok().filter(|it| it.parse::<uuid::Uuid>().is_ok());
+    if path.exists() && stored().is_none() {
+        set_aside(&path);
+    }
     let _ = unfinished(state, new.as_bytes()).map(|file| file.persist_noclobber(&path));
-    let stored = fs::read_to_string(path).ok().filter(|it| it.parse::<uuid::Uuid>().is_ok());
-    stored.unwrap_or(new)
+    stored().unwrap_or(new)
 }
 
 /// A file that only the user can read, to be renamed into place.

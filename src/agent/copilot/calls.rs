@@ -168,3 +168,25 @@ fn extend(edit: &mut Edit, line: &str) -> Result<(), &'static str> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_patch_gives_back_the_lines_that_it_was_made_of(lines in proptest::collection::vec("[ +-](@@|\\*\\*\\* Add File: b|[aé +-]){0,3}", 1..8)) {
+            let patch = format!("*** Begin Patch\n*** Update File: a\n@@\n{}\n*** End Patch\n", lines.join("\n"));
+            let side = |other| lines.iter().filter(|it| !it.starts_with(other)).map(|it| it[1..].to_owned()).collect();
+            let hunks = vec![Hunk { old: side('+'), new: side('-'), ..Hunk::default() }];
+            assert_eq!(read_patch(&patch), [("a", Edit::Patch { hunks }, None)]);
+        }
+
+        #[test]
+        fn any_text_names_only_the_files_in_its_headers(patch in r"(\*\*\* (Add|Update|Delete) File: a\n|\*\*\* Move to: b\n|\*\*\* End of File\n|[@é+ -]{0,3}\n){0,8}") {
+            assert_eq!(read_patch(&patch).len(), patch.matches("File: a").count());
+        }
+    }
+}

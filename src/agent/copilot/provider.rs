@@ -101,3 +101,18 @@ fn headers(text: &str) -> Result<HashMap<String, String>, Error> {
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn headers_read_back_as_written(wanted in proptest::collection::hash_map("[A-Z-]{1,5}", "[a-z:=]{0,5}", 0..4), gap in r"\\n|\r?\n+") {
+            let text: String = wanted.iter().map(|(name, value)| format!("{name}: {value}{gap}")).collect();
+            assert_eq!(headers(&text).ok(), Some(wanted));
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A broken state folder, and bytes that are not the protocol.
+
+use std::fs;
+use std::io::Write;
+use std::process::Stdio;
+
+use proptest::prelude::*;
+
+use crate::prelude::*;
+
+const STATE: &str = "../.local/state/nvim/copilot-ask";
+
+/// The contents of the files that were set aside in one folder of the state.
+fn set_aside(home: &Home, folder: &str) -> Vec<String> {
+    let paths = fs::read_dir(home.workspace.join(STATE).join(folder)).unwrap().flatten();
+    let paths =
+        paths.map(|it| it.path()).filter(|it| it.extension() == Some("unreadable".as_ref()));
+    paths.map(|it| fs::read_to_string(it).unwrap()).collect()
+}
+
+#[test]
+fn a_state_folder_that_cannot_be_written_is_named_once_and_the_chat_works() {
+    let home = Home::new();
+    // Unlike a folder's mode, this also stops root.
+    home.write(STATE, "");
+    let mut nvim = Nvim::start(home);
+    for agent in ["copilot", "gemini"] {
+        nvim.say(&format!("/agent {agent}"));
+        nvim.ask("first");
+        nvim.ask("second");
+        assert_has!(nvim.chat(), "first", "ok", "second", "ok");
+    }
+    let notes = nvim.note("a crash would lose this chat");
+    assert_eq!(notes.matches("Can't save prompts").count(), 1);
+    assert_eq!(notes.matches("Can't write").count(), 2);
+}
+
+#[test]
+fn what_a_full_disk_refused_is_written_once_there_is_room() {
+    let mut nvim = Nvim::new();
+    nvim.say("/connect");
+    nvim.wait("status().connection == 'connected'");
+    let journal = format!("{STATE}/journal/{}.jsonl", nvim.eval("status().session"));
+    for path in [&journal, &format!("{STATE}/history.jsonl")] {
+        fs::remove_file(nvim.write(path, "")).unwrap();
+        nvim.link(path, "/dev/full");
+    }
+    nvim.ask("while full");
+    assert_has!(nvim.note("No space left"), "Can't save prompts", "ENOSPC");
+    fs::remove_file(nvim.workspace.join(&journal)).unwrap();
+    nvim.ask("with room");
+    assert_has!(nvim.read(&journal), "{\"version\":1}\n", "while full", "ok", "with room");
+}
+
+#[test]
+fn corrupt_state_is_set_aside_and_never_overwritten() {
+    let mut nvim = Nvim::new();
+    nvim.setup("agent = 'gemini'");
+    nvim.ask("first");
+    let session = nvim.eval("status().session");
+    nvim.backend().kill();
+    nvim.wait("status().connection == 'disconnected'");
+    nvim.write(format!("{STATE}/journal/{session}.jsonl"), "{\"version\":1}\n\0\0\n");
+    nvim.write(format!("{STATE}/sessions/{session}.json"), "{\"ver");
+    let draft = nvim.eval(&format!(
+        "('{STATE}/drafts/%s-%d-2.json'):format(vim.fn.sha256(vim.fn.getcwd()):sub(1, 16), vim.fn.getpid())"
+    ));
+    nvim.write(draft, "{\"version\":1,\"text\":\"half a dra");
+    nvim.write(format!("{STATE}/history.jsonl"), "\u{1}garbage");
+
+    nvim.ask("second");
+    assert_has!(nvim.chat(), "Can't read this chat's journal", ".unreadable", "second", "ok");
+    nvim.say("/new");
+    assert_has!(nvim.note("unsent draft"), ".unreadable");
+    assert_eq!(set_aside(&nvim, "journal"), ["{\"version\":1}\n\0\0\n"]);
+    assert_eq!(set_aside(&nvim, "sessions"), ["{\"ver"]);
+    assert_eq!(set_aside(&nvim, "drafts"), ["{\"version\":1,\"text\":\"half a dra"]);
+    assert_has!(nvim.read(&format!("{STATE}/history.jsonl")), "garbage\n", "second");
+}
+
+#[test]
+fn malformed_msgpack_ends_the_backend_without_a_panic() {
+    let home = Home::new();
+    let method = prop::sample::select(vec!["connect", "ask", "supply", "query", "stop", "\u{0}"]);
+    let notification = method.prop_map(|name| {
+        [&[0x93, 2, 0xa0 + name.len() as u8], name.as_bytes(), &[0x92, 1]].concat()
+    });
+    let starts = prop_oneof![
+        notification,
+        Just(vec![]),
+        // Nested very deep, sized at 4 GiB, and a response to nothing.
+        Just(vec![0x91; 100_000]),
+        Just(vec![0xdd, 0xff, 0xff, 0xff, 0xff]),
+        Just(vec![0xdb, 0xff, 0xff, 0xff, 0xff]),
+        Just(vec![0x94, 1, 7, 0xc0, 0xc0]),
+    ];
+    let check = |(start, rest): (Vec<u8>, Vec<u8>)| {
+        let mut backend = home.command(env!("CARGO_BIN_EXE_copilot-ask"));
+        backend.args(["editor", env!("CARGO_PKG_VERSION"), "none", "state", "log"]);
+        backend.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut backend = backend.spawn().unwrap();
+        let _ = backend.stdin.take().unwrap().write_all(&[start, rest].concat());
+        let output = backend.wait_with_output().unwrap();
+        prop_assert_eq!(
+            (output.status.code(), String::from_utf8_lossy(&output.stderr)),
+            (Some(0), "".into())
+        );
+        Ok(())
+    };
+    seeded(100).run(&(starts, prop::collection::vec(any::<u8>(), 0..40)), check).unwrap();
+    assert_has!(home.read("log"), "malformed msgpack");
+}
+
+#[test]
+fn a_backend_that_prints_something_else_returns_the_prompt() {
+    let mut nvim = Nvim::new();
+    let script = "#!/bin/sh\n[ \"$1\" = editor ] && echo Welcome\nexec \"$BACKEND\" \"$@\"\n";
+    let wrapper = nvim.write("../wrapper", script);
+    nvim.run("chmod", &["+x", wrapper.to_str().unwrap()]);
+    nvim.setup(&format!("backend = '{}'", wrapper.display()));
+    nvim.say("kept");
+    nvim.wait("text('prompt') == 'kept' and status().activity == 'idle'");
+    assert_has!(nvim.chat(), "The backend stopped");
+}
+
+#[test]
+fn no_text_breaks_the_reading_of_commands_or_completion() {
+    let nvim = std::cell::RefCell::new(Nvim::new());
+    let check = |text: String| {
+        let code = "local text = ...
+            local reading = require('copilot-ask.commands').parse(text)
+            local word = require('copilot-ask.completion').candidates(text)
+            local is_command = reading.command or reading.new_chat
+            return vim.endswith(text, word) and (is_command or reading.text == text) and true";
+        let arguments = vec![code.into(), vec![rmpv::Value::from(text)].into()];
+        prop_assert_eq!(nvim.borrow_mut().call("nvim_exec_lua", arguments), true.into());
+        Ok(())
+    };
+    let texts = r"(/|/new|/stop|/model|/fix|#|#file:|#\{|\\ |[ \n%(\[.*é~a:1-]){0,10}";
+    seeded(500).run(&texts, check).unwrap();
+}
