@@ -105,7 +105,9 @@ impl Consent {
             let request =
                 Request::new(RequestKind::Trust, heading.to_owned(), claim.summary.join("\n"));
             self.ask(Request { tenure, ..request }).await?;
-            if let Err(error) = fs::create_dir_all(&self.trusted).and(fs::write(record, "")) {
+            if let Err(error) =
+                crate::state::private_folder(&self.trusted).and(fs::write(record, ""))
+            {
                 tracing::warn!(%error, "can't remember trust, so it will be asked for again");
             }
         }

@@ -24,12 +24,14 @@ pub struct Journal {
 impl Journal {
     /// Reads back what the session's journal holds, if it has one.
     pub fn open(state: &Path, session: &str) -> (Self, Transcript) {
-        let path = path_for(state, session);
+        let mut path = path_for(state, session);
         let transcript = read(&path).unwrap_or_else(|error| {
             let mut transcript = Transcript::default();
             if let Some(aside) = set_aside(&path) {
                 let text = format!("Can't read this chat's journal ({error}). It is kept as");
                 transcript.notice(Level::Warning, format!("{text} {}.", aside.display()));
+            } else if path.is_file() {
+                path.set_extension("new");
             }
             transcript
         });
@@ -106,6 +108,10 @@ fn read(path: &Path) -> io::Result<Transcript> {
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
         if line.ends_with(b"\n") {
             transcript.apply(serde_json::from_slice(line)?);
+        } else if let Some(damage) =
+            serde_json::from_slice::<Change>(line).err().filter(|it| !it.is_eof())
+        {
+            return Err(damage.into());
         } else {
             // A kill cut this line short, before its text was shown.
             OpenOptions::new()

@@ -24,6 +24,8 @@ pub fn start(path: &Path) {
     let writer = move || OptionalWriter::from(open(&path).ok());
     let layer = tracing_subscriber::fmt::layer().with_writer(writer);
     tracing_subscriber::registry().with(layer).with(filter).init();
+    // Its message may quote a prompt.
+    std::panic::set_hook(Box::new(|panic| tracing::error!(place = ?panic.location(), "panicked")));
 }
 
 /// Opens the file for each line, since another Neovim's backend may have emptied it.

@@ -1,8 +1,10 @@
 //! Files in the state folder: private, and never overwritten when they can't be read.
 
 use std::fs::{self, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+pub const SET_ASIDE: &str = "unreadable";
 
 /// An agent, or another client of it, may have chosen the id.
 pub fn file_name(session: &str, extension: &str) -> String {
@@ -29,7 +31,26 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 /// Moves an unreadable file out of the way. Returns its new path, if there was a file.
 pub fn set_aside(path: &Path) -> Option<PathBuf> {
     let aside = path.with_extension(format!("{}.{SET_ASIDE}", uuid::Uuid::new_v4()));
-    (path.is_file() && fs::rename(path, &aside).is_ok()).then_some(aside)
+    let is_moved = path.is_file() && fs::rename(path, &aside).is_ok();
+    is_moved
+        .then_some(aside)
+        .inspect(|aside| tracing::warn!(?aside, "set an unreadable file aside"))
 }
 
-pub const SET_ASIDE: &str = "unreadable";
+/// The secret by which a bridge knows this user's sessions.
+pub fn client_key(state: &Path) -> String {
+    let (path, new) = (state.join("client-key"), uuid::Uuid::new_v4().to_string());
+    let stored = || fs::read_to_string(&path).ok().filter(|it| it.parse::<uuid::Uuid>().is_ok());
+    if path.exists() && stored().is_none() {
+        set_aside(&path);
+    }
+    let _ = unfinished(state, new.as_bytes()).map(|file| file.persist_noclobber(&path));
+    stored().unwrap_or(new)
+}
+
+/// A file that only the user can read, to be renamed into place.
+pub fn unfinished(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content).map(|()| file)
+}

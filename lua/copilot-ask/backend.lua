@@ -2,6 +2,7 @@
 local M = {}
 
 M.version = "0.2.0"
+M.state = vim.fs.joinpath(vim.fn.stdpath("state"), "copilot-ask")
 M.log_file = vim.fs.joinpath(vim.fn.stdpath("log"), "copilot-ask.log")
 
 M.root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
@@ -9,6 +10,7 @@ M.file_name = vim.fn.has("win32") == 1 and "copilot-ask.exe" or "copilot-ask"
 
 -- The exit code of a backend that was built from other sources.
 local STALE = 3
+local START_LIMIT_MS = 20000
 
 ---@class copilot_ask.Listener
 ---@field on_update fun(update: copilot_ask.Update)
@@ -20,6 +22,7 @@ local channel
 local listener
 ---@type function[]
 local inbox = {}
+local has_spoken = false
 
 ---@param options copilot_ask.Options
 ---@return string? path
@@ -99,6 +102,7 @@ end
 ---The backend calls this.
 ---@param update copilot_ask.Update
 function M.receive(update)
+  has_spoken = true
   enqueue(function()
     listener.on_update(update)
   end)
@@ -115,7 +119,6 @@ function M.start(options, new_listener)
   if not path then
     return problem
   end
-  local state = vim.fs.joinpath(vim.fn.stdpath("state"), "copilot-ask")
   local stderr, has_exited, is_checked, failure, mismatch = "", false, false, nil, nil
   -- Each side checks the other. The user gets one message, once both have.
   local function report_exit()
@@ -126,7 +129,7 @@ function M.start(options, new_listener)
       end)
     end
   end
-  local started, job = pcall(vim.fn.jobstart, { path, "editor", M.version, M.root, state, M.log_file }, {
+  local started, job = pcall(vim.fn.jobstart, { path, "editor", M.version, M.root, M.state, M.log_file }, {
     rpc = true,
     -- Quitting would wait for it otherwise. It ends when its stdin closes.
     detach = true,
@@ -145,7 +148,14 @@ function M.start(options, new_listener)
   if not started or job <= 0 then
     return ("The backend %s can't start. %s"):format(path, fix(options))
   end
-  channel, listener = job, new_listener
+  channel, listener, has_spoken = job, new_listener, false
+  -- Stray bytes can make Neovim wait for ever for the rest of a message.
+  vim.defer_fn(function()
+    if channel == job and not has_spoken then
+      mismatch = ("The backend %s sent nothing readable. %s"):format(path, fix(options))
+      vim.fn.jobstop(job)
+    end
+  end, START_LIMIT_MS)
   local on_version = vim.schedule_wrap(function(result)
     is_checked, mismatch = true, M.check_version(options, path, result.stdout)
     if mismatch then
@@ -153,7 +163,7 @@ function M.start(options, new_listener)
     end
     report_exit()
   end)
-  if not pcall(vim.system, { path, "--version" }, { timeout = 20000 }, on_version) then
+  if not pcall(vim.system, { path, "--version" }, { timeout = START_LIMIT_MS }, on_version) then
     on_version({})
   end
 end

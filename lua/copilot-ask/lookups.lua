@@ -4,7 +4,8 @@ local capture = require("copilot-ask.capture")
 local api = vim.api
 local M = {}
 
-local LSP_TIMEOUT_MS, MAX_RESULTS, MAX_FILE_BYTES = 10000, 200, 2 ^ 22
+local LSP_TIMEOUT_MS, MAX_RESULTS = 10000, 200
+local MAX_FILE_BYTES = require("copilot-ask.files").MAX_BYTES
 local SEVERITIES = { "error", "warning", "info", "hint" }
 
 ---@alias copilot_ask.Item { path: string, line: integer, text: string }

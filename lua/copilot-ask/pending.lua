@@ -5,6 +5,9 @@ local windows = require("copilot-ask.windows")
 
 local M = {}
 
+-- The model gets an answer as a tool's result, which is cut at 64 KiB.
+local MAX_ANSWER_BYTES = 60000
+
 local REACTION_MS = 700
 
 ---@type table<string, true> the backend may list these once more before it has the answer
@@ -120,6 +123,8 @@ function M.answer(id, choice, reason)
   if not (is_text or vim.list_contains(request.choices, choice)) then
     local allowed = request.allows_free_text and "some text" or "one of: " .. table.concat(request.choices, ", ")
     return false, ("The answer must be %s."):format(allowed)
+  elseif #choice + #(reason or "") > MAX_ANSWER_BYTES then
+    return false, ("The answer is over the limit of %d bytes. Shorten it."):format(MAX_ANSWER_BYTES)
   end
   settle(request, choice, reason)
   return true

@@ -54,9 +54,8 @@ function M.save(chat)
     end, texts),
     "\n\n"
   )
-  if text ~= chat.saved then
+  if text ~= chat.saved and store.save_draft(chat, text) then
     chat.saved = text
-    store.save_draft(chat, text)
   end
 end
 

@@ -8,9 +8,10 @@ local M = {}
 
 local VERSION = 1
 local MAX_HISTORY_BYTES = 2 ^ 19
-local folder = vim.fs.joinpath(vim.fn.stdpath("state"), "copilot-ask")
+local folder = require("copilot-ask.backend").state
 local history, drafts = folder .. "/history.jsonl", folder .. "/drafts"
-local has_warned = false
+-- By kind of write. One warning lasts until all work again.
+local failing = {}
 
 ---@param path string
 ---@param flags "a"|"w"
@@ -26,13 +27,13 @@ local function write(path, flags, text)
     written, failure = uv.fs_write(file, line)
     uv.fs_close(file)
   end
-  if written ~= #line and not has_warned then
-    has_warned = true
+  if written ~= #line and not next(failing) then
     notify(
       "warning",
       ("Can't save prompts in %s: %s. They won't survive a restart."):format(folder, failure or "disk full")
     )
   end
+  failing[flags] = written ~= #line or nil
   return written == #line
 end
 
@@ -86,7 +87,7 @@ end
 function M.save_draft(chat, text)
   local _, path = draft_file(chat)
   if vim.trim(text) == "" then
-    uv.fs_unlink(path)
+    return uv.fs_unlink(path) or not uv.fs_stat(path)
   elseif write(path .. ".new", "w", text) then
     return uv.fs_rename(path .. ".new", path)
   end

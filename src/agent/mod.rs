@@ -104,6 +104,11 @@ pub fn tool_names(agent: &str) -> std::collections::BTreeSet<&'static str> {
     }
 }
 
+/// What a session is called until it gets a name.
+pub fn title_of(prompt: &str) -> String {
+    prompt.lines().next().unwrap_or_default().chars().take(80).collect()
+}
+
 /// What an agent needs to create a session, or to resume it.
 #[derive(Clone)]
 pub struct SessionSpec {

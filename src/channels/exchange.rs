@@ -138,3 +138,18 @@ fn retry_after(header: &str) -> Option<Duration> {
         .map(|it| Duration::from_secs(it.into()))
         .or_else(|| until(header))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn retry_after_is_whole_seconds_or_nothing(header in "[0-9]{0,12}|-[0-9]{1,3}|[a-zé,:. ]{1,30}") {
+            let seconds = header.parse::<u64>().ok().filter(|it| *it <= u32::MAX.into());
+            assert_eq!(retry_after(&header), seconds.map(Duration::from_secs));
+        }
+    }
+}

@@ -14,7 +14,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
-use crate::agent::{Command, Event, Fill, Message, Outcome, Pending, Step, StepState, Tenure};
+use crate::agent::{
+    Command, Event, Fill, Message, Outcome, Pending, Step, StepState, Tenure, title_of,
+};
 use crate::consent::TURN_ENDED;
 use crate::context::{Attachment, Kind, Prompt, Proposal, Purpose};
 use crate::policy::{MAX_DENIED_ROUNDS, Mode};
@@ -27,7 +29,11 @@ pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
 const RETRY: &str = " /retry asks again.";
-const TITLE_CHARS: usize = 80;
+const MAKE_ROOM: &str =
+    " The chat no longer fits the model: /new starts afresh, and /model picks another.";
+/// How model servers say that a request is too large.
+const OVERFLOWS: [&str; 4] =
+    ["context size", "context length", "context window", "prompt is too long"];
 
 /// The front end's name for a prompt, by which it learns what became of it.
 pub type Ticket = u64;
@@ -172,7 +178,7 @@ impl Chat {
     /// The name that the user or the agent gave the session, or else its first question.
     pub fn title(&self) -> Option<String> {
         let text = self.name.as_ref().or(self.transcript.prompts().next().map(|it| &it.text))?;
-        Some(text.lines().next().unwrap_or_default().chars().take(TITLE_CHARS).collect())
+        Some(title_of(text))
     }
 
     pub fn export(&self) -> String {
@@ -340,7 +346,12 @@ impl Chat {
                 // The agent may drop a prompt that the model refused.
                 self.known_buffers.clear();
                 let cause = cause.trim_end().trim_end_matches('.');
-                self.fail(Level::Error, &format!("Error: {cause}."), RETRY);
+                let is_full = OVERFLOWS.iter().any(|it| cause.to_lowercase().contains(it));
+                self.fail(
+                    Level::Error,
+                    &format!("Error: {cause}."),
+                    if is_full { MAKE_ROOM } else { RETRY },
+                );
             }
             _ => {}
         }

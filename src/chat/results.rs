@@ -25,7 +25,7 @@ impl Chat {
                     texts.flat_map(|it| findings::find(it, &prompt.attachments)).collect();
                 self.tell(News::Findings { findings });
             }
-            (Purpose::Edit, Some(selection)) if is_complete => {
+            (Purpose::Edit, Some(selection)) if is_complete && self.failure.is_none() => {
                 match &texts.flat_map(code_blocks).collect::<Vec<_>>()[..] {
                     [code] => {
                         let proposal = Proposal::Rewrite { selection, code: code.clone() };

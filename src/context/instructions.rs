@@ -89,3 +89,18 @@ fn collect(folder: &Path, found: &mut Vec<PathBuf>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn imports_are_the_words_that_start_with_an_at_sign(paths in proptest::collection::vec("[a-z./é]{0,5}[a-z]", 0..4), gap in r"[.,)]?[ \n](a@b |é )?") {
+            let text: String = paths.iter().map(|path| format!("@{path}{gap}")).collect();
+            assert_eq!(imports(&text).collect::<Vec<_>>(), paths);
+        }
+    }
+}

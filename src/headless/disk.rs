@@ -10,8 +10,7 @@ use async_trait::async_trait;
 use super::edits;
 use crate::agent::{Edit, FileEdit};
 use crate::context::{Excerpt, Need, Proposal, Sources};
-
-const MAX_FILE_BYTES: u64 = 4 << 20;
+use crate::tools::MAX_FILE_BYTES;
 
 #[derive(Clone)]
 pub struct Disk {

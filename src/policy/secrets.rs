@@ -118,4 +118,15 @@ mod tests {
         assert!(holds_private_key(&format!("{header}\n{}", "Ab1+".repeat(16))));
         assert!(!holds_private_key(&format!("if line == \"{header}\" {{ parse() }}")));
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_key_is_found_in_any_text_and_a_secret_in_any_folder(around in r"\PC{0,20}", key in "[A-Za-z0-9+/]{64}", folder in r"[a-zé *\[{]{1,6}", name in r"(?i-u)\.env|a\.pem|id_rsa") {
+            assert!(holds_private_key(&format!("{around}PRIVATE KEY-----\r\n{key}{around}")));
+            assert!(!holds_private_key(&format!("PRIVATE KEY-----{around}")));
+            assert!(is_secret(&[], &format!("/{folder}/{name}")));
+        }
+    }
 }

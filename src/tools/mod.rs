@@ -18,6 +18,7 @@ use crate::policy::Access;
 pub use catalog::{ASKING, EDITING, READING, Spec, offered};
 pub use search::most_delicate;
 
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 

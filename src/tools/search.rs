@@ -12,12 +12,11 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::read::Scope;
-use super::{Refusal, TIME_LIMIT};
+use super::{MAX_FILE_BYTES, Refusal, TIME_LIMIT};
 use crate::consent::Attempt;
 use crate::context::{Excerpt, display_path, resolve};
 use crate::policy::{Access, File, Verdict};
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_LINES: usize = 500;
 const MAX_LINE_BYTES: usize = 500;
 

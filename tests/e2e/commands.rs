@@ -68,22 +68,37 @@ fn checkhealth_reports_each_part_and_names_fixes() {
 }
 
 #[test]
-fn the_help_opens_and_covers_commands_options_keys_and_colours() {
+fn the_help_opens_and_covers_commands_options_keys_events_and_colours() {
     let mut nvim = Nvim::new();
     let help = std::fs::read_to_string(format!("{ROOT}/doc/copilot-ask.txt")).unwrap();
     nvim.write("plugin/doc/copilot-ask.txt", &help);
     nvim.command("set rtp+=plugin | helptags plugin/doc | help copilot-ask");
     nvim.see("Ask GitHub Copilot");
-    for (prefix, table) in [
-        ("/", "require('copilot-ask.commands').with_prompts()"),
-        ("", "require('copilot-ask.config').get()"),
-        ("", "require('copilot-ask.config').get().keys"),
-        ("CopilotAsk", "require('copilot-ask.highlights')"),
+    let (options, setting) = ("require('copilot-ask.config').get()", r"(?m)^ +NAME = ");
+    for (entry, table) in [
+        (r"(?m)^/NAME\s", "require('copilot-ask.commands').with_prompts()"),
+        (
+            setting,
+            &format!(
+                "vim.tbl_extend('keep', {options}, {{ model = 1, provider = 1, backend = 1 }})"
+            ),
+        ),
+        (setting, &format!("{options}.window")),
+        (setting, &format!("{options}.timeouts")),
+        (r"(?m)^NAME  +\S+  +[A-Z]", &format!("{options}.keys")),
+        (r"(?m)^CopilotAskNAME  ", "require('copilot-ask.highlights')"),
+        (r"\*copilot-ask\.NAME\(\)\*", "require('copilot-ask')"),
     ] {
         for name in nvim.eval(&format!("table.concat(vim.tbl_keys(({table})), ' ')")).split(' ') {
-            assert!(help.contains(&format!("{prefix}{name} ")), "{prefix}{name}");
+            let entry = regex::Regex::new(&entry.replace("NAME", name)).unwrap();
+            assert!(entry.is_match(&help), "{entry}");
         }
     }
+    let pattern = r#"pattern = "\KCopilotAsk\w+|<Plug>\(copilot-ask[\w-]*\)"#;
+    let folders = ["lua", "plugin"].map(|it| format!("{ROOT}/{it}"));
+    let tags = nvim.run("grep", &["-rohP", pattern, &folders[0], &folders[1]]);
+    assert!(tags.contains("CopilotAskTurnEnd"));
+    tags.lines().for_each(|tag| assert!(help.contains(&format!("*{tag}*")), "{tag}"));
 }
 
 #[test]

@@ -53,6 +53,31 @@ fn what_a_full_disk_refused_is_written_once_there_is_room() {
 }
 
 #[test]
+fn a_draft_that_could_not_be_saved_is_saved_on_quitting() {
+    let mut nvim = Nvim::new();
+    let obstacle = nvim.write(format!("{STATE}/drafts"), "");
+    nvim.say("");
+    nvim.keys("precious<Esc>");
+    nvim.note("Can't save prompts");
+    fs::remove_file(obstacle).unwrap();
+    let mut nvim = Nvim::start(nvim.quit());
+    nvim.say("");
+    assert_eq!(nvim.draft(), "precious");
+}
+
+#[test]
+fn an_answer_past_its_limit_is_refused_and_the_question_stays() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([question(true)]);
+    nvim.say("go");
+    nvim.request("question");
+    let answer = "select(2, require('copilot-ask').answer(pending()[1].id, ('x'):rep(70000)))";
+    assert_has!(nvim.eval(answer), "over the limit");
+    nvim.turn(|nvim| nvim.answer("short"));
+    assert_has!(nvim.model.messages("tool").pop().unwrap(), "short");
+}
+
+#[test]
 fn corrupt_state_is_set_aside_and_never_overwritten() {
     let mut nvim = Nvim::new();
     nvim.setup("agent = 'gemini'");
@@ -60,7 +85,7 @@ fn corrupt_state_is_set_aside_and_never_overwritten() {
     let session = nvim.eval("status().session");
     nvim.backend().kill();
     nvim.wait("status().connection == 'disconnected'");
-    nvim.write(format!("{STATE}/journal/{session}.jsonl"), "{\"version\":1}\n\0\0\n");
+    nvim.write(format!("{STATE}/journal/{session}.jsonl"), "{\"version\":1}\n\0\0");
     nvim.write(format!("{STATE}/sessions/{session}.json"), "{\"ver");
     let draft = nvim.eval(&format!(
         "('{STATE}/drafts/%s-%d-2.json'):format(vim.fn.sha256(vim.fn.getcwd()):sub(1, 16), vim.fn.getpid())"
@@ -72,7 +97,7 @@ fn corrupt_state_is_set_aside_and_never_overwritten() {
     assert_has!(nvim.chat(), "Can't read this chat's journal", ".unreadable", "second", "ok");
     nvim.say("/new");
     assert_has!(nvim.note("unsent draft"), ".unreadable");
-    assert_eq!(set_aside(&nvim, "journal"), ["{\"version\":1}\n\0\0\n"]);
+    assert_eq!(set_aside(&nvim, "journal"), ["{\"version\":1}\n\0\0"]);
     assert_eq!(set_aside(&nvim, "sessions"), ["{\"ver"]);
     assert_eq!(set_aside(&nvim, "drafts"), ["{\"version\":1,\"text\":\"half a dra"]);
     assert_has!(nvim.read(&format!("{STATE}/history.jsonl")), "garbage\n", "second");

@@ -10,7 +10,7 @@ fn a_providers_model_and_effort_are_picked_mid_chat_and_outlast_crashes() {
     let mut nvim = Nvim::new();
     nvim.ask("first");
     nvim.say("/model");
-    assert_eq!(nvim.pick("large"), "scripted  (current)\nscripted-large");
+    assert_eq!(nvim.pick("large"), "scripted (current)\nscripted-large\ntiny");
     nvim.pick("high");
     nvim.see("passive · scripted-large (high) · 4%");
     nvim.ask("second");
@@ -55,4 +55,17 @@ fn usage_shows_the_clis_figures() {
     nvim.say("/usage");
     nvim.see("scripted: 200 tokens in, 14 out; requests: 2");
     assert_has!(nvim.lines(), "of 128000 tokens", "Quota: none reported");
+}
+
+#[test]
+fn a_local_servers_context_size_is_used_and_an_overflow_says_what_helps() {
+    let mut nvim = Nvim::new();
+    nvim.setup("model = 'tiny'");
+    nvim.ask("hello");
+    assert_eq!(nvim.eval("status().context.limit"), "8192");
+    nvim.edit("a.txt", "text\n");
+    nvim.model.reply([Step::Fail(422)]);
+    nvim.turn(|nvim| nvim.command("%CopilotAsk /edit shorten"));
+    assert_has!(nvim.chat(), "exceeds the context size", "/new starts afresh");
+    assert_lacks!(nvim.chat(), "/retry", "no whole code block");
 }

@@ -45,10 +45,12 @@ struct Soak {
     dice: u64,
     /// What each chat has shown, in order.
     shown: BTreeMap<String, Vec<String>>,
+    drafts: BTreeMap<String, String>,
     approved: BTreeSet<String>,
     /// Those that were running at a fault.
     processes: Vec<Process>,
     counts: BTreeMap<Fault, usize>,
+    is_shaken: bool,
 }
 
 /// A prompt is `[NUMBER KIND]`, and says what the model does.
@@ -155,6 +157,7 @@ impl Soak {
         }
         let draft = format!("draft {number}");
         self.nvim.say("");
+        assert_eq!(self.text("prompt"), self.drafts.remove(&id).unwrap_or_default());
         self.nvim.lua(&format!(
             "vim.api.nvim_buf_set_lines(buffer('prompt', {id}), 0, -1, true, {{ '{draft}' }})"
         ));
@@ -164,6 +167,10 @@ impl Soak {
             matches!(kind, "shell" | "edit") && self.nvim.eval("status().mode") == "agent";
         match fault {
             Some(Fault::CutModel) => self.nvim.model.reply([text("Cut"), Step::Fail(0)]),
+            // The CLI tries again, and only this one gives up soon.
+            Some(Fault::Refuse(401)) => {
+                (0..9).for_each(|_| self.nvim.model.reply([Step::Fail(401)]))
+            }
             Some(Fault::Refuse(status)) => self.nvim.model.reply([Step::Fail(status)]),
             Some(_) if !can_wait => kind = "stall",
             _ => {}
@@ -196,10 +203,21 @@ impl Soak {
         if blow != Some(Fault::Leave) {
             self.nvim.wait("status().activity == 'idle'");
         }
-        if fault.is_none() {
+        // The chats share one CLI, so the end of a frozen one also ends the next turn.
+        let is_cut = self.is_shaken && self.text("chat").ends_with("/retry asks again.");
+        if fault.is_none() && !is_cut {
             seen.push(format!("End {number}."));
+            self.is_shaken = false;
+        }
+        self.is_shaken |= matches!(fault, Some(Fault::FreezeCli | Fault::KillCli));
+        match fault {
+            Some(Fault::CutModel) if !is_cut => seen.push("Cut".to_owned()),
+            Some(Fault::Refuse(401)) if !is_cut => seen.push("Error: ".to_owned()),
+            Some(Fault::Refuse(_)) if !is_cut => seen.push(format!("End {number}.")),
+            _ => {}
         }
         let typed = self.text("prompt");
+        self.drafts.insert(id.clone(), typed.clone());
         if typed == draft {
             seen.insert(0, prompt);
         } else {
@@ -211,15 +229,14 @@ impl Soak {
 
     fn check(&mut self, id: &str) {
         // A buffer that was wiped fills again only once there is a backend.
-        let (shown, mut missing) = (self.shown[id].clone(), String::new());
+        let shown = &self.shown[id];
         self.nvim.until("all that was shown", |nvim| {
             let text = nvim.eval(&format!("text('chat', {id})"));
             assert_each_prompt_once(&text);
             let mut rest = &text[..];
-            shown.iter().all(|piece| {
-                missing.clone_from(piece);
-                rest.split_once(piece.as_str()).map(|it| rest = it.1).is_some()
-            })
+            shown
+                .iter()
+                .all(|piece| rest.split_once(piece.as_str()).map(|it| rest = it.1).is_some())
         });
         let mut state = self.nvim.model.state();
         state.replies.clear();
@@ -236,7 +253,7 @@ impl Soak {
             self.approved
         );
         assert_eq!(self.nvim.eval("errors()"), "");
-        assert_lacks!(self.nvim.eval("table.concat(notes)"), "panicked", "without consent");
+        assert_lacks!(self.text("chat"), "without consent");
     }
 
     /// KiB of the backend and of Lua, open files of the backend, and autocommands.
@@ -266,9 +283,11 @@ fn no_fault_loses_doubles_or_leaks_anything() {
         nvim,
         dice: seed as u64,
         shown: BTreeMap::new(),
+        drafts: BTreeMap::new(),
         approved: BTreeSet::new(),
         processes: Vec::new(),
         counts: BTreeMap::new(),
+        is_shaken: false,
     };
     let shares: Vec<_> = FAULTS.iter().flat_map(|(fault, share)| vec![*fault; *share]).collect();
     let mut midway = [0; 4];
@@ -298,6 +317,8 @@ fn no_fault_loses_doubles_or_leaks_anything() {
     // A turn's transcript is under 1 KiB, and is held as parts, rows and spans.
     let allowed = [2048 + 4 * turns / 2, 1024 + 2 * turns / 2, 3 * CHATS, 4 * CHATS];
     assert!((0..4).all(|it| end[it] <= midway[it] + allowed[it]), "it may grow by {allowed:?}");
-    soak.nvim.quit();
+    let log = soak.nvim.quit().read("../.local/state/nvim/copilot-ask.log");
+    assert_lacks!(&log, "panicked");
+    assert!(log.matches("backend started").count() <= soak.counts[&Fault::KillBackend] + 1);
     soak.processes.iter().for_each(Process::wait_for_exit);
 }

@@ -130,7 +130,7 @@ impl Model {
         let Request { head, body } = Request::read(&stream)?;
         let is_gemini = head.contains(":streamGenerateContent");
         if head.starts_with("GET /v1/models") {
-            let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}]});
+            let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}, {"id": "tiny", "meta": {"n_ctx": 8192}}]});
             return respond(&mut stream, 200, models);
         } else if !head.starts_with("POST") {
             return respond(&mut stream, 403, json!({}));
@@ -159,7 +159,9 @@ impl Model {
         is_gemini: bool,
     ) -> io::Result<()> {
         if let [Step::Fail(status)] = steps[..] {
-            return respond(&mut stream, status, json!({"error": {"message": "scripted failure"}}));
+            let message =
+                if status == 422 { "It exceeds the context size" } else { "scripted failure" };
+            return respond(&mut stream, status, json!({"error": {"message": message}}));
         }
         stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
         let mut send = |delta: Value, finish: Option<&str>| {

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::calls::Paths;
 use super::link::{Incoming, Link};
-use super::{Definition, Error, gemini, socket, stored, wire};
+use super::{Definition, Error, gemini, socket, wire};
 use crate::agent::processes::Processes;
 use crate::agent::{Answer, Request, SessionSpec, Tenure};
 use crate::settings::expand_variables;
@@ -61,8 +61,10 @@ impl Connection {
                     .token
                     .as_ref()
                     .map(|it| expand_variables(it, |name| std::env::var(name).ok()));
-                let (token, key) =
-                    (token.transpose().map_err(Error::Fatal)?, stored::client_key(&spec.state));
+                let (token, key) = (
+                    token.transpose().map_err(Error::Fatal)?,
+                    crate::state::client_key(&spec.state),
+                );
                 socket::connect(url, token.as_deref(), &key, spec.settings.timeouts.request).await?
             }
         };

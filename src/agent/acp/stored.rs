@@ -1,15 +1,12 @@
 //! What we keep about ACP sessions, since an agent need not list them and a bridge won't.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{SessionInfo, SessionSpec};
-use crate::state::{file_name, private_folder, set_aside};
-
-const TITLE_CHARS: usize = 80;
+use crate::agent::{SessionInfo, SessionSpec, title_of};
+use crate::state::{file_name, set_aside, unfinished};
 
 #[derive(Deserialize, Serialize)]
 struct Record {
@@ -45,9 +42,7 @@ pub fn title(spec: &SessionSpec) -> Option<String> {
 
 /// Records that the session has had this prompt, which names it if it is the first.
 pub fn touch(spec: &SessionSpec, prompt: &str) {
-    let first_line =
-        || prompt.lines().next().unwrap_or_default().chars().take(TITLE_CHARS).collect();
-    if let Err(error) = set_title(spec, &title(spec).unwrap_or_else(first_line)) {
+    if let Err(error) = set_title(spec, &title(spec).unwrap_or_else(|| title_of(prompt))) {
         tracing::warn!(%error, "can't list the session for /resume");
     }
 }
@@ -76,28 +71,10 @@ pub fn rename(spec: &SessionSpec, id: &str) {
     }
 }
 
-/// The secret by which a bridge knows this user's sessions.
-pub fn client_key(state: &Path) -> String {
-    let (path, new) = (state.join("client-key"), uuid::Uuid::new_v4().to_string());
-    let stored = || fs::read_to_string(&path).ok().filter(|it| it.parse::<uuid::Uuid>().is_ok());
-    if path.exists() && stored().is_none() {
-        set_aside(&path);
-    }
-    let _ = unfinished(state, new.as_bytes()).map(|file| file.persist_noclobber(&path));
-    stored().unwrap_or(new)
-}
-
-/// A file that only the user can read, to be renamed into place.
-fn unfinished(folder: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content).map(|()| file)
-}
-
 fn path(spec: &SessionSpec) -> PathBuf {
     spec.state.join("sessions").join(file_name(&spec.id, "json"))
 }
 
 fn read(path: &Path) -> Option<Record> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|it: &Record| it.version == 1)
 }

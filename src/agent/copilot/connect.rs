@@ -71,7 +71,14 @@ pub async fn connect(
     if let Some(port) = spec.attach {
         return super::attach::attach(spec, port).await;
     }
-    let route = Route::resolve(spec)?;
+    let mut route = Route::resolve(spec)?;
+    if let (
+        Some(provider @ Provider { max_prompt_tokens: None, api_key_command: None, .. }),
+        Some(model),
+    ) = (&mut route.provider, &route.model)
+    {
+        provider.max_prompt_tokens = super::models::local_context_size(provider, model).await;
+    }
     let cli = copilot.launcher.get(processes, &spec.settings, &route).await?;
     let client = &cli.client;
     // Signed out, the CLI would still create a session, and fail only at the first prompt.

@@ -14,6 +14,7 @@ use crate::settings::Provider;
 /// A provider doesn't say which it takes.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 const ALL_EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+const LOCAL_LIMIT: std::time::Duration = std::time::Duration::from_secs(2);
 const MAX_LIST_BYTES: usize = 8 << 20;
 
 pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
@@ -47,6 +48,15 @@ pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
         Some(ModelInfo { id: text(&model["id"])?, name: None, efforts, takes_images: None })
     };
     Ok(list["data"].as_array().into_iter().flatten().filter_map(describe).collect())
+}
+
+/// The CLI takes a model that it doesn't know for one of 128,000 tokens. A server on this machine
+/// often has far less, and is quick to ask.
+pub async fn local_context_size(provider: &Provider, model: &str) -> Option<i64> {
+    provider.base_url.parse().ok().filter(http::is_loopback)?;
+    let list = tokio::time::timeout(LOCAL_LIMIT, fetch(provider)).await.ok()?.ok()?;
+    let model = list["data"].as_array()?.iter().find(|it| it["id"] == model)?;
+    model["meta"]["n_ctx"].as_i64().or(model["max_model_len"].as_i64()).filter(|it| *it > 0)
 }
 
 /// The CLI accepts any name, and fails only at the next prompt.
