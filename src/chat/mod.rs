@@ -29,11 +29,10 @@ pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
 
 const RETRY: &str = " /retry asks again.";
-const MAKE_ROOM: &str =
-    " The chat no longer fits the model: /new starts afresh, and /model picks another.";
+const MAKE_ROOM: &str = " That is too much for this model. Attach less, or use /new or /model.";
 /// How model servers say that a request is too large.
-const OVERFLOWS: [&str; 4] =
-    ["context size", "context length", "context window", "prompt is too long"];
+const OVERFLOWS: [&str; 5] =
+    ["context size", "context length", "context window", "prompt is too long", "prompt budget"];
 
 /// The front end's name for a prompt, by which it learns what became of it.
 pub type Ticket = u64;

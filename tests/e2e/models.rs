@@ -66,6 +66,6 @@ fn a_local_servers_context_size_is_used_and_an_overflow_says_what_helps() {
     nvim.edit("a.txt", "text\n");
     nvim.model.reply([Step::Fail(422)]);
     nvim.turn(|nvim| nvim.command("%CopilotAsk /edit shorten"));
-    assert_has!(nvim.chat(), "exceeds the context size", "/new starts afresh");
+    assert_has!(nvim.chat(), "exceeds the context size", "Attach less, or use /new");
     assert_lacks!(nvim.chat(), "/retry", "no whole code block");
 }
