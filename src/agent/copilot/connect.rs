@@ -225,15 +225,15 @@ pub async fn current_model(link: &Link) -> Option<Event> {
 /// Leaves the autopilot, plan mode or custom agent that a terminal may have left on, and reads
 /// what the session holds. The guards hold even if a CLI lacks one of these calls.
 async fn take_over(link: &Link) -> Vec<Event> {
-    let (_, _, name, events) = tokio::join!(
+    let (_, _, name, past) = tokio::join!(
         call(link, "leave autopilot", "session.mode.set", json!({"mode": "interactive"})),
         call(link, "leave a custom agent", "session.agent.deselect", json!({})),
         call(link, "name the session", "session.name.get", json!({})),
-        link.cli.request("read the session's history", link.session.get_events()),
+        history::fetch(link),
     );
     let title = name.ok().and_then(|name| Some(Event::Title(name["name"].as_str()?.to_owned())));
-    let history = match events {
-        Ok(events) => Event::History(history::read(&events, &link.workspace)),
+    let history = match past {
+        Ok(past) => Event::History(past),
         Err(error) => Event::Warning(error.to_string()),
     };
     title.into_iter().chain([history]).collect()

@@ -4,10 +4,35 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use copilot_sdk::SessionEvent;
+use copilot_sdk::rpc::EventLogReadRequest;
 
 use super::calls;
+use super::connect::Link;
+use super::error::Error;
 use super::events::outcome;
 use crate::agent::{Outcome, Past, Stream};
+
+const KINDS: [&str; 4] =
+    ["user.message", "assistant.message", "tool.execution_start", "tool.execution_complete"];
+
+/// In pages, and only what we read: the whole log is many times the size of the conversation.
+pub async fn fetch(link: &Link) -> Result<Vec<Past>, Error> {
+    let (log, mut events, mut cursor) = (link.session.rpc().event_log(), Vec::new(), None);
+    loop {
+        let request = EventLogReadRequest {
+            cursor,
+            types: Some(KINDS.into()),
+            include_ephemeral: Some(false),
+            ..Default::default()
+        };
+        let page = link.cli.request("read the session's history", log.read(request)).await?;
+        events.extend(page.events);
+        if !page.has_more {
+            return Ok(read(&events, &link.workspace));
+        }
+        cursor = Some(page.cursor);
+    }
+}
 
 pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
     let ends = events.iter().filter(|event| event.event_type == "tool.execution_complete");
