@@ -10,7 +10,7 @@ fn a_providers_model_and_effort_are_picked_mid_chat_and_outlast_crashes() {
     let mut nvim = Nvim::new();
     nvim.ask("first");
     nvim.say("/model");
-    assert_eq!(nvim.pick("large"), "scripted (current)\nscripted-large\ntiny");
+    assert_eq!(nvim.pick("large"), "scripted  (current)\nscripted-large\ntiny");
     nvim.pick("high");
     nvim.see("passive · scripted-large (high) · 4%");
     nvim.ask("second");

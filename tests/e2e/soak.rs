@@ -314,10 +314,14 @@ fn no_fault_loses_doubles_or_leaks_anything() {
     println!(
         "Backend KiB, Lua KiB, open files, autocommands: {midway:?} midway, {end:?} at the end"
     );
-    // A turn is held as parts, rows and spans, and read back from the CLI on reconnecting. An
-    // accepted edit opens its file, which brings autocommands.
-    let allowed =
-        [2048 + 8 * turns / 2, 1024 + 2 * turns / 2, 3 * CHATS, 4 * CHATS + soak.approved.len()];
+    // Midway, a new backend may not have every chat yet. A turn is held as parts, rows and spans,
+    // and read back on reconnecting. An accepted edit opens its file, which brings autocommands.
+    let allowed = [
+        1536 * CHATS + 8 * turns / 2,
+        1024 + 2 * turns / 2,
+        3 * CHATS,
+        4 * CHATS + soak.approved.len(),
+    ];
     assert!((0..4).all(|it| end[it] <= midway[it] + allowed[it]), "it may grow by {allowed:?}");
     let log = soak.nvim.quit().read("../.local/state/nvim/copilot-ask.log");
     assert_lacks!(&log, "panicked");
