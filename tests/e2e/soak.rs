@@ -100,6 +100,10 @@ impl Soak {
 
     fn pick_chat(&mut self) {
         let index = self.roll(CHATS) + 1;
+        self.go_to_chat(index);
+    }
+
+    fn go_to_chat(&mut self, index: usize) {
         if index > self.shown.len() {
             self.nvim.say("/new");
         } else {
@@ -256,6 +260,20 @@ impl Soak {
         assert_lacks!(self.text("chat"), "without consent");
     }
 
+    /// Returns the KiB that the transcripts alone cost a backend.
+    fn restart_with_every_chat(&mut self) -> usize {
+        self.strike(Fault::KillBackend);
+        self.nvim.wait("status().connection == 'disconnected'");
+        for index in 1..=self.shown.len() {
+            self.go_to_chat(index);
+            self.nvim.say("/connect");
+            self.nvim.wait("status().connection == 'connected'");
+            let id = self.chat();
+            self.check(&id);
+        }
+        self.footprint()[0]
+    }
+
     /// KiB of the backend and of Lua, open files of the backend, and autocommands.
     fn footprint(&mut self) -> [usize; 4] {
         let pid = self.nvim.backend().pid;
@@ -314,17 +332,18 @@ fn no_fault_loses_doubles_or_leaks_anything() {
     println!(
         "Backend KiB, Lua KiB, open files, autocommands: {midway:?} midway, {end:?} at the end"
     );
-    // Midway, a new backend may not have every chat yet. A turn is held as parts, rows and spans,
-    // and read back on reconnecting. An accepted edit opens its file, which brings autocommands.
+    let fresh = soak.restart_with_every_chat();
+    println!("A new backend with the same chats: {fresh} KiB");
+    // An accepted edit opens its file, which brings autocommands.
     let allowed = [
-        1536 * CHATS + 8 * turns / 2,
-        1024 + 2 * turns / 2,
-        3 * CHATS,
-        4 * CHATS + soak.approved.len(),
+        fresh * 3 / 2 + 2048,
+        midway[1] + 1024 + turns,
+        midway[2] + 3 * CHATS,
+        midway[3] + 4 * CHATS + soak.approved.len(),
     ];
-    assert!((0..4).all(|it| end[it] <= midway[it] + allowed[it]), "it may grow by {allowed:?}");
+    assert!(end.iter().zip(allowed).all(|(now, most)| *now <= most), "at most {allowed:?}");
     let log = soak.nvim.quit().read("../.local/state/nvim/copilot-ask.log");
     assert_lacks!(&log, "panicked");
-    assert!(log.matches("backend started").count() <= soak.counts[&Fault::KillBackend] + 1);
+    assert!(log.matches("backend started").count() <= soak.counts[&Fault::KillBackend] + 2);
     soak.processes.iter().for_each(Process::wait_for_exit);
 }
