@@ -84,8 +84,8 @@ impl Agents {
         directory: &Path,
         limit: Duration,
     ) -> (Option<bool>, String) {
-        let mut command = tokio::process::Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        command.args([if cfg!(windows) { "/C" } else { "-c" }, line]).current_dir(directory);
+        let mut command = processes::shell(line);
+        command.current_dir(directory);
         self.processes.run(command, limit).await
     }
 

@@ -10,12 +10,13 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agents;
+use crate::run::cannot_write;
 use crate::run::job::{Finished, Job};
 use checks::Scene;
 use fixture::Copy;
@@ -65,7 +66,6 @@ pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, S
         (&options.junit, reports::junit),
         (&options.html, reports::html),
     ];
-    let cannot_write = |path: &Path, error| format!("Can't write {}: {error}.", path.display());
     let mut taken = HashSet::from([options.suite.canonicalize().unwrap_or_default()]);
     for path in formats.iter().filter_map(|it| it.0.as_ref()) {
         if !taken.insert(path.canonicalize().unwrap_or(path.clone())) {

@@ -98,7 +98,6 @@ pub async fn run(options: Options, cancel: CancellationToken) -> Result<bool, St
 
 async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished, String> {
     let mut job = options.job()?;
-    let cannot_write = |path: &Path, error| format!("Can't write {}: {error}.", path.display());
     let create = |path: &PathBuf| {
         File::create(path).map(BufWriter::new).map_err(|error| cannot_write(path, error))
     };
@@ -183,6 +182,10 @@ impl Options {
             ..Job::default()
         })
     }
+}
+
+pub fn cannot_write(path: &Path, error: std::io::Error) -> String {
+    format!("Can't write {}: {error}.", path.display())
 }
 
 async fn piped_input(limit: usize) -> Result<Option<String>, String> {

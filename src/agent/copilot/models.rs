@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::connect::Link;
 use super::error::Error;
 use super::queries::call;
+use crate::agent::processes::shell;
 use crate::agent::{ModelChoice, ModelInfo};
 use crate::http::{self, cause};
 use crate::settings::Provider;
@@ -126,9 +127,7 @@ async fn fetch(provider: &Provider) -> Result<Value, String> {
 
 async fn key(provider: &Provider) -> Result<Option<String>, String> {
     let Some(command) = &provider.api_key_command else { return Ok(provider.api_key.clone()) };
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut shell = tokio::process::Command::new(shell);
-    match shell.args([flag, command]).stdin(Stdio::null()).kill_on_drop(true).output().await {
+    match shell(command).stdin(Stdio::null()).kill_on_drop(true).output().await {
         Ok(output) if output.status.success() => {
             Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()))
         }
