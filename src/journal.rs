@@ -108,6 +108,7 @@ fn read(path: &Path) -> io::Result<Transcript> {
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
         if line.ends_with(b"\n") {
             transcript.apply(serde_json::from_slice(line)?);
+            transcript.take_changes();
         } else if let Some(damage) =
             serde_json::from_slice::<Change>(line).err().filter(|it| !it.is_eof())
         {
@@ -120,7 +121,6 @@ fn read(path: &Path) -> io::Result<Transcript> {
                 .set_len((bytes.len() - line.len()) as u64)?;
         }
     }
-    transcript.take_changes();
     Ok(transcript)
 }
 

@@ -39,6 +39,7 @@ struct Plugin {
 }
 
 fn main() -> ExitCode {
+    return_large_blocks();
     let command = Command::parse();
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
@@ -48,6 +49,16 @@ fn main() -> ExitCode {
     // A blocked read of stdin or of a file must not keep the process alive.
     runtime.shutdown_background();
     code
+}
+
+/// The SDK takes a megabyte for each connection. After the first such block is freed, glibc would cut
+/// them from the heap, where small allocations split the holes, and each reconnection can add one.
+fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: This only fixes a setting at its default, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
 }
 
 async fn execute(command: Command) -> Result<ExitCode, String> {

@@ -70,6 +70,32 @@ fn a_session_from_here_resumes_in_the_terminal_and_keeps_its_partial_answers() {
 }
 
 #[test]
+fn a_history_of_several_pages_resumes_whole_after_a_compaction() {
+    let mut nvim = Nvim::new();
+    nvim.setup("mode = 'read'");
+    nvim.write("a.txt", "");
+    for number in 0..3 {
+        // With so many, calls begin on one page and end on the next.
+        nvim.model.reply(vec![tool("glob", json!({"pattern": "*.txt"})); 20]);
+        nvim.model.reply([numbered(number * 200..(number + 1) * 200)]);
+        nvim.ask(&format!("question {number}"));
+        if number == 1 {
+            nvim.say("/compact");
+            nvim.see("Compacted: the model's context");
+        }
+    }
+    let (session, home) = (nvim.eval("status().session"), nvim.quit());
+    std::fs::remove_dir_all(home.path.join(".local/state/nvim/copilot-ask/journal")).unwrap();
+
+    let mut nvim = Nvim::start(home);
+    nvim.say(&format!("/resume {session}"));
+    nvim.see("line 599.");
+    let chat = nvim.chat();
+    assert_has!(&chat, "question 0", "line 0.", "question 1", "line 399.", "question 2");
+    assert_eq!([chat.matches("## You").count(), chat.matches("✓ Ran glob").count()], [3, 60]);
+}
+
+#[test]
 fn a_session_that_is_open_elsewhere_is_offered_as_a_fork() {
     let mut owner = Nvim::new();
     owner.ask("shared past");

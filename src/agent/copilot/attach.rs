@@ -9,9 +9,10 @@ use serde_json::json;
 use super::connect::{Connection, Link, current_model};
 use super::error::Error;
 use super::extensions::{Extensions, Tripwire};
+use super::history::{self, History};
 use super::process::Cli;
 use super::queries::{self, call};
-use super::{history, session};
+use super::session;
 use crate::agent::{Event, SessionSpec};
 
 pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> {
@@ -61,8 +62,9 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     let mut backlog = past.split_off(last_prompt.filter(|_| is_busy).unwrap_or(past.len()));
     backlog.extend(open_forms(&link).await);
 
-    let mut news =
-        vec![Event::Session(id.to_string()), Event::History(history::read(&past, &link.workspace))];
+    let mut history = History::default();
+    history.read(&past, &link.workspace);
+    let mut news = vec![Event::Session(id.to_string()), Event::History(history.past)];
     news.extend(queries::plan(&link).await);
     news.extend(current_model(&link).await);
     news.push(Event::Connected { instructions: Vec::new(), resumed: true, mode: spec.mode });

@@ -14,56 +14,69 @@ use crate::agent::{Outcome, Past, Stream};
 
 const KINDS: [&str; 4] =
     ["user.message", "assistant.message", "tool.execution_start", "tool.execution_complete"];
+/// A parsed event is many times the size of its text, and every chat reads its history at once when
+/// the CLI comes back.
+const PAGE_EVENTS: i64 = 50;
 
-/// In pages, and only what we read: the whole log is many times the size of the conversation.
+#[derive(Default)]
+pub struct History {
+    pub past: Vec<Past>,
+    /// Where in `past` each call is that has no end yet, by its id.
+    open_calls: HashMap<String, usize>,
+}
+
 pub async fn fetch(link: &Link) -> Result<Vec<Past>, Error> {
-    let (log, mut events, mut cursor) = (link.session.rpc().event_log(), Vec::new(), None);
+    let (log, mut history, mut cursor) = (link.session.rpc().event_log(), History::default(), None);
     loop {
         let request = EventLogReadRequest {
             cursor,
             types: Some(KINDS.into()),
             include_ephemeral: Some(false),
+            max: Some(PAGE_EVENTS),
             ..Default::default()
         };
         let page = link.cli.request("read the session's history", log.read(request)).await?;
-        events.extend(page.events);
+        history.read(&page.events, &link.workspace);
         if !page.has_more {
-            return Ok(read(&events, &link.workspace));
+            return Ok(history.past);
         }
         cursor = Some(page.cursor);
     }
 }
 
-pub fn read(events: &[SessionEvent], workspace: &Path) -> Vec<Past> {
-    let ends = events.iter().filter(|event| event.event_type == "tool.execution_complete");
-    let ends: HashMap<_, _> =
-        ends.map(|end| (end.data["toolCallId"].as_str(), &end.data)).collect();
-    let mut history = Vec::new();
-    // A subagent's work is not part of the conversation.
-    for event in events.iter().filter(|it| it.agent_id.is_none()) {
-        let SessionEvent { event_type, data, .. } = event;
-        history.extend(prompt(event).map(Past::Prompt));
-        let text = |field: &str| data[field].as_str().filter(|it| !it.is_empty()).map(String::from);
-        match event_type.as_str() {
-            "assistant.message" => {
-                history.extend(text("reasoningText").map(|it| Past::Said(Stream::Reasoning, it)));
-                history.extend(text("content").map(|it| Past::Said(Stream::Text, it)));
+impl History {
+    pub fn read(&mut self, events: &[SessionEvent], workspace: &Path) {
+        // A subagent's work is not part of the conversation.
+        for event in events.iter().filter(|it| it.agent_id.is_none()) {
+            let SessionEvent { event_type, data, .. } = event;
+            let text =
+                |field: &str| data[field].as_str().filter(|it| !it.is_empty()).map(String::from);
+            let call_id = text("toolCallId").unwrap_or_default();
+            self.past.extend(prompt(event).map(Past::Prompt));
+            match event_type.as_str() {
+                "assistant.message" => {
+                    self.past
+                        .extend(text("reasoningText").map(|it| Past::Said(Stream::Reasoning, it)));
+                    self.past.extend(text("content").map(|it| Past::Said(Stream::Text, it)));
+                }
+                "tool.execution_start" => {
+                    let tool = text("toolName").unwrap_or_default();
+                    let call = calls::describe(&tool, &data["arguments"], workspace);
+                    self.open_calls.insert(call_id, self.past.len());
+                    self.past
+                        .push(Past::Call(call, Outcome::Failed("it was interrupted".to_owned())));
+                }
+                "tool.execution_complete" => {
+                    if let Some(index) = self.open_calls.remove(&call_id)
+                        && let Past::Call(_, ended) = &mut self.past[index]
+                    {
+                        *ended = outcome(data, "before this chat was resumed").abridged();
+                    }
+                }
+                _ => {}
             }
-            "tool.execution_start" => {
-                let outcome = match ends.get(&data["toolCallId"].as_str()) {
-                    Some(end) => outcome(end, "before this chat was resumed"),
-                    None => Outcome::Failed("it was interrupted".to_owned()),
-                };
-                let tool = text("toolName").unwrap_or_default();
-                history.push(Past::Call(
-                    calls::describe(&tool, &data["arguments"], workspace),
-                    outcome,
-                ));
-            }
-            _ => {}
         }
     }
-    history
 }
 
 /// The CLI also writes messages in the user's name, and marks them with a source.
