@@ -18,6 +18,7 @@ pub mod policy;
 pub mod run;
 pub mod settings;
 mod state;
+mod subprocess;
 pub mod tools;
 
 /// Property tests take the same quick path every time.

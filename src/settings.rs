@@ -116,6 +116,10 @@ pub struct Provider {
     pub max_output_tokens: Option<i64>,
 }
 
+pub fn expand_environment(text: &str) -> Result<String, String> {
+    expand_variables(text, |name| std::env::var(name).ok())
+}
+
 /// Replaces each `${NAME}`. Fails with a reason that holds no value.
 pub fn expand_variables(
     text: &str,

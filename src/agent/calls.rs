@@ -70,7 +70,21 @@ pub enum Outcome {
     Failed(String),
 }
 
+impl std::fmt::Display for Call {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}: {}", self.tool, self.target)
+    }
+}
+
 impl Outcome {
+    /// The output, reason or cause, once the call has ended.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Outcome::Running => None,
+            Outcome::Denied(text) | Outcome::Ran(text) | Outcome::Failed(text) => Some(text),
+        }
+    }
+
     /// With only as much output as a transcript keeps.
     pub fn abridged(mut self) -> Self {
         const KEPT_BYTES: usize = 4000;

@@ -176,10 +176,3 @@ async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
     }
     String::from_utf8_lossy(&bytes).trim().to_owned()
 }
-
-pub fn shell(line: &str) -> Command {
-    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut command = Command::new(program);
-    command.args([flag, line]);
-    command
-}

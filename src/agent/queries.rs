@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The refusal of whatever can't be done during a turn.
+pub const WAIT_FOR_ANSWER: &str = "Wait for the answer, or /stop it, first.";
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Query {
@@ -83,7 +86,7 @@ pub struct Usage {
     pub quotas: Vec<Quota>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ModelUsage {
     pub model: String,
     pub requests: Option<u64>,

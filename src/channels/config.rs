@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::http::is_loopback;
-use crate::settings::{Seconds, expand_variables};
+use crate::settings::{Seconds, expand_environment, expand_variables};
 
 const MAX_CHANNELS: usize = 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -75,16 +75,14 @@ impl Config {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             let invalid = || format!("its header {name} is not valid in HTTP");
-            let value = expand_variables(value, |name| std::env::var(name).ok())?;
+            let value = expand_environment(value)?;
             let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
         }
         Ok(Channel {
             name: self.name.clone(),
-            endpoint: safe_url(&expand_variables(&self.endpoint.0, |name| {
-                std::env::var(name).ok()
-            })?)?,
+            endpoint: safe_url(&expand_environment(&self.endpoint.0)?)?,
             headers,
             timeout: self.timeout_sec.as_ref().map_or(DEFAULT_TIMEOUT, |it| it.0),
             approvals: self.approvals,

@@ -18,7 +18,7 @@ pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
             format!("<details><summary>Thinking</summary>\n\n{}\n\n</details>", closed(text))
         }
         Part::Call { call, outcome, .. } => {
-            format!("> {} {}", outcome.label(), code(&format!("{}: {}", call.tool, call.target)))
+            format!("> {} {}", outcome.label(), code(&call.to_string()))
         }
         Part::Notice { text, .. } | Part::Note(text) => format!("> {}", text.replace('\n', "\n> ")),
     });

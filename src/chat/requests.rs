@@ -1,23 +1,9 @@
 //! Requests that wait for a person. The first answer wins, and no answer means no.
 
-use super::{Activity, Chat, Level, Part, Ticket};
-use crate::agent::{
-    Answer, BY_USER, Call, Outcome, Pending, Request, RequestKind, Tenure, visible,
-};
+use super::{Activity, Chat, Level};
+use crate::agent::{Answer, BY_USER, Outcome, Pending, Request, RequestKind, Tenure, visible};
 use crate::consent::TURN_ENDED;
-use crate::context::Prompt;
-use crate::policy::{BY_RULE, Mode};
-use crate::tools::READING;
-
-/// A list of denied calls shows this much of each.
-pub const SUMMARY_CHARS: usize = 200;
-
-/// "Allow and retry": one call is allowed once, in a mode that is lent for one turn.
-pub struct Loan {
-    ticket: Ticket,
-    call: Option<Call>,
-    mode_before: Mode,
-}
+use crate::policy::Mode;
 
 impl Chat {
     pub fn pending(&self) -> impl Iterator<Item = &Request> {
@@ -40,15 +26,12 @@ impl Chat {
             Tenure::AgentMode => self.mode != Mode::Agent,
             Tenure::Connection => false,
         };
-        let is_same = |lent: &mut Call| {
-            call.as_ref()
-                .is_some_and(|(_, it)| (&it.tool, &it.target) == (&lent.tool, &lent.target))
-        };
+
         if is_late {
             self.settle(pending, Err(TURN_ENDED.to_owned()));
         } else if *kind == RequestKind::Approval
             && (self.always.contains(scope)
-                || self.loan.as_mut().and_then(|loan| loan.call.take_if(is_same)).is_some())
+                || call.as_ref().is_some_and(|(_, call)| self.spend_loan(call)))
         {
             self.settle(pending, Ok("once".to_owned()));
         } else {
@@ -123,50 +106,6 @@ impl Chat {
         }
         self.refuse_pending("it has an answer", |it| it.scope == scope);
         self.settled_scope = Some(scope);
-    }
-
-    /// Asks the model to make the denied call at `index` again, and lets that one through.
-    pub fn allow_and_retry(&mut self, ticket: Ticket, index: usize) {
-        let (call, reason) = match self.transcript.parts().get(index) {
-            _ if self.mode == Mode::Attached => {
-                return self.refuse(ticket, self.mode.lock().unwrap_or_default().to_owned());
-            }
-            _ if self.is_working() => {
-                return self.refuse(ticket, "Wait for the answer, or /stop it, first.".to_owned());
-            }
-            Some(Part::Call { outcome: Outcome::Denied(reason), .. })
-                if reason.starts_with(BY_RULE) =>
-            {
-                return self
-                    .refuse(ticket, format!("That is denied {reason}. Change `rules.deny`."));
-            }
-            Some(Part::Call { call, outcome: Outcome::Denied(reason), .. }) => {
-                (call.clone(), reason)
-            }
-            _ => return self.refuse(ticket, "That call was not denied.".to_owned()),
-        };
-        let only_reads =
-            Mode::Passive.limit() == Some(reason) && READING.contains(&call.tool.as_str());
-        let mode = if only_reads && self.mode != Mode::Agent { Mode::Read } else { Mode::Agent };
-        let mode = if self.mode.lock().is_some() { self.mode } else { mode };
-        let text = format!("Try this call again, I allow it now. {}: {}", call.tool, call.target);
-        // What the list didn't show in full is asked about in full.
-        let call = Some(call).filter(|call| call.target.chars().count() <= SUMMARY_CHARS);
-        let loan = Loan { ticket, call, mode_before: self.mode };
-        self.switch_mode(mode, " for one turn");
-        self.enqueue(ticket, &text);
-        self.loan = Some(loan);
-        self.prepared(ticket, Ok(Prompt { text, ..Prompt::default() }));
-    }
-
-    /// Goes back to the user's own mode once the retry is over, or can no longer happen.
-    pub(super) fn end_loan(&mut self) {
-        let is_over = |loan: &mut Loan| {
-            !self.transcript.in_turn() && self.queue.iter().all(|it| it.ticket != loan.ticket)
-        };
-        if let Some(loan) = self.loan.take_if(is_over) {
-            self.switch_mode(loan.mode_before, " again");
-        }
     }
 
     pub(super) fn refuse_pending(&mut self, reason: &str, which: impl Fn(&Request) -> bool) {

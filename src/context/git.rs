@@ -1,14 +1,14 @@
 //! The workspace's diff, without its secret files.
 
 use std::path::Path;
-use std::process::Stdio;
 
-use tokio::io::AsyncReadExt;
 use tokio::process::Command;
+use tokio::time::timeout;
 
 use super::paths::is_secret;
 use crate::policy::holds_private_key;
 use crate::settings::Settings;
+use crate::subprocess;
 
 pub struct Diff {
     pub text: String,
@@ -51,43 +51,26 @@ async fn run(workspace: &Path, arguments: &[&str], settings: &Settings) -> Resul
     if !workspace.join(".git").exists() {
         return Err("the workspace is not a git repository.".to_owned());
     }
-    let output = async {
-        let mut git = Command::new("git")
-            .args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "diff"])
-            .args(["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"])
-            .args(["--find-copies", "--src-prefix=a/", "--dst-prefix=b/"])
-            .args(arguments)
-            .current_dir(workspace)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let (mut bytes, mut complaint) = (Vec::new(), Vec::new());
-        let mut stdout =
-            git.stdout.take().expect("stdout is piped").take(settings.max_bytes as u64 + 1);
-        let mut stderr = git.stderr.take().expect("stderr is piped");
-        // Dropping stdout at the limit ends git, and with it stderr.
-        let limited = async {
-            let result = stdout.read_to_end(&mut bytes).await;
-            drop(stdout);
-            result
-        };
-        tokio::try_join!(limited, stderr.read_to_end(&mut complaint))?;
-        std::io::Result::Ok((git.wait().await?, bytes, complaint))
-    };
-    match tokio::time::timeout(settings.timeouts.request, output).await {
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "diff"])
+        .args(["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"])
+        .args(["--find-copies", "--src-prefix=a/", "--dst-prefix=b/"])
+        .args(arguments)
+        .current_dir(workspace);
+    let output =
+        timeout(settings.timeouts.request, subprocess::output(&mut git, settings.max_bytes));
+    match output.await {
         Err(_) => Err("git took too long.".to_owned()),
         Ok(Err(error)) => Err(format!("git can't run: {error}.")),
-        Ok(Ok((_, bytes, _))) if bytes.len() > settings.max_bytes => Err(format!(
+        Ok(Ok(None)) => Err(format!(
             "the diff is over the limit of {} bytes. Stage less, or raise `max_bytes`.",
             settings.max_bytes
         )),
-        Ok(Ok((status, bytes, _))) if status.success() => {
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(Ok(Some(it))) if it.status.success() => {
+            Ok(String::from_utf8_lossy(&it.stdout).into_owned())
         }
-        Ok(Ok((.., complaint))) => {
-            let complaint = String::from_utf8_lossy(&complaint);
+        Ok(Ok(Some(it))) => {
+            let complaint = String::from_utf8_lossy(&it.stderr);
             Err(format!("git failed: {}", complaint.lines().next().unwrap_or_default()))
         }
     }

@@ -4,18 +4,19 @@ mod attachment;
 mod gather;
 mod git;
 pub mod instructions;
+mod needs;
 mod paths;
 mod prompts;
 mod references;
 
 use std::path::PathBuf;
 
-use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{FileEdit, Image, Message};
+use crate::agent::{Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
 pub use gather::gather;
+pub use needs::{Lookup, Need, Proposal, Sources};
 pub use paths::{display_path, is_secret, read_repository_file, read_text_file, resolve};
 pub use prompts::without_front_matter;
 
@@ -67,21 +68,6 @@ pub struct Selection {
     pub anchor: Option<serde_json::Value>,
 }
 
-/// A change that needs a review.
-#[derive(Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Proposal {
-    Edits {
-        edits: Vec<FileEdit>,
-    },
-    Rewrite {
-        selection: Selection,
-        code: String,
-    },
-    /// Reverts what was accepted in the last turn that changed anything.
-    Undo,
-}
-
 impl Prompt {
     pub fn selections(&self) -> Vec<Selection> {
         let selected = self.attachments.iter().filter(|it| match it.kind {
@@ -126,70 +112,4 @@ impl Prompt {
             images: images.collect(),
         }
     }
-}
-
-/// Text that only the front end has, or can decode as the user would see it.
-#[derive(Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Need {
-    Buffer,
-    Buffers,
-    /// A loaded buffer if there is one, else the file.
-    File {
-        path: PathBuf,
-        lines: Option<(usize, usize)>,
-        /// The front end should keep track of these lines.
-        anchored: bool,
-    },
-    /// The same, past the limit for attachments.
-    Whole {
-        path: PathBuf,
-    },
-    Selection,
-    /// Of the selections, or else of the current buffer. One excerpt for each file.
-    Diagnostics,
-    /// One excerpt for each file.
-    Quickfix,
-    Terminal,
-    /// Every file with unsaved changes.
-    Unsaved,
-    /// One excerpt for each file that has results.
-    Lookup {
-        lookup: Lookup,
-        path: Option<PathBuf>,
-        line: Option<u32>,
-        symbol: Option<String>,
-    },
-    /// Works a change out and keeps it under this id. One diff for each file.
-    Propose {
-        id: String,
-        proposal: Proposal,
-    },
-    /// Applies what the user kept of that change, or drops it. One report for each file.
-    Conclude {
-        id: String,
-        accepted: bool,
-        /// Applies nothing if the agent's own write would give the same result.
-        unless_whole: bool,
-    },
-    /// Runs a tool of the user's. The arguments are JSON.
-    Tool {
-        name: String,
-        arguments: String,
-    },
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Lookup {
-    Diagnostics,
-    Definition,
-    References,
-    Symbols,
-}
-
-#[async_trait]
-pub trait Sources: Sync {
-    async fn read(&self, need: Need) -> Result<Vec<Excerpt>, String>;
-    async fn model_takes_images(&self) -> bool;
 }

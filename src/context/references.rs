@@ -131,7 +131,6 @@ fn parts(text: &str) -> Vec<FilePart> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -166,9 +165,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_text_is_read_and_none_inside_a_fence(

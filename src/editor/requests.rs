@@ -8,7 +8,7 @@ use super::messages::{ChatId, Request, Update};
 use super::needs::EditorSources;
 use super::pane::Pane;
 use super::{Backend, Input};
-use crate::agent::{self, Query, Reply, RequestKind};
+use crate::agent::{self, Query, Reply, RequestKind, WAIT_FOR_ANSWER};
 use crate::chat::{Connection, Level, Ticket};
 use crate::context::{Proposal, gather};
 use crate::conversation::{Conversation, Setup};
@@ -112,8 +112,7 @@ impl Backend {
         if let Connection::Error(reason) = pane.chat().connection() {
             return pane.reply::<()>(ticket, Err(format!("No active session. {reason}")));
         } else if matches!(query, Query::Compact | Query::Login) && pane.chat().is_working() {
-            return pane
-                .reply::<()>(ticket, Err("Wait for the answer, or /stop it, first.".to_owned()));
+            return pane.reply::<()>(ticket, Err(WAIT_FOR_ANSWER.to_owned()));
         }
         let (reply, state) =
             (agent::ask(pane.conversation.agent.as_ref(), query.clone()), self.state.clone());

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::report::{Recorder, Report};
+use super::recorder::Recorder;
+use super::report::Report;
 use crate::agent::{Agents, Event, Query, RequestKind};
 use crate::chat::{Change, Level, News, Part};
 use crate::conversation::{Input, Setup};

@@ -2,6 +2,7 @@
 
 pub mod job;
 pub mod printer;
+mod recorder;
 pub mod report;
 
 use std::fs::File;

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::visible;
+use crate::agent::{Call, Outcome, visible};
 use crate::chat::{Change, Level, Part};
 
 pub struct Printer {
@@ -35,22 +35,10 @@ impl Printer {
                     }
                 }
             }
-            Change::Push(Part::Call { call, outcome, .. })
-                if *outcome != crate::agent::Outcome::Running =>
-            {
-                self.aside(&format!(
-                    "{} {}",
-                    outcome.label(),
-                    visible(&format!("{}: {}", call.tool, call.target))
-                ));
-            }
+            Change::Push(Part::Call { call, outcome, .. }) => self.report_call(call, outcome),
             Change::Settle(index, outcome) => {
                 if let Part::Call { call, .. } = &parts[*index] {
-                    self.aside(&format!(
-                        "{} {}",
-                        outcome.label(),
-                        visible(&format!("{}: {}", call.tool, call.target))
-                    ));
+                    self.report_call(call, outcome);
                 }
             }
             Change::Push(Part::Prompt(prompt)) => {
@@ -68,6 +56,12 @@ impl Printer {
     pub fn end_line(&mut self) {
         if !self.printed.is_empty() && !self.printed.ends_with('\n') {
             self.print("\n");
+        }
+    }
+
+    fn report_call(&mut self, call: &Call, outcome: &Outcome) {
+        if *outcome != Outcome::Running {
+            self.aside(&format!("{} {}", outcome.label(), visible(&call.to_string())));
         }
     }
 

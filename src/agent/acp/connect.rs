@@ -19,7 +19,7 @@ use super::link::{Incoming, Link};
 use super::{Definition, Error, gemini, socket, wire};
 use crate::agent::processes::Processes;
 use crate::agent::{Answer, Request, SessionSpec, Tenure};
-use crate::settings::expand_variables;
+use crate::settings::expand_environment;
 
 /// After a login code, an agent that is silent for this long has lost our request, or its stdin.
 const AFTER_CODE: Duration = Duration::from_secs(3);
@@ -57,10 +57,7 @@ impl Connection {
             None => wire::spawn(processes, &definition.cmd, &spec.workspace)
                 .map_err(|problem| Error::Fatal(problem + ". Install it, or correct its `cmd`"))?,
             Some(url) => {
-                let token = definition
-                    .token
-                    .as_ref()
-                    .map(|it| expand_variables(it, |name| std::env::var(name).ok()));
+                let token = definition.token.as_deref().map(expand_environment);
                 let (token, key) = (
                     token.transpose().map_err(Error::Fatal)?,
                     crate::state::client_key(&spec.state),

@@ -7,7 +7,8 @@ use super::connect::Connection;
 use super::session::Relay;
 use super::stored;
 use crate::agent::{
-    Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Spent, Usage, find_session,
+    Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Spent, Usage, WAIT_FOR_ANSWER,
+    add_figure, find_session,
 };
 
 impl Relay {
@@ -33,7 +34,7 @@ impl Relay {
             }
             Query::Models => Reply::Models(models(&connection.session)),
             Query::SetModel(_) | Query::Login if is_busy => {
-                return Err("Wait for the answer, or /stop it, first.".to_owned());
+                return Err(WAIT_FOR_ANSWER.to_owned());
             }
             Query::SetModel(ModelChoice { effort: Some(_), .. }) => {
                 return lacks("set a reasoning effort");
@@ -104,21 +105,12 @@ impl Relay {
             input_tokens,
             output_tokens,
         }));
-        let before = self
-            .usage
-            .iter()
-            .position(|it| it.model == model)
-            .map(|index| self.usage.remove(index));
-        let (input, output) = before.map_or((None, None), |it| (it.input_tokens, it.output_tokens));
-        let add = |sum: Option<u64>, key: &str| {
-            usage[key].as_u64().map(|it| it.saturating_add(sum.unwrap_or(0))).or(sum)
-        };
-        self.usage.push(ModelUsage {
-            model,
-            requests: None,
-            input_tokens: add(input, "inputTokens"),
-            output_tokens: add(output, "outputTokens"),
-        });
+        let before = self.usage.iter().position(|it| it.model == model);
+        let mut sum = before
+            .map_or(ModelUsage { model, ..ModelUsage::default() }, |it| self.usage.remove(it));
+        add_figure(&mut sum.input_tokens, input_tokens);
+        add_figure(&mut sum.output_tokens, output_tokens);
+        self.usage.push(sum);
     }
 }
 

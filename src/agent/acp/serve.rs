@@ -49,7 +49,7 @@ enum Ticket {
 impl Desk {
     pub async fn permit(&self, id: String, call: Value) -> bool {
         let attempt = self.attempt(id.clone(), self.paths.describe(&call, self.is_bound));
-        let name = format!("{}: {}", attempt.call.tool, attempt.call.target);
+        let name = attempt.call.to_string();
         let (outcome, is_allowed) = match self.decide(attempt, &call).await {
             Ok(decided) => decided,
             Err(Refusal::Denied(reason)) => (Outcome::Denied(reason), false),

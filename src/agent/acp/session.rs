@@ -19,7 +19,7 @@ use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, SOCKET_RESTARTS, STOP_L
 use crate::agent::{
     Command, Emit, Event, Message, ModelUsage, Past, Query, Reply, SessionSpec, Stream,
 };
-use crate::context::instructions::{self, Instructions};
+use crate::context::instructions::Instructions;
 use crate::policy::Mode;
 
 pub async fn supervise(
@@ -159,11 +159,7 @@ impl Relay {
         if self.spec.custom_agent.is_some() {
             return Err(Error::Fatal("it has no custom agents".to_owned()));
         }
-        let SessionSpec { workspace, directory, settings, .. } = self.spec.clone();
-        let load = tokio::task::spawn_blocking(move || {
-            instructions::load(&workspace, &directory, &settings)
-        });
-        self.instructions = load.await.unwrap_or_default();
+        self.instructions = self.spec.instructions().await;
         self.instructions.warnings.drain(..).for_each(|text| (self.emit)(Event::Warning(text)));
         Ok(resumed)
     }

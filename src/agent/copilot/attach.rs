@@ -6,13 +6,13 @@ use std::sync::Arc;
 use copilot_sdk::{ResumeSessionConfig, SessionEvent};
 use serde_json::json;
 
-use super::connect::{Connection, Link, current_model};
 use super::error::Error;
-use super::extensions::{Extensions, Tripwire};
+use super::extensions::Extensions;
 use super::history::{self, History};
+use super::link::{Connection, EVENT_BUFFER, Link};
 use super::process::Cli;
-use super::queries::{self, call};
-use super::session;
+use super::queries;
+use super::tripwire::Tripwire;
 use crate::agent::{Event, SessionSpec};
 
 pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> {
@@ -38,7 +38,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     };
     let mut config = ResumeSessionConfig::new(id.clone());
     config.suppress_resume_event = Some(true);
-    config.event_buffer_capacity = Some(super::connect::EVENT_BUFFER);
+    config.event_buffer_capacity = Some(EVENT_BUFFER);
     let session =
         cli.request("share its session", Box::pin(cli.client.resume_session(config))).await?;
     let events = session.subscribe();
@@ -58,7 +58,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     let mut past =
         link.cli.request("read the session's history", link.session.get_events()).await?;
     let last_prompt = past.iter().rposition(|it| history::prompt(it).is_some());
-    let is_busy = session::is_processing(&link).await == Some(true);
+    let is_busy = link.is_processing().await == Some(true);
     let mut backlog = past.split_off(last_prompt.filter(|_| is_busy).unwrap_or(past.len()));
     backlog.extend(open_forms(&link).await);
 
@@ -66,7 +66,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     history.read(&past, &link.workspace);
     let mut news = vec![Event::Session(id.to_string()), Event::History(history.past)];
     news.extend(queries::plan(&link).await);
-    news.extend(current_model(&link).await);
+    news.extend(link.current_model().await);
     news.push(Event::Connected { instructions: Vec::new(), resumed: true, mode: spec.mode });
     Ok(Connection {
         link: Arc::new(link),
@@ -81,9 +81,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
 /// They are not part of the stored history.
 async fn open_forms(link: &Link) -> Vec<SessionEvent> {
     let params = json!({"types": ["elicitation.requested", "elicitation.completed"], "max": 1000});
-    let mut log = call(link, "list open questions", "session.eventLog.read", params)
-        .await
-        .unwrap_or_default();
+    let mut log =
+        link.call("list open questions", "session.eventLog.read", params).await.unwrap_or_default();
     let mut events: Vec<SessionEvent> =
         serde_json::from_value(log["events"].take()).unwrap_or_default();
     let is_end = |event: &SessionEvent| event.event_type == "elicitation.completed";

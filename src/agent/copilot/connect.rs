@@ -1,67 +1,30 @@
 //! Creating or resuming a session. Both go through `connect`, so neither can miss the mode.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilot_sdk::handler::{ApproveAllHandler, PermissionHandler};
 use copilot_sdk::rpc::{InstructionsDiscoverRequest, McpDiscoverRequest};
-use copilot_sdk::session::Session;
-use copilot_sdk::subscription::RecvError;
 use copilot_sdk::{
-    EventSubscription, LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionEvent,
-    SessionId, SystemMessageConfig,
+    LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionId, SystemMessageConfig,
 };
 
 use serde_json::json;
 
 use super::error::Error;
-use super::extensions::{Extensions, Fingerprint, Tripwire};
+use super::extensions::Extensions;
 use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard};
+use super::link::{Connection, EVENT_BUFFER, Link};
 use super::process::Cli;
 use super::provider::Route;
-use super::queries::{self, call};
+use super::queries;
 use super::tools::{self, Outcomes};
+use super::tripwire::Tripwire;
 use super::{elicitation, history};
-use crate::agent::{Agents, CustomAgent, Event, ModelChoice, SessionSpec};
-use crate::context::instructions::{self, Instructions};
+use crate::agent::{Agents, CustomAgent, Event, SessionSpec};
+use crate::context::instructions::Instructions;
 use crate::policy::Mode;
 use crate::settings::Provider;
-
-pub const EVENT_BUFFER: usize = 4096;
-
-pub struct Connection {
-    pub link: Arc<Link>,
-    pub events: EventSubscription,
-    /// Events that came before the subscription, and are still to be acted on.
-    pub backlog: VecDeque<SessionEvent>,
-    /// The names of the tools that we run.
-    pub ours: Vec<String>,
-    /// Of the repository's files that would run something, as they were on connecting.
-    pub fingerprint: Fingerprint,
-    /// What the chat should learn now. The last is `Connected`.
-    pub news: Vec<Event>,
-}
-
-impl Connection {
-    pub async fn next_event(&mut self) -> Result<SessionEvent, RecvError> {
-        match self.backlog.pop_front() {
-            Some(event) => Ok(event),
-            None => self.events.recv().await,
-        }
-    }
-}
-
-/// What it takes to call the session.
-pub struct Link {
-    pub cli: Arc<Cli>,
-    pub session: Session,
-    pub workspace: PathBuf,
-    pub provider: Option<Provider>,
-    pub custom_agents: Vec<CustomAgent>,
-    pub has_custom_agent: Arc<std::sync::atomic::AtomicBool>,
-    pub tripwire: Arc<Tripwire>,
-}
 
 pub async fn connect(
     Agents { copilot, processes }: &Agents,
@@ -203,7 +166,7 @@ pub async fn connect(
     if resumed && spec.mode == Mode::Agent {
         news.extend(queries::plan(&link).await);
     }
-    news.extend(current_model(&link).await);
+    news.extend(link.current_model().await);
     news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
     Ok(Connection {
@@ -216,19 +179,13 @@ pub async fn connect(
     })
 }
 
-pub async fn current_model(link: &Link) -> Option<Event> {
-    let current =
-        link.cli.request("name the model", link.session.rpc().model().get_current()).await.ok()?;
-    Some(Event::Model(ModelChoice { id: current.model_id?, effort: current.reasoning_effort }))
-}
-
 /// Leaves the autopilot, plan mode or custom agent that a terminal may have left on, and reads
 /// what the session holds. The guards hold even if a CLI lacks one of these calls.
 async fn take_over(link: &Link) -> Vec<Event> {
     let (_, _, name, past) = tokio::join!(
-        call(link, "leave autopilot", "session.mode.set", json!({"mode": "interactive"})),
-        call(link, "leave a custom agent", "session.agent.deselect", json!({})),
-        call(link, "name the session", "session.name.get", json!({})),
+        link.call("leave autopilot", "session.mode.set", json!({"mode": "interactive"})),
+        link.call("leave a custom agent", "session.agent.deselect", json!({})),
+        link.call("name the session", "session.name.get", json!({})),
         history::fetch(link),
     );
     let title = name.ok().and_then(|name| Some(Event::Title(name["name"].as_str()?.to_owned())));
@@ -256,13 +213,13 @@ async fn disabled_servers(cli: &Cli, spec: &SessionSpec) -> Result<Vec<String>, 
 
 /// The user's own instructions as the CLI reads them, then the repository's as we do.
 async fn instructions(cli: &Cli, spec: &SessionSpec) -> Instructions {
-    let SessionSpec { workspace, directory, settings, .. } = spec.clone();
-    let load =
-        tokio::task::spawn_blocking(move || instructions::load(&workspace, &directory, &settings));
     let request =
         InstructionsDiscoverRequest { project_paths: Some(Vec::new()), ..Default::default() };
     let discover = cli.client.rpc().instructions();
-    let own = cli.request("read your instructions", discover.discover(request)).await;
+    let (own, repository) = tokio::join!(
+        cli.request("read your instructions", discover.discover(request)),
+        spec.instructions()
+    );
 
     let mut all = Instructions::default();
     match own {
@@ -271,7 +228,7 @@ async fn instructions(cli: &Cli, spec: &SessionSpec) -> Instructions {
             .for_each(|source| all.add(&source.source_path, &source.content)),
         Err(error) => all.warnings.push(error.to_string()),
     }
-    let repository = load.await.unwrap_or_default();
+
     all.text += &repository.text;
     all.names.extend(repository.names);
     all.warnings.extend(repository.warnings);

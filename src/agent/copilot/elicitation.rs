@@ -9,8 +9,7 @@ use copilot_sdk::{ElicitationRequest, ElicitationResult, RequestId, SessionEvent
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::connect::Link;
-use super::queries::call;
+use super::link::Link;
 use crate::agent::{BY_USER, Emit, Event, Form};
 use crate::consent::Consent;
 
@@ -56,13 +55,9 @@ impl Shared {
                 self.tasks.spawn(async move {
                     let Some(result) = fill(id.clone(), &request, &consent).await else { return };
                     let params = json!({"requestId": id, "result": result});
-                    let reply = call(
-                        &link,
-                        "take the answer",
-                        "session.ui.handlePendingElicitation",
-                        params,
-                    )
-                    .await;
+                    let reply = link
+                        .call("take the answer", "session.ui.handlePendingElicitation", params)
+                        .await;
                     if !reply.is_ok_and(|it| it["success"] == true) {
                         emit(Event::Trouble(
                             "The terminal did not take that answer. It may have had one already."

@@ -5,7 +5,6 @@
 use std::fs;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Weak};
 
 use copilot_sdk::{CustomAgentConfig, IndexMap, McpServerConfig};
 use serde_json::{Value, json};
@@ -33,7 +32,7 @@ pub type Fingerprint = (String, bool);
 #[derive(Default)]
 pub struct Extensions {
     /// Without the custom agents.
-    files_fingerprint: Option<Fingerprint>,
+    pub files_fingerprint: Option<Fingerprint>,
     claim: Claim,
     /// Why the claim can't be shown whole, and so can't be trusted.
     flaw: Option<String>,
@@ -76,7 +75,7 @@ impl Extensions {
         found
     }
 
-    fn of_files(spec: &SessionSpec) -> Self {
+    pub fn of_files(spec: &SessionSpec) -> Self {
         let mut found = Extensions::default();
         if spec.mode == Mode::Agent {
             found.add_files(&spec.workspace);
@@ -232,35 +231,5 @@ fn describe(label: &str, value: &Value) -> Vec<String> {
             ))]
         }
         other => vec![format!("{label}: {other}")],
-    }
-}
-
-/// Turns a session's hooks off once their files have changed. The CLI runs a hook's script as it is
-/// at that moment, and trust can be asked for again only between turns.
-pub struct Tripwire {
-    /// The CLI holds its sessions' handlers, and must still end with its last session.
-    cli: Weak<Cli>,
-    spec: SessionSpec,
-    /// None if no hook runs.
-    trusted: Option<Fingerprint>,
-}
-
-impl Tripwire {
-    pub fn new(cli: &Arc<Cli>, spec: &SessionSpec, extensions: &Extensions) -> Arc<Self> {
-        let trusted = extensions.files_fingerprint.clone().filter(|_| extensions.runs_hooks);
-        Arc::new(Tripwire { cli: Arc::downgrade(cli), spec: spec.clone(), trusted })
-    }
-
-    pub async fn check(&self) {
-        let Tripwire { cli, spec, trusted: Some(trusted) } = self else { return };
-        if let Some(cli) = cli.upgrade()
-            && Extensions::of_files(spec).fingerprint(spec) != *trusted
-        {
-            let params = json!({"sessionId": spec.id, "enableFileHooks": false});
-            let update = cli.client.call("session.options.update", Some(params));
-            if cli.request("turn hooks off", update).await.is_err() {
-                cli.end().await;
-            }
-        }
     }
 }

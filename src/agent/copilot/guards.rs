@@ -15,8 +15,8 @@ use copilot_sdk::session_events::PermissionRule;
 use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
 
 use super::calls;
-use super::extensions::Tripwire;
 use super::tools::{Outcomes, refusal};
+use super::tripwire::Tripwire;
 use crate::agent::Outcome;
 use crate::policy::Mode;
 use crate::tools::Toolbox;

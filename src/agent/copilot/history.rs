@@ -7,9 +7,9 @@ use copilot_sdk::SessionEvent;
 use copilot_sdk::rpc::EventLogReadRequest;
 
 use super::calls;
-use super::connect::Link;
 use super::error::Error;
 use super::events::outcome;
+use super::link::Link;
 use crate::agent::{Outcome, Past, Stream};
 
 const KINDS: [&str; 4] =

@@ -9,12 +9,14 @@ mod events;
 mod extensions;
 mod guards;
 mod history;
+mod link;
 mod models;
 mod process;
 mod provider;
 mod queries;
 mod session;
 mod tools;
+mod tripwire;
 
 use std::sync::Arc;
 

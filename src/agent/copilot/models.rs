@@ -1,27 +1,25 @@
 //! The models on offer: the account's, or the provider's, which the CLI doesn't list.
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
-use super::connect::Link;
 use super::error::Error;
-use super::queries::call;
-use crate::agent::processes::shell;
+use super::link::Link;
 use crate::agent::{ModelChoice, ModelInfo};
 use crate::http::{self, cause};
 use crate::settings::Provider;
+use crate::subprocess::{output, shell};
 
 /// A provider doesn't say which it takes.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 const ALL_EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const LOCAL_LIMIT: std::time::Duration = std::time::Duration::from_secs(2);
 const MAX_LIST_BYTES: usize = 8 << 20;
+const MAX_KEY_BYTES: usize = 64 << 10;
 
 pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
     let text = |value: &Value| value.as_str().map(String::from);
     let Some(provider) = &link.provider else {
-        let list = call(link, "list models", "models.list", json!({})).await?;
+        let list = link.call("list models", "models.list", json!({})).await?;
         let enabled = |model: &&Value| model["policy"]["state"] != "disabled";
         let describe = |model: &Value| {
             let efforts = model["supportedReasoningEfforts"].as_array().into_iter().flatten();
@@ -93,7 +91,8 @@ pub async fn takes_images(link: &Link) -> bool {
     if link.provider.is_some() {
         return true;
     }
-    let current = call(link, "name the model", "session.model.getCurrent", json!({}))
+    let current = link
+        .call("name the model", "session.model.getCurrent", json!({}))
         .await
         .unwrap_or_default();
     let models = list(link).await.unwrap_or_default();
@@ -127,10 +126,11 @@ async fn fetch(provider: &Provider) -> Result<Value, String> {
 
 async fn key(provider: &Provider) -> Result<Option<String>, String> {
     let Some(command) = &provider.api_key_command else { return Ok(provider.api_key.clone()) };
-    match shell(command).stdin(Stdio::null()).kill_on_drop(true).output().await {
-        Ok(output) if output.status.success() => {
-            Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()))
+    match output(&mut shell(command), MAX_KEY_BYTES).await {
+        Ok(Some(it)) if it.status.success() => {
+            Ok(Some(String::from_utf8_lossy(&it.stdout).trim().to_owned()))
         }
+        Ok(None) => Err(format!("its key command printed over {} KiB", MAX_KEY_BYTES >> 10)),
         _ => Err("its key command failed".to_owned()),
     }
 }

@@ -4,8 +4,8 @@
 use copilot_sdk::{SessionId, SessionListFilter};
 use serde_json::{Value, json};
 
-use super::connect::Link;
 use super::error::Error;
+use super::link::Link;
 use super::models;
 use crate::agent::{
     Event, Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Step, StepState, Usage,
@@ -40,14 +40,14 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
         Query::Sessions => return Ok(Reply::Sessions(sessions(link).await?)),
         Query::FindSession { id } => return find_session(link, id).await,
         Query::Rename { name } => {
-            call(link, "rename a session", "session.name.set", json!({"name": name})).await?;
+            link.call("rename a session", "session.name.set", json!({"name": name})).await?;
         }
         Query::Delete { id } => {
             cli.request("delete a session", cli.client.delete_session(&SessionId::new(id))).await?;
         }
         Query::Fork { id } => {
             let fork =
-                call(link, "fork a session", "sessions.fork", json!({"sessionId": id})).await?;
+                link.call("fork a session", "sessions.fork", json!({"sessionId": id})).await?;
             let id = fork["sessionId"]
                 .as_str()
                 .ok_or(Error::Refused("The CLI named no fork.".into()))?;
@@ -71,7 +71,7 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
             models::check(link, &choice).await?;
             // The SDK's own call leaves out a null effort, and then the old one stays.
             let params = json!({"modelId": choice.id, "reasoningEffort": choice.effort});
-            call(link, "switch models", "session.model.switchTo", params).await?;
+            link.call("switch models", "session.model.switchTo", params).await?;
         }
         Query::CustomAgents => return Ok(Reply::CustomAgents(link.custom_agents.clone())),
         Query::SetCustomAgent { name } => set_custom_agent(link, name.as_deref()).await?,
@@ -79,19 +79,6 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
         Query::TakesImages => return Ok(Reply::Done(models::takes_images(link).await)),
     }
     Ok(Reply::Done(true))
-}
-
-/// A `session.` method is about this session.
-pub async fn call(
-    link: &Link,
-    action: &'static str,
-    method: &str,
-    mut params: Value,
-) -> Result<Value, Error> {
-    if method.starts_with("session.") {
-        params["sessionId"] = link.session.id().to_string().into();
-    }
-    link.cli.request(action, link.cli.client.call(method, Some(params))).await
 }
 
 pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Error> {
@@ -106,13 +93,13 @@ pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Err
             )));
         }
     };
-    call(link, "switch custom agents", method, params).await?;
+    link.call("switch custom agents", method, params).await?;
     link.has_custom_agent.store(name.is_some(), std::sync::atomic::Ordering::Relaxed);
     Ok(())
 }
 
 pub async fn plan(link: &Link) -> Option<Event> {
-    let todos = call(link, "read the plan", "session.plan.readSqlTodos", json!({})).await.ok()?;
+    let todos = link.call("read the plan", "session.plan.readSqlTodos", json!({})).await.ok()?;
     let steps = todos["rows"].as_array()?.iter().map(|row| Step {
         title: row["title"].as_str().unwrap_or_default().to_owned(),
         state: match row["status"].as_str() {
@@ -149,14 +136,14 @@ async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {
 
 async fn find_session(link: &Link, start: String) -> Result<Reply, Error> {
     let id = crate::agent::find_session(sessions(link).await?, &start).map_err(Error::Refused)?;
-    let used =
-        call(link, "see who uses a session", "sessions.checkInUse", json!({"sessionIds": [id]}))
-            .await;
+    let used = link
+        .call("see who uses a session", "sessions.checkInUse", json!({"sessionIds": [id]}))
+        .await;
     Ok(Reply::Found { in_use: used.is_ok_and(|used| used["inUse"][0] == id), id })
 }
 
 async fn usage(link: &Link) -> Result<Usage, Error> {
-    let metrics = call(link, "report usage", "session.usage.getMetrics", json!({})).await?;
+    let metrics = link.call("report usage", "session.usage.getMetrics", json!({})).await?;
     let models =
         metrics["modelMetrics"].as_object().into_iter().flatten().map(|(model, it)| ModelUsage {
             model: model.clone(),
@@ -167,7 +154,7 @@ async fn usage(link: &Link) -> Result<Usage, Error> {
     let account = match link.provider {
         Some(_) => Value::Null,
         None => {
-            call(link, "report the quota", "account.getQuota", json!({})).await.unwrap_or_default()
+            link.call("report the quota", "account.getQuota", json!({})).await.unwrap_or_default()
         }
     };
     let quotas =

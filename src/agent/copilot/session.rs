@@ -8,10 +8,11 @@ use copilot_sdk::{Attachment, MessageOptions};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::connect::{Connection, Link, connect};
+use super::connect::connect;
 use super::error::Error;
 use super::events::Translator;
 use super::extensions::Extensions;
+use super::link::{Connection, Link};
 use super::process::Cli;
 use super::{elicitation, queries};
 use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, STOP_LIMIT};
@@ -139,7 +140,7 @@ impl Relay {
                 },
                 error = cli.exited() => return Err(error),
                 Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
-                    match (is_processing(&connection.link).await, waiting) {
+                    match (connection.link.is_processing().await, waiting) {
                         (Some(false), _) => Some(Event::Idle),
                         (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
                         _ if std::mem::replace(&mut patience, stall) != stall => None,
@@ -269,11 +270,4 @@ async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error
         .request("take the prompt", connection.link.session.send(options))
         .await
         .map(drop)
-}
-
-/// `session.idle` can get lost, so silence is checked with the CLI.
-pub async fn is_processing(link: &Link) -> Option<bool> {
-    let metadata = link.session.rpc().metadata();
-    let result = timeout(Duration::from_secs(1), metadata.is_processing()).await;
-    Some(result.ok()?.ok()?.processing)
 }

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::editor::rows::Role;
@@ -99,9 +98,7 @@ fn markdown_text() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
 
     #[test]
     fn streamed_highlighting_equals_highlighting_at_once(text in markdown_text(), size in 1..9usize) {

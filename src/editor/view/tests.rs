@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::agent::{Event, Piece, Stream};
@@ -44,9 +43,7 @@ fn message() -> impl Strategy<Value = (Vec<Delivery>, Vec<Delivery>)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn any_split_with_repeats_and_gaps_ends_as_the_same_buffer(

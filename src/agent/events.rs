@@ -1,0 +1,163 @@
+//! What an agent tells a chat.
+
+use serde::Serialize;
+
+use super::{Call, ModelChoice, Outcome};
+use crate::policy::Mode;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Connecting,
+    Connected {
+        /// The files whose text the model gets with every prompt.
+        instructions: Vec<String>,
+        /// False if the session is new to the agent.
+        resumed: bool,
+        mode: Mode,
+    },
+    /// The agent has its own id for the session.
+    Session(String),
+    /// Another client of the session sent this prompt.
+    Prompted(String),
+    /// A channel's answer to a request.
+    Answered {
+        id: String,
+        answer: String,
+        by: String,
+    },
+    /// The requests of this scope need no answer any more.
+    AnsweredElsewhere {
+        scope: String,
+        by: String,
+    },
+    /// The agent died. It reconnects by itself.
+    Disconnected,
+    /// The agent gave up connecting. Holds the cause and the fix.
+    Failed(String),
+    /// The prompt is now part of the model's context.
+    Received,
+    /// Earlier turns were summarized or dropped from the model's context.
+    Compacted,
+    Delta(Piece),
+    /// The full text of a stream, which overrules its deltas.
+    Whole(Piece),
+    /// The agent goes on unprompted, since a command in the background has ended.
+    Woke,
+    /// A call begins. Outside agent mode, the guards stop one that is not `ours`.
+    Call {
+        id: String,
+        call: Call,
+        ours: bool,
+        /// The call that started the subagent which makes this one.
+        parent: Option<String>,
+        /// Null if the agent doesn't say.
+        arguments: serde_json::Value,
+    },
+    /// All that a running call has printed, or how far it is.
+    CallProgress {
+        id: String,
+        text: String,
+    },
+    CallEnded {
+        id: String,
+        outcome: Outcome,
+    },
+    /// One of the agent's own tools ran without our consent.
+    CallRan,
+    /// One reply of the model, and its calls, are over.
+    RoundEnded,
+    Model(ModelChoice),
+    Spent(Spent),
+    /// This call has begun a subagent of this name.
+    Subagent {
+        call: String,
+        name: String,
+    },
+    /// The sources of a message, as the agent gives them.
+    Citations(serde_json::Value),
+    /// This call would have had to ask.
+    AllowedByRule {
+        id: String,
+    },
+    /// No channel is still working on this request.
+    ChannelsDone {
+        id: String,
+    },
+    Title(String),
+    Fill(Fill),
+    Plan(Vec<Step>),
+    /// What a resumed session holds. It comes before `Connected`.
+    History(Vec<Past>),
+    /// The same, from an agent that knows only what the model got. It serves if we have no journal.
+    Recap(Vec<Past>),
+    /// As the agent sent it, if the settings ask for that.
+    Raw(serde_json::Value),
+    Retrying(String),
+    /// About the set-up, and so said only once.
+    Warning(String),
+    /// Something that went wrong just now, and doesn't end the turn.
+    Trouble(String),
+    Error(String),
+    Stalled,
+    /// The turn is over, and the agent takes the next prompt.
+    Idle,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    pub stream: Stream,
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stream {
+    Text,
+    Reasoning,
+}
+
+/// What a stored session holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Past {
+    Prompt(String),
+    Said(Stream, String),
+    Call(Call, Outcome),
+}
+
+/// An item of the agent's to-do list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub title: String,
+    pub state: StepState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StepState {
+    Open,
+    Active,
+    Blocked,
+    Done,
+}
+
+/// What one or more replies of a model took. A figure that the agent didn't give is None.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spent {
+    /// None for a subagent's.
+    pub model: Option<String>,
+    /// A subagent's count as none.
+    pub replies: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+/// How full the model's context is, in tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Fill {
+    pub used: u64,
+    pub limit: u64,
+}
+
+/// Adds a figure that the agent may not have given. The sum is None until it gives one.
+pub fn add_figure(sum: &mut Option<u64>, more: Option<u64>) {
+    *sum = more.map(|it| it.saturating_add(sum.unwrap_or(0))).or(*sum);
+}

@@ -1,0 +1,139 @@
+//! What each of the agent's events does to a chat.
+
+use super::turn::Turn;
+use super::{Activity, Change, Chat, Connection, Level, Part, RETRY, history};
+use crate::agent::{Event, Outcome};
+use crate::context::Prompt;
+use crate::policy::MAX_DENIED_ROUNDS;
+
+const MAKE_ROOM: &str = " That is too much for this model. Attach less, or use /new or /model.";
+/// How model servers say that a request is too large.
+const OVERFLOWS: [&str; 5] =
+    ["context size", "context length", "context window", "prompt is too long", "prompt budget"];
+
+impl Chat {
+    pub fn handle(&mut self, event: Event) {
+        match event {
+            Event::Connecting => self.lose(Connection::Connecting),
+            // The user has changed the mode since, and the agent will connect again.
+            Event::Connected { mode, .. } if mode != self.mode && mode.lock().is_none() => {}
+            Event::Connected { instructions, resumed, mode } => {
+                self.mode = mode;
+                (self.connection, self.instructions) = (Connection::Connected, instructions);
+                if !resumed {
+                    self.start_afresh();
+                }
+            }
+            Event::Disconnected => self.lose(Connection::Disconnected),
+            Event::Failed(reason) => {
+                self.lose(Connection::Error(reason.clone()));
+                let refusal = if self.queue.is_empty() { "" } else { "No active session. " };
+                self.return_queue();
+                self.say(Level::Error, format!("{refusal}{reason}"));
+            }
+            Event::Model(choice) => (self.model, self.effort) = (Some(choice.id), choice.effort),
+            // Without a choice of ours, this is the only way to learn the CLI's.
+            Event::Spent(spent) => self.model = self.model.take().or(spent.model),
+            Event::Title(name) => self.name = Some(name),
+            Event::Prompted(text) => {
+                self.transcript
+                    .apply(Change::Push(Part::Prompt(Prompt { text, ..Prompt::default() })));
+                if !matches!(self.activity, Activity::Answering(_)) {
+                    self.activity = Activity::Answering(Turn::default());
+                }
+            }
+            Event::Answered { id, answer, by } => self.answer_from_channel(&id, answer, &by),
+            Event::AnsweredElsewhere { scope, by } => self.withdraw_requests(scope, &by),
+            Event::Trouble(text) => self.transcript.notice(Level::Warning, text),
+            Event::Plan(steps) => self.plan = steps,
+            Event::Woke if matches!(self.activity, Activity::Idle) => {
+                self.transcript.apply(Change::Wake);
+                self.transcript.notice(Level::Info, "A command in the background has ended.");
+                self.activity = Activity::Answering(Turn::unprompted());
+            }
+            Event::Fill(fill) => self.fill = Some(fill),
+            Event::History(_) if self.transcript.in_turn() => {}
+            Event::History(past) => history::catch_up(&mut self.transcript, past),
+            Event::Recap(past) if self.transcript.prompts().next().is_none() => {
+                history::catch_up(&mut self.transcript, past)
+            }
+            Event::Recap(_) | Event::Raw(_) | Event::ChannelsDone { .. } => {}
+            Event::Compacted => self.known_buffers.clear(),
+            Event::Received => self.remember_buffers(),
+            Event::Warning(text) => self.warn_once(text),
+            Event::Idle => self.end_turn(Activity::Idle),
+            event => self.continue_turn(event),
+        }
+        self.send_next();
+    }
+
+    fn continue_turn(&mut self, event: Event) {
+        let Activity::Answering(turn) = &mut self.activity else { return };
+        let transcript = &mut self.transcript;
+        // A command, or the user, may take any time.
+        turn.stalled = event == Event::Stalled
+            && self.pending.is_empty()
+            && !turn.has_running_call(transcript);
+        match event {
+            Event::Delta(piece) => turn.add_delta(transcript, piece),
+            Event::Whole(piece) => turn.set_whole(transcript, piece),
+            Event::Call { id, call, ours, parent, .. } => {
+                let denial = self.mode.limit().filter(|_| !ours);
+                let outcome =
+                    denial.map_or(Outcome::Running, |reason| Outcome::Denied(reason.to_owned()));
+                turn.add_call(transcript, id, call, outcome, parent);
+            }
+            Event::CallProgress { id, text } => turn.show_progress(transcript, &id, &text),
+            Event::CallEnded { id, outcome } => {
+                turn.end_call(transcript, &id, outcome);
+                self.files_touched();
+            }
+            Event::CallRan => self.abort(
+                Level::Error,
+                "Stopped: the agent ran a tool without consent. Please report this.",
+            ),
+            Event::RoundEnded => {
+                let denied_rounds = turn.end_round(transcript);
+                if denied_rounds == MAX_DENIED_ROUNDS {
+                    let text = format!(
+                        "Stopped after {MAX_DENIED_ROUNDS} rounds in which every tool call was \
+                         denied. Give the model what it was looking for, and ask again."
+                    );
+                    self.abort(Level::Warning, &text);
+                }
+            }
+            Event::Retrying(cause) => {
+                turn.abandon_streams();
+                transcript.notice(Level::Warning, format!("{cause}. Retrying…"));
+            }
+            Event::Error(cause) => {
+                // The agent may drop a prompt that the model refused.
+                self.known_buffers.clear();
+                let cause = cause.trim_end().trim_end_matches('.');
+                let is_full = OVERFLOWS.iter().any(|it| cause.to_lowercase().contains(it));
+                self.fail(
+                    Level::Error,
+                    &format!("Error: {cause}."),
+                    if is_full { MAKE_ROOM } else { RETRY },
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        if self.transcript.parts().iter().any(|part| matches!(part, Part::Text(_))) {
+            let text =
+                "The agent no longer has this session, so the model can't see the text above.";
+            self.transcript.notice(Level::Warning, text);
+        }
+    }
+
+    /// Each reconnection finds the same things to warn of.
+    fn warn_once(&mut self, text: String) {
+        let part = Part::Notice { level: Level::Warning, text };
+        if !self.transcript.parts().contains(&part) {
+            self.transcript.apply(Change::Push(part));
+        }
+    }
+}
