@@ -56,7 +56,7 @@ function M.ask(text, how)
     prompt.restore(chat, { text = text, selections = {} })
     notify("error", problem)
   elseif vim.trim(text) == "" then
-    commands.focus_prompt(chat, how)
+    buffers.focus_prompt(chat, how)
   else
     local draft = prompt.draft(chat, text)
     require("copilot-ask.store").remember(text)

@@ -157,7 +157,7 @@ function M.start(options, new_listener)
     end
   end, START_LIMIT_MS)
   local on_version = vim.schedule_wrap(function(result)
-    is_checked, mismatch = true, M.check_version(options, path, result.stdout)
+    is_checked, mismatch = true, M.check_version(options, path, result.stdout) or mismatch
     if mismatch then
       vim.fn.jobstop(job)
     end

@@ -59,6 +59,16 @@ function M.show(chat, placement)
   return window
 end
 
+---Connects at once, so that the CLI starts while the user types.
+---@param chat copilot_ask.Chat
+---@param placement copilot_ask.Placement
+function M.focus_prompt(chat, placement)
+  vim.api.nvim_set_current_win(M.show(chat, placement))
+  chats.ensure_open(chat)
+  vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(0), 0 })
+  vim.cmd("startinsert!")
+end
+
 ---Closes a chat for good. A new one takes its windows and its unsent text.
 ---@param chat copilot_ask.Chat
 function M.discard(chat)

@@ -1,4 +1,4 @@
--- The editor's side of each chat, kept in step with the backend.
+-- The editor's side of each chat, and what it sends to the backend.
 local backend = require("copilot-ask.backend")
 local config = require("copilot-ask.config")
 local denied = require("copilot-ask.denied")
@@ -28,6 +28,7 @@ local M = {}
 ---@field was_typing? boolean at that time
 ---@field typing_for? string the question that the prompt window was empty for
 ---@field pending copilot_ask.Pending[]
+---@field answered table<string, true> requests that the backend may list once more before it has the answer
 ---@field offers table<string, copilot_ask.Offer> by the id of their request
 ---@field turn integer counts the prompts sent
 ---@field trails table<integer, table<string, copilot_ask.Trail>> by turn and path
@@ -50,7 +51,7 @@ M.installing = nil
 local last_chat, last_ticket = 0, 0
 
 ---@param chat copilot_ask.Chat
-local function publish(chat)
+function M.publish(chat)
   local is_sending = next(chat.outbox) and chat.status.activity == "idle"
   local shown = vim.tbl_extend(
     "force",
@@ -63,10 +64,8 @@ local function publish(chat)
   end
 end
 
-M.publish = publish
-
 ---@param chat copilot_ask.Chat
-local function end_turn(chat)
+function M.end_turn(chat)
   chat.in_turn = false
   local data = { chat = chat.id }
   vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskTurnEnd", modeline = false, data = data })
@@ -74,7 +73,7 @@ end
 
 ---@param chat copilot_ask.Chat
 ---@param ticket integer
-local function hand_back(chat, ticket)
+function M.hand_back(chat, ticket)
   local draft = chat.outbox[ticket]
   chat.outbox[ticket] = nil
   if draft then
@@ -85,136 +84,24 @@ end
 ---The backend doesn't have this chat any more, or never got it.
 ---@param chat copilot_ask.Chat
 ---@param failure? string
-local function close(chat, failure)
+function M.close(chat, failure)
   local refused = next(chat.outbox) and "No active session. " or ""
   for ticket in vim.iter(vim.fn.sort(vim.tbl_keys(chat.outbox), "n")):rev() do
-    hand_back(chat, ticket)
+    M.hand_back(chat, ticket)
   end
   pending.update(chat, {})
   chat.is_open, chat.requests, chat.offers = false, {}, {}
   chat.status = vim.tbl_extend("force", chat.status, { activity = "idle", stalled = false })
   chat.status.connection, chat.status.error = failure and "error" or "disconnected", failure
   transcript.show_problem(chat, failure or "The backend stopped. Ask again, or run /connect.")
-  publish(chat)
+  M.publish(chat)
   if failure and chat == M.current then
     notify("error", refused .. failure)
   end
   if chat.in_turn then
-    end_turn(chat)
+    M.end_turn(chat)
   end
 end
-
-M.close = close
-
----@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
-local on_news = {
-  sent = function(chat, news)
-    chat.outbox[news.ticket], chat.in_turn, chat.turn = nil, true, chat.turn + 1
-    prompt.save(chat)
-    publish(chat)
-  end,
-  returned = function(chat, news)
-    hand_back(chat, news.ticket)
-    publish(chat)
-  end,
-  message = function(_, news)
-    notify(news.level, news.text)
-  end,
-  findings = function(_, news)
-    require("copilot-ask.findings").show(news.findings)
-  end,
-  files_touched = function()
-    require("copilot-ask.files").reload_all()
-  end,
-  turn_ended = end_turn,
-}
-
----@param chat copilot_ask.Chat
----@param wanted { id: integer, ticket?: integer, need: copilot_ask.Need }
-local function supply(chat, wanted)
-  -- A tool's need has no draft, nor has that of a prompt which was withdrawn.
-  local draft = chat.outbox[wanted.ticket] or (chat.requests[wanted.ticket] or {}).draft
-  require("copilot-ask.supply").read(
-    wanted.need,
-    chat,
-    draft or { text = "", selections = {} },
-    function(excerpts, problem)
-      backend.notify(
-        "supply",
-        chat.id,
-        { id = wanted.id, excerpts = excerpts or {}, problem = not excerpts and problem or nil }
-      )
-    end
-  )
-end
-
----@param chat copilot_ask.Chat
----@param reply { ticket: integer, result?: any, problem?: string }
-local function settle(chat, reply)
-  local request = chat.requests[reply.ticket]
-  chat.requests[reply.ticket] = nil
-  if reply.problem then
-    notify("error", reply.problem)
-  elseif request and reply.result then
-    -- Scheduled, since a picker may wait for the user, and updates must not.
-    vim.schedule(function()
-      request.callback(reply.result)
-    end)
-  end
-end
-
----@type copilot_ask.Listener
-local listener = {
-  on_update = function(update)
-    local chat = M.all[update.chat]
-    if not chat then
-      return
-    elseif update.wanted then
-      supply(chat, update.wanted)
-    end
-    if update.frame then
-      transcript.draw(chat, update.frame)
-    end
-    if update.denials then
-      local known = {}
-      for _, denial in ipairs(chat.denials) do
-        known[denial.part] = denial
-      end
-      for index, denial in ipairs(update.denials) do
-        -- What Lua has learnt of the call stays with it.
-        update.denials[index] = vim.tbl_extend("force", known[denial.part] or {}, denial)
-      end
-      chat.denials = update.denials
-      if chat == M.current then
-        denied.update(chat)
-      end
-    end
-    local requests = update.pending and pending.update(chat, update.pending) or {}
-    for _, reported in ipairs(update.statuses) do
-      chat.status = reported
-      publish(chat)
-    end
-    for _, request in ipairs(requests) do
-      pending.announce(chat, request)
-    end
-    for _, news in ipairs(update.news) do
-      on_news[news.kind](chat, news)
-    end
-    for _, reply in ipairs(update.replies) do
-      settle(chat, reply)
-    end
-    if update.refusal then
-      close(chat, ("The backend refused a request: %s."):format(update.refusal))
-    end
-  end,
-  on_exit = function(failure)
-    for _, chat in ipairs(M.list()) do
-      if chat.is_open then
-        close(chat, failure)
-      end
-    end
-  end,
-}
 
 ---@param chat copilot_ask.Chat
 function M.select(chat)
@@ -222,7 +109,7 @@ function M.select(chat)
     M.current = chat
     denied.update(chat)
   end
-  publish(chat)
+  M.publish(chat)
 end
 
 ---@return copilot_ask.Chat[] chats oldest first
@@ -262,6 +149,7 @@ function M.new(session, agent)
     requests = {},
     denials = {},
     pending = {},
+    answered = {},
     offers = {},
     turn = 0,
     trails = {},
@@ -295,9 +183,9 @@ function M.connect(chat)
   local options, problem = config.get()
   problem = problem
     or M.installing and "The backend is being installed. Ask again when it is done."
-    or backend.start(options, listener)
+    or backend.start(options, require("copilot-ask.updates"))
   if problem then
-    return close(chat, problem)
+    return M.close(chat, problem)
   end
   chat.mode = chat.mode or options.mode
   backend.notify("connect", chat.id, {
@@ -314,7 +202,7 @@ function M.connect(chat)
     chat.is_open = true
     chat.status = vim.tbl_extend("force", chat.status, { connection = "connecting" })
     chat.status.error = nil
-    publish(chat)
+    M.publish(chat)
   end
 end
 
@@ -337,7 +225,7 @@ function M.send(chat, method, draft, part)
   M.ensure_open(chat)
   if chat.is_open then
     backend.notify(method, chat.id, { ticket = ticket, draft = draft, part = part, settings = config.settings(chat) })
-    publish(chat)
+    M.publish(chat)
   end
 end
 
@@ -366,20 +254,8 @@ function M.query(chat, query, callback)
   M.request(chat, "query", { query = query }, callback)
 end
 
-local group = vim.api.nvim_create_augroup("copilot-ask.chats", {})
-
--- A new command line is typed with the requests in view as they are now.
-vim.api.nvim_create_autocmd("CmdlineEnter", {
-  group = group,
-  callback = function()
-    for _, chat in pairs(M.all) do
-      chat.was_typing = prompt.trimmed(chat) ~= "" and chat.was_typing or nil
-    end
-  end,
-})
-
 vim.api.nvim_create_autocmd("VimLeavePre", {
-  group = group,
+  group = vim.api.nvim_create_augroup("copilot-ask.chats", {}),
   callback = function()
     vim.iter(M.list()):each(prompt.save)
   end,

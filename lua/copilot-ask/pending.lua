@@ -10,8 +10,6 @@ local MAX_ANSWER_BYTES = 60000
 
 local REACTION_MS = 700
 
----@type table<string, true> the backend may list these once more before it has the answer
-local answered = {}
 ---@type string? the request that was last brought on screen
 local revealed
 
@@ -37,7 +35,7 @@ end
 ---@param listed copilot_ask.Pending[]
 ---@return copilot_ask.Pending[] new
 function M.update(chat, listed)
-  local before, new = chat.pending, {}
+  local before, answered, new = chat.pending, chat.answered, {}
   chat.pending = vim.tbl_filter(function(request)
     request.chat = chat.id
     return not answered[request.id]
@@ -99,14 +97,20 @@ end
 ---@param request copilot_ask.Pending
 ---@param choice? string without one, it is refused
 ---@param reason? string
+---@return boolean was_taken
+---@return string? problem
 local function settle(request, choice, reason)
+  if #(choice or "") + #(reason or "") > MAX_ANSWER_BYTES then
+    return false, ("The answer is over the limit of %d bytes. Shorten it."):format(MAX_ANSWER_BYTES)
+  end
   local chat = require("copilot-ask.chats").all[request.chat]
-  answered[request.id] = true
+  chat.answered[request.id] = true
   for _, window in ipairs(revealed == request.id and chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
     vim.fn.win_execute(window, "normal! G$")
   end
   M.update(chat, chat.pending)
   backend.notify("answer", chat.id, { id = request.id, choice = choice, reason = reason })
+  return true
 end
 
 ---@param id any
@@ -123,11 +127,8 @@ function M.answer(id, choice, reason)
   if not (is_text or vim.list_contains(request.choices, choice)) then
     local allowed = request.allows_free_text and "some text" or "one of: " .. table.concat(request.choices, ", ")
     return false, ("The answer must be %s."):format(allowed)
-  elseif #choice + #(reason or "") > MAX_ANSWER_BYTES then
-    return false, ("The answer is over the limit of %d bytes. Shorten it."):format(MAX_ANSWER_BYTES)
   end
-  settle(request, choice, reason)
-  return true
+  return settle(request, choice, reason)
 end
 
 ---Answers the first question with what the user typed, which may be the number of a choice.
@@ -204,7 +205,11 @@ function M.answer_first(chat, answer, reason)
   if not request then
     return notify("info", "Nothing is waiting for an answer.")
   elseif answer == "deny" then
-    settle(request, nil, reason)
+    local _, problem = settle(request, nil, reason)
+    if problem then
+      require("copilot-ask.prompt").restore(chat, { text = "/deny " .. reason, selections = {} })
+      notify("error", problem)
+    end
   elseif request.kind == "question" then
     pick_answer(chat, request)
   elseif answer == "always" and request.kind ~= "approval" then
@@ -226,5 +231,15 @@ function M.review(chat)
   end)
   return request and chat.offers[request.id]
 end
+
+-- A new command line is typed with the requests in view as they are now.
+vim.api.nvim_create_autocmd("CmdlineEnter", {
+  group = vim.api.nvim_create_augroup("copilot-ask.pending", {}),
+  callback = function()
+    for _, chat in pairs(require("copilot-ask.chats").all) do
+      chat.was_typing = require("copilot-ask.prompt").trimmed(chat) ~= "" and chat.was_typing or nil
+    end
+  end,
+})
 
 return M

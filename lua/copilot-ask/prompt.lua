@@ -72,7 +72,7 @@ end
 ---@param chat copilot_ask.Chat
 ---@param start string
 function M.start_command(chat, start)
-  require("copilot-ask.commands").focus_prompt(chat, {})
+  require("copilot-ask.buffers").focus_prompt(chat, {})
   vim.api.nvim_buf_set_lines(0, 0, M.text(chat) == "" and 1 or 0, true, { start })
   vim.api.nvim_win_set_cursor(0, { 1, #start })
 end

@@ -1,0 +1,130 @@
+-- Carries out what the backend reports about each chat.
+local backend = require("copilot-ask.backend")
+local chats = require("copilot-ask.chats")
+local denied = require("copilot-ask.denied")
+local notify = require("copilot-ask.notify")
+local pending = require("copilot-ask.pending")
+local prompt = require("copilot-ask.prompt")
+local transcript = require("copilot-ask.transcript")
+
+local M = {}
+
+---@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
+local on_news = {
+  sent = function(chat, news)
+    chat.outbox[news.ticket], chat.in_turn, chat.turn = nil, true, chat.turn + 1
+    prompt.save(chat)
+    chats.publish(chat)
+  end,
+  returned = function(chat, news)
+    chats.hand_back(chat, news.ticket)
+    chats.publish(chat)
+  end,
+  message = function(_, news)
+    notify(news.level, news.text)
+  end,
+  findings = function(_, news)
+    require("copilot-ask.findings").show(news.findings)
+  end,
+  files_touched = function()
+    require("copilot-ask.files").reload_all()
+  end,
+  turn_ended = chats.end_turn,
+}
+
+---@param chat copilot_ask.Chat
+---@param wanted { id: integer, ticket?: integer, need: copilot_ask.Need }
+local function supply(chat, wanted)
+  -- A tool's need has no draft, nor has that of a prompt which was withdrawn.
+  local draft = chat.outbox[wanted.ticket] or (chat.requests[wanted.ticket] or {}).draft
+  require("copilot-ask.supply").read(
+    wanted.need,
+    chat,
+    draft or { text = "", selections = {} },
+    function(excerpts, problem)
+      backend.notify(
+        "supply",
+        chat.id,
+        { id = wanted.id, excerpts = excerpts or {}, problem = not excerpts and problem or nil }
+      )
+    end
+  )
+end
+
+---@param chat copilot_ask.Chat
+---@param reply { ticket: integer, result?: any, problem?: string }
+local function settle(chat, reply)
+  local request = chat.requests[reply.ticket]
+  chat.requests[reply.ticket] = nil
+  if reply.problem then
+    notify("error", reply.problem)
+  elseif request and reply.result then
+    -- Scheduled, since a picker may wait for the user, and updates must not.
+    vim.schedule(function()
+      request.callback(reply.result)
+    end)
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param denials copilot_ask.Denial[]
+local function set_denials(chat, denials)
+  local known = {}
+  for _, denial in ipairs(chat.denials) do
+    known[denial.part] = denial
+  end
+  -- What Lua has learnt of a call stays with it.
+  chat.denials = vim.tbl_map(function(denial)
+    return vim.tbl_extend("force", known[denial.part] or {}, denial)
+  end, denials)
+  if chat == chats.current then
+    denied.update(chat)
+  end
+end
+
+---@param update copilot_ask.Update
+function M.on_update(update)
+  local chat = chats.all[update.chat]
+  if not chat then
+    return
+  elseif update.wanted then
+    supply(chat, update.wanted)
+  end
+  if update.frame then
+    transcript.draw(chat, update.frame)
+  end
+  if update.denials then
+    set_denials(chat, update.denials)
+  end
+  local requests = update.pending and pending.update(chat, update.pending) or {}
+  if update.pending and not update.pending[1] then
+    chat.answered = {}
+  end
+  for _, reported in ipairs(update.statuses) do
+    chat.status = reported
+    chats.publish(chat)
+  end
+  for _, request in ipairs(requests) do
+    pending.announce(chat, request)
+  end
+  for _, news in ipairs(update.news) do
+    on_news[news.kind](chat, news)
+  end
+  for _, reply in ipairs(update.replies) do
+    settle(chat, reply)
+  end
+  if update.refusal then
+    chats.close(chat, ("The backend refused a request: %s."):format(update.refusal))
+  end
+end
+
+---@param failure? string
+function M.on_exit(failure)
+  for _, chat in ipairs(chats.list()) do
+    if chat.is_open then
+      chats.close(chat, failure)
+    end
+  end
+end
+
+return M
