@@ -81,6 +81,19 @@ fn git_diffs_leave_out_secrets_even_renamed_ones() {
 }
 
 #[test]
+fn a_secret_stays_out_of_a_diff_whatever_its_folder_is_called() {
+    use std::os::unix::ffi::OsStrExt;
+    let mut nvim = without_the_current_buffer();
+    for folder in [&b"caf\xe9"[..], b"[a]*", b"a\\b", b":(top)"] {
+        nvim.write(std::path::Path::new(std::ffi::OsStr::from_bytes(folder)).join(".env"), "hush");
+    }
+    nvim.write("a.txt", "plain");
+    nvim.run("git", &["add", "-A"]);
+    assert_has!(nvim.sent("#gitdiff:staged"), "+plain");
+    assert_lacks!(nvim.model.last_request(), "hush");
+}
+
+#[test]
 fn a_secret_goes_only_on_purpose() {
     let mut nvim = Nvim::new();
     nvim.edit(".env", "A=hush");
