@@ -216,6 +216,53 @@ fn gemini_runs_under_the_same_rules_and_what_it_does_not_say_is_null() {
     );
 }
 
+/// A model that gives every request this stream of events.
+fn streaming(events: Vec<Value>) -> Server {
+    let event = |it: &Value| {
+        let name = it["type"].as_str().map(|name| format!("event: {name}\n"));
+        format!("{}data: {it}\n\n", name.unwrap_or_default())
+    };
+    let body: String = events.iter().map(event).collect();
+    Server::start(move |_| {
+        format!("HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n{body}").into()
+    })
+}
+
+#[test]
+fn a_models_citations_are_in_the_result() {
+    let citation = json!({"type": "web_search_result_location", "url": "https://source.invalid/a",
+        "title": "A source", "cited_text": "It is so", "encrypted_index": "x"});
+    let (usage, delta) = (json!({"input_tokens": 1, "output_tokens": 1}), "content_block_delta");
+    let model = streaming(vec![
+        json!({"type": "message_start", "message": {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+        json!({"type": delta, "index": 0, "delta": {"type": "citations_delta", "citation": citation}}),
+        json!({"type": delta, "index": 0, "delta": {"type": "text_delta", "text": "So."}}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ]);
+    let mut home = Home::new();
+    home.environment.insert("COPILOT_PROVIDER_TYPE", "anthropic".to_owned());
+    home.environment.insert("COPILOT_PROVIDER_BASE_URL", model.url);
+    let (_, it) = result(&home, &["go"]);
+    assert_eq!(it["citations"][0]["sources"][0]["url"], "https://source.invalid/a", "{it}");
+}
+
+#[test]
+fn tokens_that_geminis_model_did_not_count_are_null() {
+    let content = json!({"role": "model", "parts": [{"text": "So."}]});
+    let model =
+        streaming(vec![json!({"candidates": [{"content": content, "finishReason": "STOP"}]})]);
+    let mut home = Home::new();
+    home.environment.insert("GOOGLE_GEMINI_BASE_URL", model.url);
+    let (_, it) = result(&home, &["go", "--agent", "gemini"]);
+    assert_eq!(
+        json!([it["final_response"], it["usage"]]),
+        json!(["So.", {"input_tokens": null, "output_tokens": null}])
+    );
+}
+
 #[test]
 fn a_question_goes_to_the_named_channels_or_gets_no_answer() {
     let home = Home::new();

@@ -90,6 +90,8 @@ pub async fn connect(
             // The CLI would put a long result in a temporary file, which the model may not read.
             config.large_output = Some(LargeToolOutputConfig::new().with_enabled(false));
             config.streaming = Some(true);
+            // Only the result of a run has a place for them.
+            config.enable_citations = Some(spec.settings.is_unattended);
             config.event_buffer_capacity = Some(EVENT_BUFFER);
             config.system_message =
                 Some(SystemMessageConfig::new().with_mode("append").with_content(&system_message));
