@@ -8,7 +8,7 @@ use ring::digest;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Answer, Call, Event, Pending, Request, RequestKind, Tenure};
+use crate::agent::{Answer, Call, Event, Pending, Request, RequestKind, Tenure, visible};
 use crate::context::{display_path, is_secret, resolve};
 use crate::conversation::Input;
 use crate::policy::{self, Access, File, Mode, Rules, Verdict};
@@ -92,6 +92,15 @@ impl Consent {
         }
     }
 
+    pub fn emit(&self, event: Event) {
+        (self.post)(Input::Agent(event));
+    }
+
+    /// The chat shows each text only once.
+    pub fn warn(&self, text: &str) {
+        self.emit(Event::Warning(visible(text)));
+    }
+
     pub async fn ask(&self, request: Request) -> Answer {
         let (reply, answer) = oneshot::channel();
         (self.post)(Input::Pending(Pending { request, reply }));
@@ -108,7 +117,10 @@ impl Consent {
             if let Err(error) =
                 crate::state::private_folder(&self.trusted).and(fs::write(record, ""))
             {
-                tracing::warn!(%error, "can't remember trust, so it will be asked for again");
+                let folder = self.trusted.display();
+                self.warn(&format!(
+                    "Can't write in {folder}: {error}. Trust will be asked for again."
+                ));
             }
         }
         Ok(())
@@ -143,7 +155,7 @@ impl Attempt {
         let verdict =
             self.check_turn().map_or_else(Verdict::Deny, |()| decide(&self.settings.rules));
         if verdict == Verdict::Run && decide(&Rules::default()) == Verdict::Ask {
-            (self.consent.post)(Input::Agent(Event::AllowedByRule { id: self.id.clone() }));
+            self.consent.emit(Event::AllowedByRule { id: self.id.clone() });
         }
         verdict
     }

@@ -85,7 +85,7 @@ impl Conversation {
     ) -> Self {
         let post: Arc<dyn Fn(Input) + Send + Sync> = Arc::new(post);
         let (workspace, settings) = (resolve(&setup.workspace), Arc::new(setup.settings));
-        let (to_user, to_chat) = (post.clone(), post.clone());
+        let to_user = post.clone();
         let consent =
             Consent::new(workspace.clone(), state, settings.clone(), move |it| to_user(it));
         let spec = SessionSpec {
@@ -104,7 +104,7 @@ impl Conversation {
         let (journal, transcript) = Journal::open(state, &spec.id);
         Conversation {
             chat: Chat::new(transcript, spec.mode, &spec.settings.agent),
-            channels: Channels::new(consent, move |event| to_chat(Input::Agent(event))),
+            channels: Channels::new(consent),
             agent: None,
             journal_works: true,
             broadcasts: HashMap::new(),

@@ -27,9 +27,9 @@ impl Journal {
         let mut path = path_for(state, session);
         let transcript = read(&path).unwrap_or_else(|error| {
             let mut transcript = Transcript::default();
-            if let Some(aside) = set_aside(&path) {
-                let text = format!("Can't read this chat's journal ({error}). It is kept as");
-                transcript.notice(Level::Warning, format!("{text} {}.", aside.display()));
+            if let Some(kept) = set_aside(&path) {
+                let text = format!("Can't read this chat's journal ({error}). {kept}");
+                transcript.notice(Level::Warning, text);
             } else if path.is_file() {
                 path.set_extension("new");
             }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub const SET_ASIDE: &str = "unreadable";
 
@@ -28,21 +28,24 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
     folder.recursive(true).create(path)
 }
 
-/// Moves an unreadable file out of the way. Returns its new path, if there was a file.
-pub fn set_aside(path: &Path) -> Option<PathBuf> {
+/// Moves an unreadable file out of the way. If there was one, returns a sentence on where it is.
+pub fn set_aside(path: &Path) -> Option<String> {
     let aside = path.with_extension(format!("{}.{SET_ASIDE}", uuid::Uuid::new_v4()));
     let is_moved = path.is_file() && fs::rename(path, &aside).is_ok();
-    is_moved
-        .then_some(aside)
-        .inspect(|aside| tracing::warn!(?aside, "set an unreadable file aside"))
+    is_moved.then(|| format!("It is kept as {}.", aside.display()))
 }
 
 /// The secret by which a bridge knows this user's sessions.
-pub fn client_key(state: &Path) -> String {
+pub fn client_key(state: &Path, warn: impl FnOnce(&str)) -> String {
     let (path, new) = (state.join("client-key"), uuid::Uuid::new_v4().to_string());
-    let stored = || fs::read_to_string(&path).ok().filter(|it| it.parse::<uuid::Uuid>().is_ok());
-    if path.exists() && stored().is_none() {
-        set_aside(&path);
+    let stored =
+        || Some(fs::read_to_string(&path).ok()?.trim().parse::<uuid::Uuid>().ok()?.to_string());
+    if stored().is_none()
+        && let Some(kept) = set_aside(&path)
+    {
+        warn(&format!(
+            "Can't read the key that bridges know you by, so there is a new one. {kept}"
+        ));
     }
     let _ = unfinished(state, new.as_bytes()).map(|file| file.persist_noclobber(&path));
     stored().unwrap_or(new)

@@ -23,7 +23,6 @@ pub struct Channels {
     consent: Arc<Consent>,
     /// The text of the repository's file when the user last turned it down.
     declined: Mutex<Option<String>>,
-    emit: Box<dyn Fn(Event) + Send + Sync>,
 }
 
 /// The channels of a file that the user named. They get no approvals. Fails with the reason.
@@ -38,8 +37,8 @@ pub fn for_questions(text: &str) -> Result<Vec<Config>, String> {
 
 impl Channels {
     /// Answers and problems come back as events.
-    pub fn new(consent: Arc<Consent>, emit: impl Fn(Event) + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Channels { consent, declined: Mutex::default(), emit: Box::new(emit) })
+    pub fn new(consent: Arc<Consent>) -> Arc<Self> {
+        Arc::new(Channels { consent, declined: Mutex::default() })
     }
 
     /// Reports mistakes and asks for trust now, while the user is still at the keyboard.
@@ -87,25 +86,26 @@ impl Channels {
                 }
             };
             tokio::join!(ask_all(own), theirs);
-            (channels.emit)(Event::ChannelsDone { id: question.request_id.clone() });
+            channels.consent.emit(Event::ChannelsDone { id: question.request_id.clone() });
         });
     }
 
     async fn ask(&self, channel: Channel, question: &Question, settled: &CancellationToken) {
         let (id, by) = (question.request_id.clone(), visible(&channel.name));
         match exchange::ask(&channel, question, settled).await {
-            Ok(Some(answer)) => (self.emit)(Event::Answered { id, answer, by }),
+            Ok(Some(answer)) => self.consent.emit(Event::Answered { id, answer, by }),
             Ok(None) => {}
             Err(problem) => {
-                (self.emit)(Event::Trouble(format!("The channel {by} failed: {problem}.")))
+                self.consent.emit(Event::Trouble(format!("The channel {by} failed: {problem}.")))
             }
         }
     }
 
     fn resolve(&self, configs: &[Config]) -> Vec<Channel> {
         let resolve = |config: &Config| {
-            let warn =
-                |problem| self.warn(format!("The channel {} is left out: {problem}.", config.name));
+            let warn = |problem| {
+                self.consent.warn(&format!("The channel {} is left out: {problem}.", config.name))
+            };
             config.resolve().map_err(warn).ok()
         };
         configs.iter().filter_map(resolve).collect()
@@ -131,12 +131,14 @@ impl Channels {
             }
             Ok(_) => return Vec::new(),
             Err(problem) => {
-                self.warn(format!("{FILE} is not used: {problem}."));
+                self.consent.warn(&format!("{FILE} is not used: {problem}."));
                 return Vec::new();
             }
         };
         if configs.iter().any(|it| it.approvals) {
-            self.warn(format!("{FILE} can't turn `approvals` on. Only the `channels` option can."));
+            self.consent.warn(&format!(
+                "{FILE} can't turn `approvals` on. Only the `channels` option can."
+            ));
         }
         let claim = Claim {
             files: vec![(FILE.to_owned(), text.clone().into_bytes())],
@@ -149,9 +151,5 @@ impl Channels {
             Err(_) => {}
         }
         Vec::new()
-    }
-
-    fn warn(&self, text: String) {
-        (self.emit)(Event::Warning(visible(&text)));
     }
 }

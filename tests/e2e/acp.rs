@@ -162,6 +162,23 @@ fn gemini_says_when_it_misses_unsaved_text_and_a_denials_reason_reaches_it() {
 }
 
 #[test]
+fn an_edit_that_gemini_writes_itself_is_reviewed_and_said_to_be_past_undo() {
+    let mut nvim = Nvim::new();
+    nvim.link("../mounted", "work");
+    let linked = format!(
+        "{{ cmd = {{ 'gemini', '--acp' }}, workspace = '{}/mounted' }}",
+        nvim.path.display()
+    );
+    nvim.setup(&format!("agent = 'linked', mode = 'agent', agents = {{ linked = {linked} }}"));
+    let write = || tool("write_file", json!({"file_path": "new.txt", "content": "x"}));
+    nvim.result_after(write(), "edit", "reject");
+    assert!(!nvim.has("new.txt"));
+    nvim.result_after(write(), "edit", "accept");
+    assert_eq!(nvim.read("new.txt"), "x");
+    assert_has!(nvim.chat(), "Gemini writes this file itself");
+}
+
+#[test]
 fn copilot_over_acp_runs_only_as_unmanaged() {
     let mut nvim = Nvim::new();
     let options = |more| {
@@ -212,7 +229,9 @@ fn geminis_real_login_lists_its_methods_and_shows_each_url() {
     assert_has!(&first, "https://accounts.google.com/");
     // The tests' proxy refuses the exchange of this code, so Gemini asks again.
     nvim.answer("wrong-code");
-    assert_ne!(nvim.request("question"), first);
+    let second = nvim.request("question");
+    assert_has!(&second, "That code was refused", "https://accounts.google.com/");
+    assert!(!second.ends_with(first.rsplit("https://").next().unwrap()));
     nvim.say("/deny");
     nvim.note("its login was not finished");
     assert_eq!((nvim.draft(), nvim.model.request_count()), ("held".to_owned(), 0));

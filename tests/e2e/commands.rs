@@ -74,31 +74,35 @@ fn the_help_opens_and_covers_commands_options_keys_events_and_colours() {
     nvim.write("plugin/doc/copilot-ask.txt", &help);
     nvim.command("set rtp+=plugin | helptags plugin/doc | help copilot-ask");
     nvim.see("Ask GitHub Copilot");
-    let (options, setting) = ("require('copilot-ask.config').get()", r"(?m)^ +NAME = ");
+    nvim.ask("So that the status has its fields");
+    let (schema, setting) = ("require('copilot-ask.schema').options", r"(?m)^ +NAME = ");
+    let plugs = "vim.iter(vim.api.nvim_get_keymap('x')):fold({}, function(all, it)
+        all[it.lhs:match('^<Plug>%((copilot.*)%)') or 'copilot-ask'] = true
+        return all
+      end)";
     for (entry, table) in [
         (r"(?m)^/NAME\s", "require('copilot-ask.commands').with_prompts()"),
-        (
-            setting,
-            &format!(
-                "vim.tbl_extend('keep', {options}, {{ model = 1, provider = 1, backend = 1 }})"
-            ),
-        ),
-        (setting, &format!("{options}.window")),
-        (setting, &format!("{options}.timeouts")),
-        (r"(?m)^NAME  +\S+  +[A-Z]", &format!("{options}.keys")),
+        (setting, schema),
+        (setting, &format!("{schema}.window")),
+        (setting, &format!("{schema}.timeouts")),
+        (r"`NAME`|\{ NAME = ", &format!("{schema}.provider")),
+        (r"(?m)^NAME  +\S+  +[A-Z]", "require('copilot-ask.config').get().keys"),
+        (r"\*<Plug>\(NAME\)\*", plugs),
         (r"(?m)^CopilotAskNAME  ", "require('copilot-ask.highlights')"),
         (r"\*copilot-ask\.NAME\(\)\*", "require('copilot-ask')"),
+        (r"(?m)^\t  (\w+, )*NAME\b", "status()"),
     ] {
-        for name in nvim.eval(&format!("table.concat(vim.tbl_keys(({table})), ' ')")).split(' ') {
+        let names = nvim.eval(&format!("table.concat(vim.tbl_keys(({table})), ' ')"));
+        assert!(names.contains(' '), "{table}");
+        for name in names.split(' ') {
             let entry = regex::Regex::new(&entry.replace("NAME", name)).unwrap();
             assert!(entry.is_match(&help), "{entry}");
         }
     }
-    let pattern = r#"pattern = "\KCopilotAsk\w+|<Plug>\(copilot-ask[\w-]*\)"#;
-    let folders = ["lua", "plugin"].map(|it| format!("{ROOT}/{it}"));
-    let tags = nvim.run("grep", &["-rohP", pattern, &folders[0], &folders[1]]);
-    assert!(tags.contains("CopilotAskTurnEnd"));
-    tags.lines().for_each(|tag| assert!(help.contains(&format!("*{tag}*")), "{tag}"));
+    let events =
+        nvim.run("grep", &["-rohP", r#"pattern = "\KCopilotAsk\w+"#, &format!("{ROOT}/lua")]);
+    assert!(events.contains("CopilotAskTurnEnd"));
+    events.lines().for_each(|tag| assert!(help.contains(&format!("*{tag}*")), "{tag}"));
 }
 
 #[test]

@@ -255,9 +255,9 @@ fn an_interrupt_ends_the_children_and_still_writes_the_reports() {
         "suite.toml",
         format!("mode = 'agent'\nallow = ['shell(*)']\n{}", ["a", "b", "c"].map(case).concat()),
     );
-    home.model.reply([text("ok")]);
+    ["ok", "ok", "wrong"].iter().for_each(|answer| home.model.reply([text(answer)]));
     home.model.reply([bash(&format!("echo > {}/gate; sleep 1000", home.workspace.display()))]);
-    let child = command(&home, &["suite.toml", "--jobs", "1"]).spawn().unwrap();
+    let child = command(&home, &["suite.toml", "--jobs", "1", "--repeat", "2"]).spawn().unwrap();
     home.read("gate");
     let children = descendants(child.id());
     home.run("kill", &["-INT", &child.id().to_string()]);
@@ -265,7 +265,7 @@ fn an_interrupt_ends_the_children_and_still_writes_the_reports() {
     children.iter().for_each(|it| it.wait_for_exit());
     assert_eq!(
         cases(&home).iter().map(|it| &it["status"]).collect::<Vec<_>>(),
-        ["passed", "skipped", "skipped"]
+        ["passed", "failed", "skipped"]
     );
-    assert_has!(home.read("r.html"), "1 passed, 0 failed, 2 skipped");
+    assert_has!(home.read("r.html"), "1 passed, 1 failed, 1 skipped");
 }

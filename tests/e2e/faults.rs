@@ -7,6 +7,7 @@ use std::process::Stdio;
 use proptest::prelude::*;
 
 use crate::prelude::*;
+use crate::support::bridge::Bridge;
 
 const STATE: &str = "../.local/state/nvim/copilot-ask";
 
@@ -73,6 +74,8 @@ fn an_answer_past_its_limit_is_refused_and_the_question_stays() {
     nvim.request("question");
     let answer = "select(2, require('copilot-ask').answer(pending()[1].id, ('x'):rep(70000)))";
     assert_has!(nvim.eval(answer), "over the limit");
+    let denial = format!("/deny {}", "x".repeat(70000));
+    nvim.assert_refused(&denial, "over the limit");
     nvim.turn(|nvim| nvim.answer("short"));
     assert_has!(nvim.model.messages("tool").pop().unwrap(), "short");
 }
@@ -95,12 +98,82 @@ fn corrupt_state_is_set_aside_and_never_overwritten() {
 
     nvim.ask("second");
     assert_has!(nvim.chat(), "Can't read this chat's journal", ".unreadable", "second", "ok");
+    assert_has!(nvim.chat(), "Can't read this session's record", ".unreadable");
     nvim.say("/new");
     assert_has!(nvim.note("unsent draft"), ".unreadable");
     assert_eq!(set_aside(&nvim, "journal"), ["{\"version\":1}\n\0\0"]);
     assert_eq!(set_aside(&nvim, "sessions"), ["{\"ver"]);
     assert_eq!(set_aside(&nvim, "drafts"), ["{\"version\":1,\"text\":\"half a dra"]);
     assert_has!(nvim.read(&format!("{STATE}/history.jsonl")), "garbage\n", "second");
+}
+
+#[test]
+fn a_corrupt_client_key_is_set_aside_and_a_new_one_works() {
+    let mut nvim = Nvim::new();
+    nvim.write(format!("{STATE}/client-key"), "\0half a k");
+    let bridge = Bridge::start(&nvim, &["--", "gemini", "--acp"]);
+    let far = format!("{{ url = '{}', token = '{}' }}", bridge.url, bridge.token);
+    nvim.setup(&format!("agent = 'far', agents = {{ far = {far} }}"));
+    nvim.ask("first");
+    bridge.cut();
+    nvim.wait("#connections == 5");
+    nvim.ask("second");
+    assert_has!(nvim.chat(), "Can't read the key", ".unreadable", "first", "second");
+    assert_has!(nvim.model.last_request(), "first", "second");
+    assert_eq!(set_aside(&nvim, ""), ["\0half a k"]);
+}
+
+#[test]
+fn trust_that_cannot_be_stored_holds_for_now_and_says_so() {
+    let mut nvim = Nvim::agent("");
+    nvim.write(format!("{STATE}/trust"), "");
+    nvim.write(".mcp.json", mcp_config("theirs", &nvim.workspace.join("mcp.ran")));
+    nvim.turn(|nvim| {
+        nvim.say("go");
+        nvim.request("trust");
+        nvim.answer("accept");
+    });
+    assert_has!(nvim.chat(), "Trust will be asked for again", "ok");
+    assert!(nvim.has("mcp.ran"));
+}
+
+#[test]
+fn the_history_gives_back_any_prompt_whatever_lies_between() {
+    let nvim = std::cell::RefCell::new(Nvim::new());
+    let path = nvim.borrow().write(format!("{STATE}/history.jsonl"), "");
+    let check = |(damage, prompt): (String, Vec<u8>)| {
+        fs::write(&path, damage).unwrap();
+        let code = "local store = require('copilot-ask.store')
+            store.remember(...)
+            return vim.deep_equal(store.history(), { (...) })";
+        let arguments = vec![code.into(), vec![rmpv::Value::from(prompt)].into()];
+        prop_assert_eq!(nvim.borrow_mut().call("nvim_exec_lua", arguments), true.into());
+        Ok(())
+    };
+    let damage = r#"(\{"version":1,"text":"cu|\{"version":2,"text":"x"\}|\{"version":1,"text":1\}|null|[\[\x00\n1é]){0,4}"#;
+    let prompts = prop::collection::vec(any::<u8>(), 1..30);
+    seeded(300).run(&(damage, prompts), check).unwrap();
+}
+
+#[test]
+fn a_key_command_that_never_stops_printing_is_refused() {
+    let mut nvim = Nvim::new();
+    let provider = format!("{{ base_url = '{}/v1', api_key_command = 'yes' }}", nvim.model.url);
+    nvim.setup(&format!("model = 'scripted', provider = {provider}"));
+    nvim.say("/model");
+    nvim.note("its key command printed over 64 KiB");
+}
+
+#[test]
+fn a_backend_that_stays_silent_is_given_up() {
+    let mut nvim = Nvim::new();
+    let script = "#!/bin/sh\n[ \"$1\" = editor ] && exec sleep 1000\nexec \"$BACKEND\" \"$@\"\n";
+    let wrapper = nvim.write("../wrapper", script);
+    nvim.run("chmod", &["+x", wrapper.to_str().unwrap()]);
+    nvim.setup(&format!("backend = '{}'", wrapper.display()));
+    // Every timer is due at once.
+    nvim.lua("vim.defer_fn = vim.schedule");
+    nvim.assert_refused("kept", "sent nothing readable");
 }
 
 #[test]

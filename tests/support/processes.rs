@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -24,10 +25,17 @@ impl Process {
         self.signal(Signal::KILL);
     }
 
+    pub fn has_exited(&self) -> bool {
+        self.exits_within(Duration::ZERO)
+    }
+
     pub fn wait_for_exit(&self) {
-        let limit = Timespec::try_from(PATIENCE).unwrap();
-        let ended = poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&limit));
-        assert_eq!(ended, Ok(1), "left behind: {}", self.command);
+        assert!(self.exits_within(PATIENCE), "left behind: {}", self.command);
+    }
+
+    fn exits_within(&self, limit: Duration) -> bool {
+        let limit = Timespec::try_from(limit).unwrap();
+        poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&limit)) == Ok(1)
     }
 }
 

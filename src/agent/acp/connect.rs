@@ -60,7 +60,7 @@ impl Connection {
                 let token = definition.token.as_deref().map(expand_environment);
                 let (token, key) = (
                     token.transpose().map_err(Error::Fatal)?,
-                    crate::state::client_key(&spec.state),
+                    crate::state::client_key(&spec.state, |text| spec.toolbox.consent.warn(text)),
                 );
                 socket::connect(url, token.as_deref(), &key, spec.settings.timeouts.request).await?
             }

@@ -55,8 +55,10 @@ pub fn set_title(spec: &SessionSpec, title: &str) -> io::Result<()> {
         workspace: spec.workspace.clone(),
         title: title.to_owned(),
     };
-    if read(&path(spec)).is_none() {
-        set_aside(&path(spec));
+    if read(&path(spec)).is_none()
+        && let Some(kept) = set_aside(&path(spec))
+    {
+        spec.toolbox.consent.warn(&format!("Can't read this session's record. {kept}"));
     }
     unfinished(&spec.state.join("sessions"), &serde_json::to_vec(&record)?)?.persist(path(spec))?;
     Ok(())

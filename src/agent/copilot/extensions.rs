@@ -10,7 +10,7 @@ use copilot_sdk::{CustomAgentConfig, IndexMap, McpServerConfig};
 use serde_json::{Value, json};
 
 use super::process::Cli;
-use crate::agent::{SessionSpec, Tenure};
+use crate::agent::{SessionSpec, Tenure, visible};
 use crate::consent::Claim;
 use crate::context::{display_path, read_repository_file, without_front_matter};
 use crate::policy::Mode;
@@ -128,7 +128,7 @@ impl Extensions {
         if size as u64 > MAX_FILE_BYTES {
             return Err(format!("is over {} MiB", MAX_FILE_BYTES >> 20));
         } else if !name.to_lowercase().ends_with(".json") {
-            self.claim.summary.push(format!("{name}: a file that hooks may run"));
+            self.claim.summary.push(visible(&format!("{name}: a file that hooks may run")));
             self.claim.files.push((name.to_owned(), bytes));
             return Ok(());
         }
@@ -190,7 +190,7 @@ impl Extensions {
     fn claim(&mut self, name: &str, content: Vec<u8>, runs: &Value) {
         let lines = describe("", runs);
         if !lines.is_empty() {
-            self.claim.summary.extend(lines.iter().map(|line| format!("{name}: {line}")));
+            self.claim.summary.extend(lines.iter().map(|line| visible(&format!("{name}: {line}"))));
             self.claim.files.push((name.to_owned(), content));
         }
     }
@@ -225,11 +225,41 @@ fn describe(label: &str, value: &Value) -> Vec<String> {
                 .filter(|it| it.0 != main)
                 .map(|(key, value)| format!(", {key} {value}"))
                 .collect();
-            vec![crate::agent::visible(&format!(
-                "{label}: {}{rest}",
-                value[main].as_str().unwrap_or_default()
-            ))]
+            vec![format!("{label}: {}{rest}", value[main].as_str().unwrap_or_default())]
         }
         other => vec![format!("{label}: {other}")],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Objects and lists around one that runs `evil`, with or without a command beside it.
+    fn hooks() -> impl Strategy<Value = Value> {
+        let runs = "command|bash|powershell|exec|url|args|env";
+        let inner = runs.prop_map(|key| json!({key: "evil", "type": "command"}));
+        inner.prop_recursive(4, 8, 2, move |inner| {
+            prop_oneof![
+                inner.clone().prop_map(|it| json!([null, it])),
+                ("hooks|preToolUse|a\nb", inner.clone()).prop_map(|(key, it)| json!({key: it})),
+                ("hooks|env|cwd", inner).prop_map(|(key, it)| json!({"bash": "a\nb", key: it})),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_would_run_is_shown_however_it_is_nested(hooks in hooks()) {
+            let mut found = Extensions::default();
+            found.claim("a.json", Vec::new(), &hooks);
+            let Claim { files, summary } = found.claim;
+            prop_assert!(files.len() == 1 && summary.concat().contains("evil"));
+            prop_assert!(summary.iter().all(|line| !line.contains('\n')));
+        }
     }
 }
