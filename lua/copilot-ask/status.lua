@@ -41,7 +41,7 @@ function M.escape(text)
 end
 
 ---@param status copilot_ask.Status
----@param in_full? boolean with the reasoning effort and the context's fill
+---@param in_full? boolean for the winbar, with the reasoning effort and the context's fill
 ---@return string
 function M.describe(status, in_full)
   local state = status.connection ---@type string
@@ -64,7 +64,12 @@ function M.describe(status, in_full)
   if status.denied > 0 then
     table.insert(words, status.denied .. " denied")
   end
-  return M.escape(table.concat(words, " · "))
+  words = vim.tbl_map(M.escape, words)
+  if in_full and words[3] then
+    -- A narrow winbar cuts here, and so keeps the state and the mode.
+    words[3] = "%<" .. words[3]
+  end
+  return table.concat(words, " · ")
 end
 
 return M

@@ -152,3 +152,11 @@ fn with_no_room_for_a_split_the_chat_floats() {
     nvim.turn(|nvim| nvim.keys(":split<CR>:horizontal CopilotAsk go<CR>"));
     assert_eq!(nvim.eval("vim.fn.win_gettype(window('chat'))"), "popup");
 }
+
+#[test]
+fn a_narrow_winbar_keeps_the_state_and_the_mode() {
+    let mut nvim = Nvim::new();
+    nvim.setup("model = 'a-model-with-a-long-name', window = { width = 36 }");
+    nvim.ask("go");
+    nvim.see("connected · passive · <");
+}
