@@ -49,6 +49,15 @@ function M.load(chat, role)
   return buf
 end
 
+---Nothing leads back to such a chat, and it would keep its session, or a whole process, until quitting.
+---@param chat copilot_ask.Chat
+---@return boolean
+local function is_abandoned(chat)
+  local is_shown = chat == chats.current or chat.view and vim.fn.win_findbuf(chat.view.buf)[1]
+  local is_busy = chat.attach or chat.pending[1] or next(chat.outbox) or next(chat.requests)
+  return not (is_shown or is_busy or chat.status.title or chat.selections[1]) and prompt.text(chat) == ""
+end
+
 ---@param chat copilot_ask.Chat
 ---@param placement? copilot_ask.Placement
 ---@return integer prompt_window
@@ -56,6 +65,7 @@ function M.show(chat, placement)
   local window = windows.show(M.load(chat, "chat"), M.load(chat, "prompt"), placement or {})
   chats.select(chat)
   prompt.refresh_title(chat)
+  vim.iter(chats.list()):filter(is_abandoned):each(M.discard)
   return window
 end
 

@@ -41,6 +41,22 @@ fn chats_with_different_agents_run_side_by_side() {
 }
 
 #[test]
+fn an_empty_chat_that_is_left_ends_its_agent_and_one_with_a_draft_stays() {
+    let mut nvim = Nvim::new();
+    nvim.say("/agent gemini");
+    nvim.wait("status().connection == 'connected'");
+    let all = crate::support::processes::descendants(nvim.process.id());
+    let gemini = all.iter().find(|it| it.command.contains("gemini --acp")).unwrap();
+    nvim.say("/new");
+    gemini.wait_for_exit();
+    nvim.keys("kept<Esc>");
+    nvim.say("/new");
+    nvim.say("/chats");
+    assert_eq!(nvim.pick("(idle)").lines().count(), 2);
+    assert_eq!(nvim.draft(), "kept");
+}
+
+#[test]
 fn nothing_in_the_environment_the_settings_or_the_repository_loosens_gemini() {
     let mut home = Home::new();
     home.environment.extend([
