@@ -66,6 +66,30 @@ fn stopping_a_frozen_cli_replaces_it() {
 }
 
 #[test]
+fn a_change_of_mode_does_not_wait_for_a_frozen_cli() {
+    let mut nvim = mid_answer();
+    nvim.clis()[0].signal(Signal::STOP);
+    nvim.say("/mode read");
+    nvim.ask("next");
+    nvim.see("ok");
+    assert_lacks!(nvim.eval("connections"), "error");
+}
+
+#[test]
+fn a_frozen_cli_that_another_chat_holds_is_replaced_after_a_time_out() {
+    let mut nvim = Nvim::new();
+    nvim.setup("timeouts = { request = 8 }");
+    nvim.ask("first");
+    let cli = nvim.clis().remove(0);
+    cli.signal(Signal::STOP);
+    nvim.say("/new");
+    nvim.wait("status().connection == 'error'");
+    cli.wait_for_exit();
+    nvim.say("/connect");
+    nvim.wait("status().connection == 'connected'");
+}
+
+#[test]
 fn a_dropped_session_is_resumed_and_the_prompt_sent_once() {
     let mut nvim = Nvim::new();
     nvim.tamper("drop-session", "");

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::Error;
 use super::provider::Route;
 use crate::agent::processes::{Life, Processes};
+use crate::agent::restarts::STOP_LIMIT;
 use crate::settings::Settings;
 
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
@@ -123,9 +124,22 @@ impl Cli {
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(error)) if error.is_transport_failure() => Err(self.end().await),
                 Ok(Err(error)) => Err(Error::from_sdk(action, error)),
-                Err(_) => Err(Error::Timeout { action, limit }),
+                Err(_) => {
+                    self.end_if_frozen();
+                    Err(Error::Timeout { action, limit })
+                }
             },
         }
+    }
+
+    /// Other chats may hold it, and then connecting again would only find it again.
+    pub fn end_if_frozen(&self) {
+        let (client, stop) = (self.client.clone(), self.life.stop.clone());
+        tokio::spawn(async move {
+            if timeout(STOP_LIMIT, client.ping(None)).await.is_err() {
+                stop.cancel();
+            }
+        });
     }
 
     pub async fn end(&self) -> Error {
