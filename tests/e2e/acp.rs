@@ -29,6 +29,9 @@ fn chats_with_different_agents_run_side_by_side() {
         r#"{ "gemini", "gemini-2.5-flash" }"#
     );
     assert_has!(nvim.model.last_prompt(), "$about");
+    nvim.model.reply([Step::Fail(400)]);
+    nvim.ask("fail");
+    assert_has!(nvim.chat(), "Error: scripted failure. /retry");
     nvim.turn(|nvim| nvim.model.release());
     for (command, problem) in [
         ("/fork", "gemini can't fork"),
