@@ -11,7 +11,7 @@ use super::{
     Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, prompts,
 };
 use crate::agent::Image;
-use crate::policy::holds_private_key;
+use crate::policy::{Mode, holds_private_key};
 use crate::settings::Settings;
 
 const MAX_IMAGE_BYTES: u64 = 3 << 20;
@@ -87,6 +87,11 @@ pub async fn gather(
     if prompt.purpose == Purpose::Edit && prompt.rewritten().is_none() {
         let fix = "Select the text, and /drop any other selection. A secret can't be sent";
         return Err(format!("/edit needs one selection, or a whole file. {fix}."));
+    }
+    // As after `git diff |` on a clean tree. The model would answer all the same.
+    let is_bare = prompt.attachments.is_empty() && prompt.text.trim() == "/review";
+    if is_bare && settings.is_unattended && settings.mode == Mode::Passive {
+        return Err("/review has nothing to review. Pipe a text in, or attach a file.".to_owned());
     }
     Ok(prompt)
 }

@@ -71,7 +71,7 @@ fn read(name: &str, workspace: &Path, settings: &Settings) -> Result<String, Str
     let refuse = |reason: &str| format!("Can't use {file}: {reason}.");
     let path = workspace.join(&file);
     if !path.is_file() {
-        return Err(refuse("there is no such file"));
+        return Err(format!("There is no prompt /{name}, built in or in {file}."));
     }
     let text = read_repository_file(&path, workspace, &settings.secrets, settings.max_bytes)
         .map_err(|reason| refuse(&reason))?;

@@ -102,6 +102,10 @@ impl Job {
     }
 }
 
+pub fn unknown_session(id: &str) -> String {
+    format!("There is no session {id}. Give the whole id.")
+}
+
 impl Player<'_> {
     async fn play(&mut self) -> Result<(), String> {
         while !self.has_begun {
@@ -109,7 +113,7 @@ impl Player<'_> {
             self.step().await?;
         }
         if let Some(id) = self.job.setup.session.as_ref().filter(|_| !self.is_resumed) {
-            return Err(format!("There is no session {id}. Give the whole id."));
+            return Err(unknown_session(id));
         } else if self.job.custom_agent.is_some() {
             self.session
                 .query(Query::SetCustomAgent { name: self.job.custom_agent.clone() })

@@ -155,6 +155,9 @@ impl Options {
         settings.raw_events = self.events.is_some();
         if self.prompt.trim().is_empty() || self.prompt.len() > limit {
             return Err(format!("The prompt must have from 1 to {limit} bytes."));
+        } else if let Some(id) = self.resume.as_ref().filter(|it| it.parse::<uuid::Uuid>().is_err())
+        {
+            return Err(job::unknown_session(id));
         } else if !self.allow.is_empty() && self.mode != Mode::Agent {
             eprintln!("--allow has no effect without --mode agent.");
         }

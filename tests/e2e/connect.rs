@@ -187,5 +187,5 @@ fn a_long_message_takes_no_keys() {
     nvim.say("hello");
     nvim.see("copilot-ask: No active session.");
     assert_eq!(nvim.call("nvim_get_mode", vec![])["blocking"], false.into());
-    assert_has!(nvim.eval("vim.fn.execute('messages')"), "then run /connect");
+    assert_has!(nvim.eval("vim.fn.execute('messages')"), "Then run /connect");
 }

@@ -314,6 +314,8 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
         (&["go", "--cwd", "gone"], "", "not a folder"),
         (&["go", "--custom-agent", "nobody"], "", "no custom agent nobody"),
         (&["go", "--resume", "0000"], "", "no session 0000"),
+        (&["go", "--resume", "00000000-0000-4000-8000-000000000000"], "", "no session 0000"),
+        (&["/review"], "", "nothing to review"),
         (&["/nothing"], "", "nothing.prompt.md"),
         (&["go"], &huge, "up to 196608 bytes"),
     ] {
@@ -324,7 +326,7 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
     assert_eq!(home.model.request_count(), requests);
     let (code, it) = result(&Home::signed_out(), &["go"]);
     assert_eq!((code, &it["success"]), (2, &json!(false)));
-    assert_has!(it["error"].as_str().unwrap(), "Not signed in");
+    assert_has!(it["error"].as_str().unwrap(), "Not signed in", "`copilot login`");
 }
 
 #[test]

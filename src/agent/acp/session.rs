@@ -55,8 +55,10 @@ pub async fn supervise(
             matches!(error, Error::Lost(_)) && (definition.url.is_none() || relay.has_connected);
         if !(may_return && relay.restarts.wait(&relay.emit).await) {
             let name = &relay.spec.settings.agent;
+            let step =
+                if relay.spec.settings.is_unattended { "" } else { " /connect tries again." };
             return (relay.emit)(Event::Failed(format!(
-                "The agent {name} can't be used: {error}. /connect tries again."
+                "The agent {name} can't be used: {error}.{step}"
             )));
         }
     }

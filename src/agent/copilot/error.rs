@@ -10,38 +10,49 @@ const UPDATE: &str = "`npm install -g @github/copilot`";
 pub enum Error {
     #[error(
         "The Copilot CLI `{program}` can't start: {source}. \
-         Install it with {UPDATE} or set the `cli` option, then run /connect."
+         Install it with {UPDATE} or set the `cli` option."
     )]
     Spawn { program: String, source: std::io::Error },
     #[error(
         "The Copilot CLI speaks protocol version {cli} and this plugin speaks {ours}. \
-         Update the plugin, and the CLI with {UPDATE}, then run /connect."
+         Update the plugin, and the CLI with {UPDATE}."
     )]
     Protocol { cli: u32, ours: u32 },
-    #[error("Not signed in to GitHub Copilot. Run /login.")]
+    #[error("Not signed in to GitHub Copilot.")]
     SignedOut,
-    #[error("{0}, then run /connect.")]
+    #[error("{0}.")]
     Settings(String),
     #[error("{0}")]
     Refused(String),
     #[error(
         "The Copilot CLI keeps exiting ({0}). \
-         Check that `copilot` works in a terminal, then run /connect."
+         Check that `copilot` works in a terminal."
     )]
     Exited(String),
     #[error(
         "The Copilot CLI did not {action} within {limit:?}. \
-         Run /connect, or raise the `timeouts.request` option."
+         If it is only slow, raise the `timeouts.request` option."
     )]
     Timeout { action: &'static str, limit: Duration },
     #[error(
         "The Copilot CLI could not {action}: {source}. \
-         Mend that, or update it with {UPDATE}, then run /connect."
+         Mend that, or update it with {UPDATE}."
     )]
     Request { action: &'static str, source: copilot_sdk::Error },
 }
 
 impl Error {
+    /// For a connection that failed. Without an editor there are no slash commands.
+    pub fn with_next_step(&self, is_unattended: bool) -> String {
+        let step = match (self, is_unattended) {
+            (Error::SignedOut, true) => " Run `copilot login`.",
+            (Error::SignedOut, false) => " Run /login.",
+            (Error::Refused(_), _) | (_, true) => "",
+            _ => " Then run /connect.",
+        };
+        format!("{self}{step}")
+    }
+
     /// The CLI has no such session: it was never stored, was deleted, or was dropped while idle.
     pub fn is_unknown_session(&self) -> bool {
         matches!(self, Error::Request { source, .. }

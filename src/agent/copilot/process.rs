@@ -7,7 +7,7 @@ use copilot_sdk::Client;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::process::Command;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::error::Error;
@@ -19,6 +19,7 @@ use crate::settings::Settings;
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
 /// the reader has to pause for the router well before that.
 const PIPE_BYTES: usize = 16 << 10;
+const PING_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Launcher {
@@ -55,7 +56,8 @@ impl Launcher {
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
         let cli = Cli::new(stdout, stdin, life, settings.timeouts.request);
         let cli = Arc::new(cli.map_err(|error| Error::from_sdk("start", error))?);
-        cli.request("start", cli.client.verify_protocol_version()).await?;
+        // It answers no ping while it unpacks itself.
+        cli.bound(cli.limit, "start", cli.client.verify_protocol_version()).await?;
         *current = Arc::downgrade(&cli);
         if let Some(kept) = &self.kept {
             *kept.lock().await = Some(cli.clone());
@@ -119,27 +121,38 @@ impl Cli {
         request: impl Future<Output = Result<T, copilot_sdk::Error>>,
     ) -> Result<T, Error> {
         tokio::select! {
+            result = self.bound(limit, action, request) => result,
+            () = self.frozen() => Err(self.end().await),
+        }
+    }
+
+    async fn bound<T>(
+        &self,
+        limit: Duration,
+        action: &'static str,
+        request: impl Future<Output = Result<T, copilot_sdk::Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
             error = self.exited() => Err(error),
             result = timeout(limit, request) => match result {
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(error)) if error.is_transport_failure() => Err(self.end().await),
                 Ok(Err(error)) => Err(Error::from_sdk(action, error)),
-                Err(_) => {
-                    self.end_if_frozen();
-                    Err(Error::Timeout { action, limit })
-                }
+                Err(_) => Err(Error::Timeout { action, limit }),
             },
         }
     }
 
-    /// Other chats may hold it, and then connecting again would only find it again.
-    pub fn end_if_frozen(&self) {
-        let (client, stop) = (self.client.clone(), self.life.stop.clone());
-        tokio::spawn(async move {
-            if timeout(STOP_LIMIT, client.ping(None)).await.is_err() {
-                stop.cancel();
+    /// A CLI that is only slow still answers a ping. A frozen one has to be ended, since other chats
+    /// may hold it, and connecting again would find it again.
+    async fn frozen(&self) {
+        let patience = STOP_LIMIT.max(self.limit / 6);
+        loop {
+            sleep(PING_EVERY).await;
+            if timeout(patience, self.client.ping(None)).await.is_err() {
+                return;
             }
-        });
+        }
     }
 
     pub async fn end(&self) -> Error {

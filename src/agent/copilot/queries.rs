@@ -88,8 +88,10 @@ pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Err
             ("session.agent.select", json!({"name": name}))
         }
         Some(name) => {
+            let names: Vec<_> = link.custom_agents.iter().map(|it| it.name.as_str()).collect();
+            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
             return Err(Error::Refused(format!(
-                "There is no custom agent {name}. /custom-agent lists them."
+                "There is no custom agent {name}. There are: {known}."
             )));
         }
     };

@@ -43,7 +43,9 @@ pub async fn supervise(
         if !(matches!(error, Error::Exited(_)) && relay.restarts.wait(&relay.emit).await) {
             tracing::debug!(%error, "the cause");
             tracing::warn!(session = relay.spec.id, "gave up connecting");
-            return (relay.emit)(Event::Failed(error.to_string()));
+            return (relay.emit)(Event::Failed(
+                error.with_next_step(relay.spec.settings.is_unattended),
+            ));
         }
     }
 }
@@ -96,59 +98,58 @@ impl Relay {
                 Waiting::Answer(deadline) | Waiting::Stop(deadline) => Some(deadline),
             };
             let event = tokio::select! {
-                           biased;
-                           command = self.commands.recv() => match (command, waiting) {
-                               (None, _) => {
-                                   if self.spec.attach.is_none() {
-                                       let _ = close(&connection.link).await;
-                                   }
-                                   return Ok(End::Closed);
-                               }
-                               (Some(Command::SetMode(mode)), _) => {
-                                   return self.change_mode(&connection.link, mode).await;
-                               }
-                               (Some(Command::Send(message)), _) => {
-                                   waiting = Waiting::Answer(Instant::now() + stall);
-                                   self.send(&mut connection, message).await?
-                               }
-                               (Some(Command::Stop), Waiting::Answer(_)) => {
-                                   waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
-                                   cli.end_if_frozen();
-            connection.link.tripwire.check().await;
-                                   let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
-                                   continue;
-                               }
-                               (Some(Command::Stop), _) => continue,
-                               (Some(Command::Query(query, sender)), _) => {
-                                   self.query(connection.link.clone(), query, sender).await;
-                                   continue;
-                               }
-                           },
-                           received = connection.next_event() => match received.inspect(|event| self.tap(event)) {
-                               Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
-                               Ok(event) => {
-                                   if self.spec.attach.is_some() {
-                                       forms.follow(&event, &connection.link, &self.spec.toolbox.consent, &self.emit);
-                                   }
-                                   if event.event_type == "assistant.idle" && event.agent_id.is_none() {
-                                       patience = IDLE_GRACE;
-                                   }
-                                   self.translator.translate(event)
-                               }
-                               // The whole message makes up for lost deltas.
-                               Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
-                               Err(_) => return Err(connection.link.cli.end().await),
-                           },
-                           error = cli.exited() => return Err(error),
-                           Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
-                               match (connection.link.is_processing().await, waiting) {
-                                   (Some(false), _) => Some(Event::Idle),
-                                   (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
-                                   _ if std::mem::replace(&mut patience, stall) != stall => None,
-                                   _ => Some(Event::Stalled),
-                               }
-                           }
-                       };
+                biased;
+                command = self.commands.recv() => match (command, waiting) {
+                    (None, _) => {
+                        if self.spec.attach.is_none() {
+                            let _ = close(&connection.link).await;
+                        }
+                        return Ok(End::Closed);
+                    }
+                    (Some(Command::SetMode(mode)), _) => {
+                        return self.change_mode(&connection.link, mode).await;
+                    }
+                    (Some(Command::Send(message)), _) => {
+                        waiting = Waiting::Answer(Instant::now() + stall);
+                        self.send(&mut connection, message).await?
+                    }
+                    (Some(Command::Stop), Waiting::Answer(_)) => {
+                        waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
+                        connection.link.tripwire.check().await;
+                        let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
+                        continue;
+                    }
+                    (Some(Command::Stop), _) => continue,
+                    (Some(Command::Query(query, sender)), _) => {
+                        self.query(connection.link.clone(), query, sender).await;
+                        continue;
+                    }
+                },
+                received = connection.next_event() => match received.inspect(|event| self.tap(event)) {
+                    Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
+                    Ok(event) => {
+                        if self.spec.attach.is_some() {
+                            forms.follow(&event, &connection.link, &self.spec.toolbox.consent, &self.emit);
+                        }
+                        if event.event_type == "assistant.idle" && event.agent_id.is_none() {
+                            patience = IDLE_GRACE;
+                        }
+                        self.translator.translate(event)
+                    }
+                    // The whole message makes up for lost deltas.
+                    Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
+                    Err(_) => return Err(connection.link.cli.end().await),
+                },
+                error = cli.exited() => return Err(error),
+                Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
+                    match (connection.link.is_processing().await, waiting) {
+                        (Some(false), _) => Some(Event::Idle),
+                        (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
+                        _ if std::mem::replace(&mut patience, stall) != stall => None,
+                        _ => Some(Event::Stalled),
+                    }
+                }
+            };
             if matches!(event, Some(Event::Idle | Event::Woke | Event::Prompted(_))) {
                 patience = stall;
             }
