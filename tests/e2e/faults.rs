@@ -98,13 +98,30 @@ fn corrupt_state_is_set_aside_and_never_overwritten() {
 
     nvim.ask("second");
     assert_has!(nvim.chat(), "Can't read this chat's journal", ".unreadable", "second", "ok");
-    assert_has!(nvim.chat(), "Can't read this session's record", ".unreadable");
+    assert_has!(nvim.chat(), "Can't read a session's record", ".unreadable");
     nvim.say("/new");
     assert_has!(nvim.note("unsent draft"), ".unreadable");
     assert_eq!(set_aside(&nvim, "journal"), ["{\"version\":1}\n\0\0"]);
     assert_eq!(set_aside(&nvim, "sessions"), ["{\"ver"]);
     assert_eq!(set_aside(&nvim, "drafts"), ["{\"version\":1,\"text\":\"half a dra"]);
     assert_has!(nvim.read(&format!("{STATE}/history.jsonl")), "garbage\n", "second");
+}
+
+#[test]
+fn a_session_whose_record_is_corrupt_is_named_and_still_resumes() {
+    let mut nvim = Nvim::agent("agent = 'gemini'");
+    nvim.ask("remember apples");
+    let (session, home) = (nvim.eval("status().session"), nvim.quit());
+    home.write(format!("{STATE}/sessions/{session}.json"), "{");
+    let mut nvim = Nvim::start(home);
+    nvim.say("/agent gemini");
+    nvim.say("/resume");
+    nvim.wait("text('chat'):find('still opens it')");
+    nvim.say(&format!("/resume {session}"));
+    nvim.see("remember apples");
+    nvim.ask("next");
+    assert_has!(nvim.model.last_request(), "remember apples", "next");
+    assert_eq!(set_aside(&nvim, "sessions"), ["{"]);
 }
 
 #[test]

@@ -24,7 +24,11 @@ impl Relay {
             Query::Ready => Reply::Done(true),
             Query::Sessions => Reply::Sessions(stored::list(&self.spec)),
             Query::FindSession { id } => {
-                Reply::Found { id: find_session(stored::list(&self.spec), &id)?, in_use: false }
+                let id = match find_session(stored::list(&self.spec), &id) {
+                    Err(_) if stored::was_set_aside(&self.spec, &id) => id,
+                    found => found?,
+                };
+                Reply::Found { id, in_use: false }
             }
             Query::Rename { name } => {
                 stored::set_title(&self.spec, &name)

@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{SessionInfo, SessionSpec, title_of};
-use crate::state::{file_name, set_aside, unfinished};
+use crate::state::{SET_ASIDE, file_name, set_aside, unfinished};
 
 #[derive(Deserialize, Serialize)]
 struct Record {
@@ -20,7 +20,7 @@ struct Record {
 /// This agent's sessions in this workspace, newest first.
 pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
     let session = |entry: fs::DirEntry| {
-        let record = read(&entry.path())
+        let record = read_or_set_aside(spec, &entry.path())
             .filter(|it| it.agent == spec.settings.agent && it.workspace == spec.workspace)?;
         let modified =
             humantime::format_rfc3339_millis(entry.metadata().ok()?.modified().ok()?).to_string();
@@ -30,10 +30,21 @@ pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
         .into_iter()
         .flatten()
         .flatten()
+        .filter(|it| it.path().extension() == Some("json".as_ref()))
         .filter_map(session)
         .collect();
     sessions.sort_by(|a, b| b.modified.cmp(&a.modified));
     sessions
+}
+
+/// Such a session is not listed, but the agent may still have it.
+pub fn was_set_aside(spec: &SessionSpec, id: &str) -> bool {
+    let start = file_name(id, "");
+    let mut entries = fs::read_dir(spec.state.join("sessions")).into_iter().flatten().flatten();
+    entries.any(|it| {
+        it.file_name().to_string_lossy().starts_with(&start)
+            && it.path().extension() == Some(SET_ASIDE.as_ref())
+    })
 }
 
 pub fn title(spec: &SessionSpec) -> Option<String> {
@@ -55,11 +66,7 @@ pub fn set_title(spec: &SessionSpec, title: &str) -> io::Result<()> {
         workspace: spec.workspace.clone(),
         title: title.to_owned(),
     };
-    if read(&path(spec)).is_none()
-        && let Some(kept) = set_aside(&path(spec))
-    {
-        spec.toolbox.consent.warn(&format!("Can't read this session's record. {kept}"));
-    }
+    read_or_set_aside(spec, &path(spec));
     unfinished(&spec.state.join("sessions"), &serde_json::to_vec(&record)?)?.persist(path(spec))?;
     Ok(())
 }
@@ -75,6 +82,19 @@ pub fn rename(spec: &SessionSpec, id: &str) {
 
 fn path(spec: &SessionSpec) -> PathBuf {
     spec.state.join("sessions").join(file_name(&spec.id, "json"))
+}
+
+fn read_or_set_aside(spec: &SessionSpec, path: &Path) -> Option<Record> {
+    let record = read(path);
+    if record.is_none()
+        && let Some(kept) = set_aside(path)
+    {
+        let id = path.file_stem().unwrap_or_default().display();
+        spec.toolbox
+            .consent
+            .warn(&format!("Can't read a session's record. {kept} `/resume {id}` still opens it."));
+    }
+    record
 }
 
 fn read(path: &Path) -> Option<Record> {
