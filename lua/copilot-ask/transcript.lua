@@ -15,7 +15,7 @@ local HUGE_LINE_BYTES = 8000
 ---@field roles table<integer, copilot_ask.Role> by row
 ---@field code? copilot_ask.Code absent when Tree-sitter highlights the buffer
 ---@field has_huge_line? boolean
----@field problem_row? integer where our own note about the backend starts
+---@field footer? integer the first row of what is true only for now
 
 ---@param window integer
 ---@param first integer
@@ -121,7 +121,7 @@ function M.draw(chat, frame)
   end
   replace(first, math.min(after, count, frame.total), lines)
   vim.bo[buf].modifiable = false
-  view.problem_row = nil
+  view.footer = frame.footer
 
   for index, content in ipairs(frame.rows) do
     local row, role = first + index - 1, content.role
@@ -151,19 +151,18 @@ function M.draw(chat, frame)
   end
 end
 
----Adds a note at the end, for when there is no backend to draw one. Its next redraw removes it.
+---Replaces the footer, for when there is no backend to draw one. Its next redraw removes the note.
 ---@param chat copilot_ask.Chat
 ---@param text string
 ---@param style? string
 function M.show_problem(chat, text, style)
   if chat.view then
-    local first = chat.view.problem_row or api.nvim_buf_line_count(chat.view.buf)
+    local first = math.min(chat.view.footer or math.huge, api.nvim_buf_line_count(chat.view.buf))
     local rows = { { text = "" } }
     for line in vim.gsplit(text, "\n", { trimempty = true }) do
       table.insert(rows, { text = line, spans = { { 0, #line, style or "Error" } } })
     end
-    M.draw(chat, { first = first, rows = rows, total = first + #rows })
-    chat.view.problem_row = first
+    M.draw(chat, { first = first, rows = rows, total = first + #rows, footer = first })
   end
 end
 

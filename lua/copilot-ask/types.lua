@@ -41,6 +41,7 @@
 ---@field first integer
 ---@field rows copilot_ask.Row[]
 ---@field total integer
+---@field footer integer
 ---@field open_block? integer
 
 ---@class copilot_ask.Row

@@ -91,6 +91,8 @@ pub struct Frame {
     pub first: usize,
     pub rows: Vec<Row>,
     pub total: usize,
+    /// The first row of what is true only for now.
+    pub footer: usize,
     /// The code block that is still streaming.
     pub open_block: Option<usize>,
 }
@@ -133,7 +135,7 @@ impl Rows {
         self.stale.is_some()
     }
 
-    pub fn next_frame(&mut self, open_block: Option<usize>) -> Option<Frame> {
+    pub fn next_frame(&mut self, footer: usize, open_block: Option<usize>) -> Option<Frame> {
         let (stale, total) = (self.stale.take()?, self.rows.len());
         let (first, end) = (stale.start.min(total), stale.end.min(total));
         let mut bytes = 0;
@@ -145,6 +147,6 @@ impl Rows {
         let rows: Vec<_> =
             self.rows[first..end].iter().take(FRAME_ROWS).take_while(fits).cloned().collect();
         self.stale = Some(first + rows.len()..end).filter(|rest| !rest.is_empty());
-        Some(Frame { first, rows, total, open_block })
+        Some(Frame { first, rows, total, footer, open_block })
     }
 }

@@ -105,7 +105,7 @@ impl View {
             Some(Role::Code { block, .. }) => Some(*block),
             _ => None,
         };
-        self.rows.next_frame(open_block)
+        self.rows.next_frame(self.end, open_block)
     }
 
     pub fn is_behind(&self) -> bool {

@@ -76,17 +76,25 @@ fn a_change_of_mode_does_not_wait_for_a_frozen_cli() {
 }
 
 #[test]
-fn a_frozen_cli_that_another_chat_holds_is_replaced_after_a_time_out() {
+fn a_cli_that_froze_at_rest_is_replaced_though_another_chat_holds_it() {
     let mut nvim = Nvim::new();
-    nvim.setup("timeouts = { request = 8 }");
     nvim.ask("first");
-    let cli = nvim.clis().remove(0);
-    cli.signal(Signal::STOP);
-    nvim.say("/new");
-    nvim.wait("status().connection == 'error'");
-    cli.wait_for_exit();
-    nvim.say("/connect");
-    nvim.wait("status().connection == 'connected'");
+    let frozen = nvim.clis().remove(0);
+    frozen.signal(Signal::STOP);
+    nvim.ask("/new second");
+    assert!(nvim.chat().ends_with("second\n\n## Copilot\n\nok"));
+    frozen.wait_for_exit();
+}
+
+#[test]
+fn a_dead_backend_leaves_no_request_on_screen() {
+    let mut nvim = Nvim::agent("");
+    nvim.model.reply([text("Before."), bash("touch ran")]);
+    nvim.say("go");
+    nvim.see("/allow [always]");
+    nvim.turn(|nvim| nvim.backend().kill());
+    assert_has!(nvim.chat(), "Before.", "touch ran", "The backend stopped");
+    assert_lacks!(nvim.chat(), "/allow");
 }
 
 #[test]
