@@ -399,12 +399,13 @@ fn no_fault_loses_doubles_or_leaks_anything() {
         "Midway: {midway:?}\nAt the end: {end:?}\nA new Neovim with the same chats: {fresh:?}"
     );
 
-    // An accepted edit opens its file, which brings a buffer and autocommands.
-    let opened = soak.approved.len();
-    assert!(end.backend_kib <= fresh.backend_kib * 5 / 4 + 2048);
-    assert!(end.neovim_kib <= fresh.neovim_kib * 2 + 2048);
+    // Allocators keep some of what a busy process has freed, however many turns there were.
+    assert!(end.backend_kib <= fresh.backend_kib + (6 << 10));
+    assert!(end.neovim_kib <= fresh.neovim_kib + (12 << 10));
     assert!(end.lua_kib <= midway.lua_kib + 1024 + turns);
     assert!(end.open_files <= midway.open_files + AGENTS.len());
+    // An accepted edit opens its file, which brings a buffer and autocommands.
+    let opened = soak.approved.len();
     assert!(end.autocommands <= midway.autocommands + 4 * AGENTS.len() + opened);
     assert!(end.loaded_buffers <= midway.loaded_buffers + opened);
     assert!(end.extmarks <= fresh.extmarks);
