@@ -82,7 +82,7 @@ end
 ---Sends what the prompt window holds.
 ---@param chat copilot_ask.Chat
 function M.submit(chat)
-  local text = prompt.trimmed(chat)
+  local text = commands.with_command_first(prompt.trimmed(chat))
   local reading = commands.parse(text)
   if text ~= "" and not reading.command and require("copilot-ask.pending").is_overtaken(chat) then
     return

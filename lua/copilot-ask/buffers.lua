@@ -54,8 +54,7 @@ end
 ---@return boolean
 local function is_abandoned(chat)
   local is_shown = chat == chats.current or chat.view and vim.fn.win_findbuf(chat.view.buf)[1]
-  local is_busy = chat.attach or chat.pending[1] or next(chat.outbox) or next(chat.requests)
-  return not (is_shown or is_busy or chat.status.title or chat.selections[1]) and prompt.text(chat) == ""
+  return not (is_shown or chat.pending[1] or next(chat.requests)) and chats.is_empty(chat)
 end
 
 ---@param chat copilot_ask.Chat

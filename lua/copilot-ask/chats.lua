@@ -121,6 +121,12 @@ function M.list()
   return list
 end
 
+---@param chat copilot_ask.Chat
+---@return boolean
+function M.is_empty(chat)
+  return not (chat.status.title or chat.attach or next(chat.outbox) or chat.selections[1]) and prompt.text(chat) == ""
+end
+
 ---@return string
 function M.workspace_here()
   local cwd = vim.fn.getcwd()

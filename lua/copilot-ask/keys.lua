@@ -148,7 +148,7 @@ function M.describe(listed)
   local keys, lines = config.get().keys, {}
   for _, action in ipairs(listed) do
     if keys[action.name] then
-      table.insert(lines, (" %-9s %s "):format(keys[action.name], action.description))
+      table.insert(lines, (" %-13s %s "):format(keys[action.name], action.description))
     end
   end
   return lines
@@ -158,7 +158,7 @@ function show_help()
   local lines = M.describe(actions)
   table.insert(lines, "")
   for name, command in vim.spairs(require("copilot-ask.commands").with_prompts()) do
-    table.insert(lines, (" /%-8s %s "):format(name, command.description))
+    table.insert(lines, (" /%-12s %s "):format(name, command.description))
   end
   require("copilot-ask.popup").open("Keys and commands", lines)
 end

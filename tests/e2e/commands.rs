@@ -133,4 +133,9 @@ fn a_command_beside_a_kept_question_leaves_it_there() {
     assert_eq!(nvim.draft(), "my question");
     nvim.keys("<Esc>O/connect<C-s>");
     assert_eq!((nvim.draft(), nvim.model.request_count()), ("my question".to_owned(), 0));
+    nvim.keys("<Esc>o/mode read<C-s>");
+    nvim.wait("status().mode == 'read'");
+    assert_eq!((nvim.draft(), nvim.model.request_count()), ("my question".to_owned(), 0));
+    // A program's text may end in anything.
+    assert_has!(nvim.sent("Explain:\n/stop"), "Explain:\n/stop");
 }

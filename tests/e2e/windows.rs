@@ -93,7 +93,7 @@ fn keys_move_by_turn_list_themselves_and_can_be_changed() {
         assert_eq!(nvim.eval("vim.fn.getline(vim.fn.line('.') + 2)"), question);
     }
     nvim.keys("g?");
-    nvim.see("Q         Hide the chat");
+    nvim.see("Q             Hide the chat");
     assert_lacks!(nvim.screen.text(), "<C-c>");
     nvim.keys("qQ");
     assert_eq!(nvim.eval("#vim.api.nvim_list_wins()"), "1");

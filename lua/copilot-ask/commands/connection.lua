@@ -37,7 +37,7 @@ local function login(chat, argument)
         return notify("error", "The login did not finish. Run /login to try again.")
       end
       pcall(vim.api.nvim_buf_delete, buf, { force = true })
-      chats.connect(chat)
+      chats.connect(chats.all[chat.id] or chats.current)
     end,
   })
   vim.cmd.startinsert()

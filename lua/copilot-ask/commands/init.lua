@@ -91,17 +91,12 @@ end
 ---@field new_chat? boolean
 ---@field problem? string
 
----A command takes the first line, or the last: the prompt window may hold a kept question too.
+---A command takes the first line.
 ---@param text string
 ---@return copilot_ask.Reading
 function M.parse(text)
   local name, argument, rest = text:match("^/(%a[%w_-]*)([^\n]*)\n?(.*)")
   if not name or argument:find("^%S") then
-    local last = text:sub(-40):match("\n/([%l-]+)$")
-    local command = last and M.all[last]
-    if command and command.run then
-      return { command = command, argument = "", text = vim.trim(text:sub(1, -#last - 2)) }
-    end
     return { text = text }
   elseif name == "new" then
     local parsed = M.parse(vim.trim(argument .. "\n" .. rest))
@@ -118,6 +113,19 @@ function M.parse(text)
     return { text = text, problem = ("/%s takes no text after it."):format(name) }
   end
   return { command = command, argument = argument, text = rest }
+end
+
+---The prompt window may hold a kept question, with a command typed under it.
+---@param text string
+---@return string
+function M.with_command_first(text)
+  local rest, last = text:match("^(.*)\n(/[^\n]*)$")
+  ---@param line string
+  local function is_command(line)
+    local reading = M.parse(line)
+    return reading.command or reading.new_chat
+  end
+  return last and is_command(last) and not is_command(text) and last .. "\n" .. vim.trim(rest) or text
 end
 
 return M

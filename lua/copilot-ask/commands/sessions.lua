@@ -2,7 +2,6 @@
 local buffers = require("copilot-ask.buffers")
 local chats = require("copilot-ask.chats")
 local notify = require("copilot-ask.notify")
-local prompt = require("copilot-ask.prompt")
 local windows = require("copilot-ask.windows")
 
 ---@param text string?
@@ -128,7 +127,7 @@ return {
     description = "Switch to another open chat",
     run = function(_, _, placement)
       local listed = vim.tbl_filter(function(chat)
-        return chat == chats.current or chat.status.title ~= nil or prompt.text(chat) ~= ""
+        return chat == chats.current or chat.pending[1] ~= nil or not chats.is_empty(chat)
       end, chats.list())
       vim.ui.select(listed, {
         prompt = "Chats",
