@@ -62,3 +62,19 @@ fn code_blocks(text: &str) -> Vec<String> {
     blocks.truncate(blocks.len().saturating_sub(usize::from(missing_fence(text).is_some())));
     blocks.into_iter().map(|it| it.strip_suffix('\n').unwrap_or(&it).to_owned()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_block_is_read_whole_and_only_once_it_is_closed(code in "[a-zé](\n|\n```\n|\n~~~\n|[ a#*]){0,6}[a-z]", before in "([a*#]{1,4}\n\n){0,2}") {
+            let open = format!("{before}````lua\n{code}");
+            assert_eq!((missing_fence(&open).as_deref(), code_blocks(&open)), (Some("````"), Vec::new()));
+            assert_eq!(code_blocks(&format!("{open}\n````\n{before}")), [code]);
+        }
+    }
+}

@@ -221,3 +221,18 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
         .filter(|(index, count)| (1..=*count).contains(index))
         .ok_or("give I/N with I from 1 to N, such as 2/4")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_shard_or_share_that_is_taken_is_in_range(text in r"([0-9/.e-]|NaN|inf){0,4}") {
+            assert!(shard(&text).ok().is_none_or(|(index, count)| 1 <= index && index <= count));
+            assert!(share(&text).ok().is_none_or(|it| 0.0 < it && it <= 1.0));
+        }
+    }
+}

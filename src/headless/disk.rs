@@ -177,3 +177,18 @@ impl Text {
         mark.to_owned() + &if self.has_crlf { lines.replace('\n', "\r\n") } else { lines }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_text_is_written_back_as_it_was(raw in "\u{feff}?(\r\n|[\r\naé]){0,8}") {
+            let text = Text::new(&raw);
+            assert_eq!(text.format(text.lines.clone()), raw);
+        }
+    }
+}

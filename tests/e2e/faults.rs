@@ -254,3 +254,42 @@ fn no_text_breaks_the_reading_of_commands_or_completion() {
     let texts = r"(/|/new|/stop|/model|/fix|#|#file:|#\{|\\ |[ \n%(\[.*é~a:1-]){0,10}";
     seeded(500).run(&texts, check).unwrap();
 }
+
+#[test]
+fn an_origin_gives_its_site_with_no_credentials() {
+    let nvim = std::cell::RefCell::new(Nvim::new());
+    let check = |(start, path, end): (String, String, String)| {
+        let site = format!("require('copilot-ask.install.release').site('{start}{path}{end}')");
+        prop_assert_eq!(nvim.borrow_mut().eval(&site), format!("https://host.invalid/{path}"));
+        Ok(())
+    };
+    let starts = r"(https?|ssh|git)://(user(:hu@sh)?@)?host\.invalid/|ssh://host\.invalid:22/|git@host\.invalid:";
+    seeded(200).run(&(starts, "[a-z]{1,4}/[a-z.-]{0,4}[0-9]", r"(\.git)?/?"), check).unwrap();
+}
+
+#[test]
+fn any_value_of_an_option_is_taken_or_refused_by_name() {
+    let nvim = std::cell::RefCell::new(Nvim::new());
+    let names =
+        "table.concat(vim.fn.sort(vim.tbl_keys(require('copilot-ask.schema').options)), '|')";
+    let names = nvim.borrow_mut().eval(names) + "|keys";
+    let leaves = r"'x'|''|0|-1|0\.5|0/0|true|false|print|vim\.NIL|\{\}".prop_map(String::from);
+    let values = leaves.prop_recursive(3, 6, 1, |inner| {
+        ("|x =|url =|allow =|headers =|width =|name =|\\[3\\] =", inner)
+            .prop_map(|(key, value)| format!("{{ {key} {value} }}"))
+    });
+    let check = |(name, value): (String, String)| {
+        let problem = nvim.borrow_mut().lua(&format!(
+            "local config = require('copilot-ask.config')
+            config.setup({{ {name} = {value} }})
+            local _, problem = config.get()
+            return problem or config.settings({{ agent = 'copilot' }}) and nil"
+        ));
+        prop_assert!(
+            problem.as_str().is_none_or(|it| it.contains(&format!("`{name}"))),
+            "{problem}"
+        );
+        Ok(())
+    };
+    seeded(1000).run(&(proptest::string::string_regex(&names).unwrap(), values), check).unwrap();
+}

@@ -93,3 +93,18 @@ pub fn plan(update: &Value) -> Vec<Step> {
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_commands_folder_is_read_whatever_its_reason_says(folder in r"[a-zé./\[]{1,8}( [a-z])?", why in r"( \((\[in x\] |[a\]é ]){0,4}\))?") {
+            let call = serde_json::json!({"content": [{"content": {"text": format!("[in {folder}]{why}")}}]});
+            assert_eq!(directory(&call), Some(folder));
+        }
+    }
+}

@@ -135,3 +135,17 @@ fn decode(text: &str) -> Line {
         _ => Line::Stray(String::new()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn stray_text_never_crosses_as_a_message(text in r#"(\{\}|\{"jsonrpc":"2.0"\}|["\\\né]){0,3}"#) {
+            assert_eq!(decode(&encode(Line::Stray(text.clone()))), Line::Stray(text));
+        }
+    }
+}

@@ -185,6 +185,12 @@ mod tests {
         }
 
         #[test]
+        fn no_statement_that_reaches_a_file_passes_for_the_plan(before in r"(select \* from todos;|[ \n;]|/\* select \*/|-- select\n){0,4}", verb in "(?i-u)attach|vacuum|pragma") {
+            assert!(keeps_todos(&json!({"query": "SELECT * FROM todos; delete from todos;"})));
+            assert!(!keeps_todos(&json!({"query": format!("{before}{verb} 'todo.db'")})));
+        }
+
+        #[test]
         fn any_text_names_only_the_files_in_its_headers(patch in r"(\*\*\* (Add|Update|Delete) File: a\n|\*\*\* Move to: b\n|\*\*\* End of File\n|[@é+ -]{0,3}\n){0,8}") {
             assert_eq!(read_patch(&patch).len(), patch.matches("File: a").count());
         }
