@@ -56,7 +56,7 @@ impl Launcher {
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
         let cli = Cli::new(stdout, stdin, life, settings.timeouts.request);
         let cli = Arc::new(cli.map_err(|error| Error::from_sdk("start", error))?);
-        // It answers no ping while it unpacks itself.
+        // Not pinged yet: its first start unpacks it, which can take long.
         cli.bound(cli.limit, "start", cli.client.verify_protocol_version()).await?;
         *current = Arc::downgrade(&cli);
         if let Some(kept) = &self.kept {
