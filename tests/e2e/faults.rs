@@ -182,6 +182,17 @@ fn a_key_command_that_never_stops_printing_is_refused() {
 }
 
 #[test]
+fn a_key_commands_warnings_do_not_count_towards_its_limit() {
+    let mut nvim = Nvim::new();
+    let command = "yes | head -c 100000 >&2; echo key";
+    let provider =
+        format!("{{ base_url = '{}/v1', api_key_command = '{command}' }}", nvim.model.url);
+    nvim.setup(&format!("model = 'scripted', provider = {provider}"));
+    nvim.say("/model");
+    assert_has!(nvim.pick("large"), "scripted  (current)");
+}
+
+#[test]
 fn a_backend_that_stays_silent_is_given_up() {
     let mut nvim = Nvim::new();
     let script = "#!/bin/sh\n[ \"$1\" = editor ] && exec sleep 1000\nexec \"$BACKEND\" \"$@\"\n";
