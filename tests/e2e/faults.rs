@@ -19,6 +19,15 @@ fn set_aside(home: &Home, folder: &str) -> Vec<String> {
     paths.map(|it| fs::read_to_string(it).unwrap()).collect()
 }
 
+fn with_backend_that_first_runs(command: &str) -> Nvim {
+    let mut nvim = Nvim::new();
+    let script = format!("#!/bin/sh\n[ \"$1\" = editor ] && {command}\nexec \"$BACKEND\" \"$@\"\n");
+    let wrapper = nvim.write("../wrapper", script);
+    nvim.run("chmod", &["+x", wrapper.to_str().unwrap()]);
+    nvim.setup(&format!("backend = '{}'", wrapper.display()));
+    nvim
+}
+
 #[test]
 fn a_state_folder_that_cannot_be_written_is_named_once_and_the_chat_works() {
     let home = Home::new();
@@ -194,11 +203,7 @@ fn a_key_commands_warnings_do_not_count_towards_its_limit() {
 
 #[test]
 fn a_backend_that_stays_silent_is_given_up() {
-    let mut nvim = Nvim::new();
-    let script = "#!/bin/sh\n[ \"$1\" = editor ] && exec sleep 1000\nexec \"$BACKEND\" \"$@\"\n";
-    let wrapper = nvim.write("../wrapper", script);
-    nvim.run("chmod", &["+x", wrapper.to_str().unwrap()]);
-    nvim.setup(&format!("backend = '{}'", wrapper.display()));
+    let mut nvim = with_backend_that_first_runs("exec sleep 1000");
     // Every timer is due at once.
     nvim.lua("vim.defer_fn = vim.schedule");
     nvim.assert_refused("kept", "sent nothing readable");
@@ -239,11 +244,7 @@ fn malformed_msgpack_ends_the_backend_without_a_panic() {
 
 #[test]
 fn a_backend_that_prints_something_else_returns_the_prompt() {
-    let mut nvim = Nvim::new();
-    let script = "#!/bin/sh\n[ \"$1\" = editor ] && echo Welcome\nexec \"$BACKEND\" \"$@\"\n";
-    let wrapper = nvim.write("../wrapper", script);
-    nvim.run("chmod", &["+x", wrapper.to_str().unwrap()]);
-    nvim.setup(&format!("backend = '{}'", wrapper.display()));
+    let mut nvim = with_backend_that_first_runs("echo Welcome");
     nvim.say("kept");
     nvim.wait("text('prompt') == 'kept' and status().activity == 'idle'");
     assert_has!(nvim.chat(), "The backend stopped");

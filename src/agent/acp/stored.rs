@@ -26,13 +26,7 @@ pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
             humantime::format_rfc3339_millis(entry.metadata().ok()?.modified().ok()?).to_string();
         Some(SessionInfo { id: record.id, title: Some(record.title), modified })
     };
-    let mut sessions: Vec<_> = fs::read_dir(spec.state.join("sessions"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|it| it.path().extension() == Some("json".as_ref()))
-        .filter_map(session)
-        .collect();
+    let mut sessions: Vec<_> = files(spec, "json").filter_map(session).collect();
     sessions.sort_by(|a, b| b.modified.cmp(&a.modified));
     sessions
 }
@@ -40,11 +34,7 @@ pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
 /// Such a session is not listed, but the agent may still have it.
 pub fn was_set_aside(spec: &SessionSpec, id: &str) -> bool {
     let start = file_name(id, "");
-    let mut entries = fs::read_dir(spec.state.join("sessions")).into_iter().flatten().flatten();
-    entries.any(|it| {
-        it.file_name().to_string_lossy().starts_with(&start)
-            && it.path().extension() == Some(SET_ASIDE.as_ref())
-    })
+    files(spec, SET_ASIDE).any(|it| it.file_name().to_string_lossy().starts_with(&start))
 }
 
 pub fn title(spec: &SessionSpec) -> Option<String> {
@@ -78,6 +68,11 @@ pub fn rename(spec: &SessionSpec, id: &str) {
     {
         let _ = fs::remove_file(path(spec));
     }
+}
+
+fn files(spec: &SessionSpec, extension: &str) -> impl Iterator<Item = fs::DirEntry> {
+    let entries = fs::read_dir(spec.state.join("sessions")).into_iter().flatten().flatten();
+    entries.filter(move |it| it.path().extension() == Some(extension.as_ref()))
 }
 
 fn path(spec: &SessionSpec) -> PathBuf {

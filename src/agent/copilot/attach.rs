@@ -66,7 +66,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     history.read(&past, &link.workspace);
     let mut news = vec![Event::Session(id.to_string()), Event::History(history.past)];
     news.extend(queries::plan(&link).await);
-    news.extend(link.current_model().await);
+    news.extend(link.current_model().await.map(Event::Model));
     news.push(Event::Connected { instructions: Vec::new(), resumed: true, mode: spec.mode });
     Ok(Connection {
         link: Arc::new(link),

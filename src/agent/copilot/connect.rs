@@ -168,7 +168,7 @@ pub async fn connect(
     if resumed && spec.mode == Mode::Agent {
         news.extend(queries::plan(&link).await);
     }
-    news.extend(link.current_model().await);
+    news.extend(link.current_model().await.map(Event::Model));
     news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
     Ok(Connection {

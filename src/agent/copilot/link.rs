@@ -66,13 +66,13 @@ impl Link {
         self.cli.request(action, self.cli.client.call(method, Some(params))).await
     }
 
-    pub async fn current_model(&self) -> Option<Event> {
+    pub async fn current_model(&self) -> Option<ModelChoice> {
         let current = self
             .cli
             .request("name the model", self.session.rpc().model().get_current())
             .await
             .ok()?;
-        Some(Event::Model(ModelChoice { id: current.model_id?, effort: current.reasoning_effort }))
+        Some(ModelChoice { id: current.model_id?, effort: current.reasoning_effort })
     }
 
     /// `session.idle` can get lost, so silence is checked with the CLI.

@@ -91,12 +91,9 @@ pub async fn takes_images(link: &Link) -> bool {
     if link.provider.is_some() {
         return true;
     }
-    let current = link
-        .call("name the model", "session.model.getCurrent", json!({}))
-        .await
-        .unwrap_or_default();
+    let Some(current) = link.current_model().await else { return true };
     let models = list(link).await.unwrap_or_default();
-    !models.iter().any(|model| current["modelId"] == model.id && model.takes_images == Some(false))
+    !models.iter().any(|model| model.id == current.id && model.takes_images == Some(false))
 }
 
 async fn fetch(provider: &Provider) -> Result<Value, String> {
