@@ -9,6 +9,9 @@ mod model;
 #[allow(dead_code)]
 #[path = "../tests/support/server.rs"]
 mod server;
+#[allow(dead_code)]
+#[path = "../tests/support/wires.rs"]
+mod wires;
 
 use std::time::Duration;
 

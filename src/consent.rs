@@ -9,9 +9,10 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Answer, Call, Event, Pending, Request, RequestKind, Tenure, visible};
-use crate::context::{display_path, is_secret, resolve};
+use crate::context::{Gate, display_path, is_secret, resolve};
 use crate::conversation::Input;
-use crate::policy::{self, Access, File, Mode, Rules, Verdict};
+use crate::policy::{self, Access, File, Mode, Rules, Ruling, Tool, Verdict};
+use crate::restrictions::Restrictions;
 use crate::settings::Settings;
 
 pub const TURN_ENDED: &str = "the turn was stopped";
@@ -22,6 +23,7 @@ pub struct Consent {
     /// Holds an empty file for each fingerprint that the user has trusted.
     trusted: PathBuf,
     settings: Mutex<Arc<Settings>>,
+    restrictions: Mutex<Arc<Restrictions>>,
     turn: Mutex<CancellationToken>,
     post: Box<dyn Fn(Input) + Send + Sync>,
 }
@@ -44,6 +46,9 @@ pub struct Attempt {
     pub mode: Mode,
     pub settings: Arc<Settings>,
     pub turn: CancellationToken,
+    /// The agent says that its policy needs a person's approval for this.
+    pub is_reserved: bool,
+    pub leaves_sandbox: bool,
 }
 
 impl Consent {
@@ -57,6 +62,7 @@ impl Consent {
             workspace,
             trusted: state.join("trust"),
             settings: Mutex::new(settings),
+            restrictions: Mutex::default(),
             turn: Mutex::default(),
             post: Box::new(post),
         })
@@ -69,6 +75,23 @@ impl Consent {
     /// So that a new rule or secret pattern holds from the next call on.
     pub fn update(&self, settings: Arc<Settings>) {
         *self.settings.lock().expect("no holder panics") = settings;
+    }
+
+    /// Known once the session has connected.
+    pub(crate) fn restrictions(&self) -> Arc<Restrictions> {
+        self.restrictions.lock().expect("no holder panics").clone()
+    }
+
+    pub(crate) fn restrict(&self, restrictions: Restrictions) {
+        *self.restrictions.lock().expect("no holder panics") = Arc::new(restrictions);
+    }
+
+    pub fn gate(&self) -> Gate {
+        Gate {
+            workspace: self.workspace.clone(),
+            settings: self.settings(),
+            restrictions: self.restrictions(),
+        }
     }
 
     /// Cancelled when the turn under way ends.
@@ -89,6 +112,8 @@ impl Consent {
             mode,
             settings: self.settings(),
             turn: self.turn(),
+            is_reserved: false,
+            leaves_sandbox: false,
         }
     }
 
@@ -150,11 +175,25 @@ impl Claim {
 }
 
 impl Attempt {
-    pub fn verdict(&self, access: &Access) -> Verdict {
-        let decide = |rules| policy::decide(self.mode, rules, &self.call.tool, access);
-        let verdict =
-            self.check_turn().map_or_else(Verdict::Deny, |()| decide(&self.settings.rules));
-        if verdict == Verdict::Run && decide(&Rules::default()) == Verdict::Ask {
+    pub async fn verdict(&self, access: &Access) -> Verdict {
+        let tool = match self.call.tool.as_str() {
+            name if self.settings.tools.iter().any(|it| it.name == name) => Tool::Custom(name),
+            name if name.contains('-') => Tool::Mcp(name),
+            _ => Tool::BuiltIn,
+        };
+        let ruling =
+            match self.consent.restrictions().ruling(tool, access, &self.consent.workspace).await {
+                Ruling::Free | Ruling::Allowed if self.is_reserved || self.leaves_sandbox => {
+                    Ruling::Reserved { by_name: true }
+                }
+                ruling => ruling,
+            };
+        let decide =
+            |rules, ruling| policy::decide(self.mode, rules, ruling, &self.call.tool, access);
+        let verdict = self
+            .check_turn()
+            .map_or_else(Verdict::Deny, |()| decide(&self.settings.rules, &ruling));
+        if verdict == Verdict::Run && decide(&Rules::default(), &Ruling::Free) == Verdict::Ask {
             self.consent.emit(Event::AllowedByRule { id: self.id.clone() });
         }
         verdict
@@ -170,11 +209,13 @@ impl Attempt {
         access: Access,
         arguments: &serde_json::Value,
     ) -> Result<(), String> {
-        match self.verdict(&access) {
-            Verdict::Run => Ok(()),
-            Verdict::Deny(reason) => Err(reason),
-            Verdict::Ask => self.ask(self.approval(access, arguments)).await.map(drop),
-        }
+        let request = match self.verdict(&access).await {
+            Verdict::Run => return Ok(()),
+            Verdict::Deny(reason) => return Err(reason),
+            Verdict::Ask => self.approval(access, arguments),
+            Verdict::AskPerson { .. } => self.approval(access, arguments).reserved(),
+        };
+        self.ask(request).await.map(drop)
     }
 
     pub async fn ask(&self, request: Request) -> Answer {
@@ -185,11 +226,21 @@ impl Attempt {
     }
 
     fn approval(&self, access: Access, arguments: &serde_json::Value) -> Request {
-        let request = |heading, body| Request::new(RequestKind::Approval, heading, body);
+        let request = |heading: String, body| {
+            let heading = match self.leaves_sandbox {
+                true => format!(
+                    "Leave the sandbox and {}{}",
+                    heading[..1].to_lowercase(),
+                    &heading[1..]
+                ),
+                false => heading,
+            };
+            Request::new(RequestKind::Approval, heading, body)
+        };
         let workspace = &self.consent.workspace;
         match access {
             Access::Read(file) | Access::Edit(file) => request(
-                format!("Read, although {}", file.concern().unwrap_or_default()),
+                file.concern().map_or("Read".to_owned(), |it| format!("Read, although {it}")),
                 display_path(&file.real, workspace),
             ),
             Access::Shell { command, directory, detached } => {
@@ -203,10 +254,11 @@ impl Attempt {
                 )
             }
             Access::Url(url) => request("Fetch".to_owned(), url),
-            Access::Question | Access::Bookkeeping | Access::Other => Request {
-                scope: self.call.tool.clone(),
-                ..request(format!("Use the tool {}", self.call.tool), format!("{arguments:#}"))
-            },
+            Access::Question | Access::Bookkeeping | Access::Other => {
+                let request =
+                    request(format!("Use the tool {}", self.call.tool), format!("{arguments:#}"));
+                Request { scope: request.heading.clone(), ..request }
+            }
         }
     }
 }

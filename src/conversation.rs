@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::agent::{Agents, Command, Event, Fill, ModelChoice, Pending, SessionSpec};
+use crate::agent::{self, Agents, Command, Event, Fill, ModelChoice, Pending, Query, SessionSpec};
 use crate::channels::Channels;
 use crate::chat::{Change, Chat, Connection, Effect, Level, News, Part, Ticket};
 use crate::consent::Consent;
-use crate::context::{Draft, Proposal, Sources, gather, resolve};
+use crate::context::{Draft, Gate, Prompt, Proposal, Sources, gather, resolve};
 use crate::journal::Journal;
 use crate::policy::Mode;
 use crate::settings::Settings;
@@ -52,6 +52,8 @@ pub struct Status {
     pub agent: String,
     pub mode: Mode,
     pub model: Option<String>,
+    /// The model that `auto` chose last.
+    pub answered_by: Option<String>,
     pub effort: Option<String>,
     pub context: Option<Fill>,
     pub title: Option<String>,
@@ -133,9 +135,38 @@ impl Conversation {
     /// The draft takes its place in the queue at once, and goes out when its references are read.
     pub fn ask(&mut self, ticket: Ticket, draft: Draft, sources: impl Sources + Send + 'static) {
         self.change(|chat| chat.enqueue(ticket, &draft.text));
-        let (consent, post) = (self.spec.toolbox.consent.clone(), self.post.clone());
+        let gate = self.gate();
+        self.prepare(ticket, async move { gather(draft, &gate.await?, &sources).await });
+    }
+
+    /// Asks the last question again, in place of any answer under way.
+    pub fn retry(&mut self, ticket: Ticket) {
+        let mut prompt = None;
+        self.change(|chat| prompt = chat.enqueue_last(ticket));
+        if let Some(prompt) = prompt {
+            let gate = self.gate();
+            self.prepare(ticket, async move { Ok(gate.await?.readmit(prompt).await) });
+        }
+    }
+
+    /// What may be sent depends on the account, and so is known only once the session is connected.
+    pub fn gate(&self) -> impl Future<Output = Result<Gate, String>> + use<> {
+        let (ready, consent) =
+            (agent::ask(self.agent.as_ref(), Query::Ready), self.spec.toolbox.consent.clone());
+        async move {
+            ready.await.unwrap_or(Err("There is no active session.".to_owned()))?;
+            Ok(consent.gate())
+        }
+    }
+
+    fn prepare(
+        &self,
+        ticket: Ticket,
+        prompt: impl Future<Output = Result<Prompt, String>> + Send + 'static,
+    ) {
+        let post = self.post.clone();
         tokio::spawn(async move {
-            let prompt = gather(draft, &consent.workspace, &consent.settings(), &sources).await;
+            let prompt = prompt.await;
             post(Input::Done(Box::new(move |chat| chat.prepared(ticket, prompt))));
         });
     }
@@ -245,6 +276,7 @@ impl Conversation {
             agent: self.spec.settings.agent.clone(),
             mode: self.chat.mode,
             model: self.chat.model.clone(),
+            answered_by: self.chat.answered_by.clone(),
             effort: self.chat.effort.clone(),
             context: self.chat.fill,
             title: self.chat.title(),

@@ -15,6 +15,7 @@ mod http;
 pub mod journal;
 pub mod log;
 pub mod policy;
+mod restrictions;
 pub mod run;
 pub mod settings;
 mod state;

@@ -1,7 +1,7 @@
 -- The backend process, and the notifications to and from it.
 local M = {}
 
-M.version = "0.2.0"
+M.version = "0.3.0"
 M.state = vim.fs.joinpath(vim.fn.stdpath("state"), "copilot-ask")
 M.log_file = vim.fs.joinpath(vim.fn.stdpath("log"), "copilot-ask.log")
 

@@ -214,6 +214,8 @@ function M.answer_first(chat, answer, reason)
     pick_answer(chat, request)
   elseif answer == "always" and request.kind ~= "approval" then
     notify("error", "Only a command or a tool can be allowed always. For edits, see the `rules` option.")
+  elseif answer == "always" and not vim.list_contains(request.choices, "always") then
+    notify("error", "This needs your approval each time. Use /allow.")
   elseif not reveal(chat, request) then
     return
   elseif chat.offers[request.id] then

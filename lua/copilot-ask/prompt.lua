@@ -120,7 +120,11 @@ function M.refresh_title(chat)
     },
     trust = { keys.accept, "trust", keys.reject, "don't" },
   }
-  local hint = require("copilot-ask.keys").hint(hints[(chat.pending[1] or {}).kind or "none"])
+  local request = chat.pending[1] or {}
+  if request.kind == "approval" and not vim.list_contains(request.choices, "always") then
+    hints.approval[3] = false
+  end
+  local hint = require("copilot-ask.keys").hint(hints[request.kind or "none"])
   local format = "%s %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
   windows.set_winbar(
     chat.prompt,

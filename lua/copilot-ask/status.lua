@@ -53,7 +53,8 @@ function M.describe(status, in_full)
     table.insert(words, vim.fn.strcharpart(status.custom_agent, 0, 32))
   end
   if status.model then
-    table.insert(words, vim.fn.strcharpart((status.model:gsub("%z", "")), 0, 32))
+    local model = status.model .. (status.answered_by and ": " .. status.answered_by or "")
+    table.insert(words, vim.fn.strcharpart((model:gsub("%z", "")), 0, 32))
   end
   if in_full and status.model and status.effort then
     words[#words] = ("%s (%s)"):format(words[#words], status.effort)

@@ -8,6 +8,7 @@
 ---@field agent string
 ---@field mode string
 ---@field model? string
+---@field answered_by? string the model that `auto` chose last
 ---@field effort? string
 ---@field custom_agent? string
 ---@field installing? string

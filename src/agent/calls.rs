@@ -70,6 +70,18 @@ pub enum Outcome {
     Failed(String),
 }
 
+impl Call {
+    /// The files that its edits would change, make or remove.
+    pub fn edited_paths(&self) -> Vec<PathBuf> {
+        self.edits
+            .iter()
+            .flat_map(|it| [Some(&it.path), it.move_to.as_ref()])
+            .flatten()
+            .cloned()
+            .collect()
+    }
+}
+
 impl std::fmt::Display for Call {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}: {}", self.tool, self.target)

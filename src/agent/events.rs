@@ -93,14 +93,36 @@ pub enum Event {
     /// As the agent sent it, if the settings ask for that.
     Raw(serde_json::Value),
     Retrying(String),
+    /// It comes every second until the agent tries again.
+    Throttled(Throttle),
     /// About the set-up, and so said only once.
     Warning(String),
     /// Something that went wrong just now, and doesn't end the turn.
     Trouble(String),
-    Error(String),
+    /// Why the turn failed.
+    Error(String, Remedy),
     Stalled,
     /// The turn is over, and the agent takes the next prompt.
     Idle,
+}
+
+/// What the user can do about a failed turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remedy {
+    Retry,
+    SignIn,
+    OtherModel,
+    MakeRoom,
+    /// The cause says it.
+    None,
+}
+
+/// The seconds of a wait for a rate limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Throttle {
+    Left(u64),
+    /// The server named no time.
+    Waited(u64),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,6 +166,8 @@ pub enum StepState {
 pub struct Spent {
     /// None for a subagent's.
     pub model: Option<String>,
+    /// `auto` chose that model.
+    pub is_routed: bool,
     /// A subagent's count as none.
     pub replies: Option<u64>,
     pub input_tokens: Option<u64>,
@@ -155,6 +179,52 @@ pub struct Spent {
 pub struct Fill {
     pub used: u64,
     pub limit: u64,
+}
+
+impl Remedy {
+    /// For a failure of which only the text is known.
+    pub fn guess(cause: &str) -> Self {
+        const OVERFLOWS: [&str; 6] = [
+            "context size",
+            "context length",
+            "context window",
+            "prompt is too long",
+            "prompt as too long",
+            "prompt budget",
+        ];
+        let is_full = OVERFLOWS.iter().any(|it| cause.to_lowercase().contains(it));
+        if is_full { Remedy::MakeRoom } else { Remedy::Retry }
+    }
+
+    /// The sentence that follows the cause in the editor.
+    pub fn in_editor(self) -> &'static str {
+        match self {
+            Remedy::Retry => " /retry asks again.",
+            Remedy::SignIn => " Run /login, then /retry.",
+            Remedy::OtherModel => " Another /model may get round it.",
+            Remedy::MakeRoom => {
+                " That is too much for this model. Attach less, or use /new or /model."
+            }
+            Remedy::None => "",
+        }
+    }
+
+    /// The same where there are no slash commands.
+    pub fn in_shell(self) -> &'static str {
+        match self {
+            Remedy::SignIn => " Run `copilot login`.",
+            Remedy::OtherModel => " Another model may get round it.",
+            Remedy::MakeRoom => " That is too much for this model. Attach less.",
+            Remedy::Retry | Remedy::None => "",
+        }
+    }
+}
+
+impl Event {
+    pub fn error(cause: String) -> Self {
+        let remedy = Remedy::guess(&cause);
+        Event::Error(cause, remedy)
+    }
 }
 
 /// Adds a figure that the agent may not have given. The sum is None until it gives one.

@@ -5,6 +5,7 @@ mod calls;
 pub mod copilot;
 mod events;
 mod forms;
+mod messages;
 mod processes;
 mod queries;
 mod requests;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::context::instructions::{self, Instructions};
@@ -22,7 +24,9 @@ use crate::policy::Mode;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
 pub use calls::{Call, Edit, FileEdit, Hunk, Outcome, Place};
-pub use events::{Event, Fill, Past, Piece, Spent, Step, StepState, Stream, add_figure};
+pub use events::{
+    Event, Fill, Past, Piece, Remedy, Spent, Step, StepState, Stream, Throttle, add_figure,
+};
 pub use forms::Form;
 pub use queries::{
     CustomAgent, ModelChoice, ModelInfo, ModelUsage, Query, Quota, Reply, SessionInfo, Usage,
@@ -92,6 +96,11 @@ impl Agents {
         self.processes.run(command, limit).await
     }
 
+    /// A running CLI keeps its token, so each session moves to a new one before it is next used.
+    pub fn signed_in_again(&self) {
+        self.copilot.retire();
+    }
+
     /// Ends every agent's process, within a bound.
     pub async fn shut_down(&self) {
         self.processes.shut_down().await;
@@ -135,8 +144,9 @@ pub struct SessionSpec {
 impl SessionSpec {
     /// The repository's instructions, and those of the settings.
     async fn instructions(&self) -> Instructions {
-        let SessionSpec { workspace, directory, settings, .. } = self.clone();
-        let load = move || instructions::load(&workspace, &directory, &settings);
+        let (gate, directory, runtime) =
+            (self.toolbox.consent.gate(), self.directory.clone(), Handle::current());
+        let load = move || runtime.block_on(instructions::load(&gate, &directory));
         tokio::task::spawn_blocking(load).await.unwrap_or_default()
     }
 }

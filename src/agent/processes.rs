@@ -27,6 +27,7 @@ pub struct Life {
     /// Whoever holds the process's stdin must close it when this is cancelled.
     pub stop: CancellationToken,
     report: watch::Receiver<Option<Ending>>,
+    pid: Option<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -77,8 +78,11 @@ impl Processes {
         tracing::info!(pid = child.id(), "agent started");
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let (stop, watching) = (self.closing.child_token(), self.watchers.subscribe());
+        let pid = child.id();
         let ending = end(child, stop.clone(), mark, may_detach);
-        Ok((stdin, stdout, Life::new(stop, async move { (ending.await, drop(watching)).0 })))
+        let mut life = Life::new(stop, async move { (ending.await, drop(watching)).0 });
+        life.pid = pid;
+        Ok((stdin, stdout, life))
     }
 
     /// Ends them all, within a bound.
@@ -96,12 +100,18 @@ impl Life {
     ) -> Self {
         let (sender, report) = watch::channel(None);
         tokio::spawn(async move { sender.send_replace(Some(ending.await.into())) });
-        Life { stop, report }
+        Life { stop, report, pid: None }
     }
 
     pub async fn end(&self) -> String {
         self.stop.cancel();
         self.ended().await
+    }
+
+    /// For a process that has nothing to save.
+    pub async fn kill(&self) {
+        self.pid.into_iter().for_each(|pid| kill(pid, true));
+        self.end().await;
     }
 
     pub async fn ended(&self) -> String {

@@ -8,7 +8,7 @@ pub const WAIT_FOR_ANSWER: &str = "Wait for the answer, or /stop it, first.";
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Query {
-    /// Answered as soon as the session is connected.
+    /// Answered once the session is connected and its restrictions are known. Fails if it can take no prompt.
     Ready,
     /// The workspace's stored sessions, newest first.
     Sessions,
@@ -66,12 +66,14 @@ pub struct SessionInfo {
     pub modified: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct ModelInfo {
     pub id: String,
     pub name: Option<String>,
     pub efforts: Vec<String>,
     pub takes_images: Option<bool>,
+    /// How many premium requests a prompt counts as.
+    pub multiplier: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -97,9 +99,9 @@ pub struct ModelUsage {
 #[derive(Debug, Serialize)]
 pub struct Quota {
     pub name: String,
-    pub used: Option<u64>,
+    pub used: Option<f64>,
     /// None if there is no limit.
-    pub limit: Option<u64>,
+    pub limit: Option<f64>,
     pub resets: Option<String>,
 }
 

@@ -28,6 +28,8 @@ pub struct Request {
     pub scope: String,
     /// It shows a secret, and so goes to no channel.
     pub is_private: bool,
+    /// Only the user can allow it, in the editor and for this one call.
+    pub is_reserved: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -72,6 +74,7 @@ impl Request {
             call: None,
             tenure: Tenure::Connection,
             is_private: false,
+            is_reserved: false,
             kind,
             heading,
             body,
@@ -85,6 +88,11 @@ impl Request {
             tenure: Tenure::Turn,
             ..Request::new(RequestKind::Question, text, String::new())
         }
+    }
+
+    pub fn reserved(mut self) -> Self {
+        self.choices.retain(|it| it != "always");
+        Request { is_reserved: true, ..self }
     }
 
     /// A channel can allow once or deny, and never allow always.

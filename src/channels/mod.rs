@@ -54,7 +54,8 @@ impl Channels {
     /// Sends the request to each channel that may have it, until `settled`.
     pub fn broadcast(self: &Arc<Self>, request: &Request, settled: CancellationToken) {
         let is_question = request.kind == RequestKind::Question;
-        let is_sendable = request.tenure == Tenure::Turn && !request.is_private;
+        let is_sendable =
+            request.tenure == Tenure::Turn && !request.is_private && !request.is_reserved;
         let details = request
             .body
             .split('\n')

@@ -1,15 +1,13 @@
 //! What each of the agent's events does to a chat.
 
 use super::turn::Turn;
-use super::{Activity, Change, Chat, Connection, Level, Part, RETRY, history};
-use crate::agent::{Event, Outcome};
+use super::{Activity, Change, Chat, Connection, Level, Part, history};
+use crate::agent::{Event, Outcome, Throttle};
 use crate::context::Prompt;
 use crate::policy::MAX_DENIED_ROUNDS;
 
-const MAKE_ROOM: &str = " That is too much for this model. Attach less, or use /new or /model.";
-/// How model servers say that a request is too large.
-const OVERFLOWS: [&str; 5] =
-    ["context size", "context length", "context window", "prompt is too long", "prompt budget"];
+/// A wait of this many seconds stays in the transcript.
+const LONG_WAIT: u64 = 10;
 
 impl Chat {
     pub fn handle(&mut self, event: Event) {
@@ -31,7 +29,16 @@ impl Chat {
                 self.return_queue();
                 self.say(Level::Error, format!("{refusal}{reason}"));
             }
-            Event::Model(choice) => (self.model, self.effort) = (Some(choice.id), choice.effort),
+            Event::Model(choice) => {
+                (self.model, self.effort, self.answered_by) = (Some(choice.id), choice.effort, None)
+            }
+            Event::Spent(spent) if spent.is_routed => {
+                self.model.get_or_insert("auto".to_owned());
+                self.answered_by.clone_from(&spent.model);
+                if let Activity::Answering(turn) = &mut self.activity {
+                    turn.routed_to = spent.model;
+                }
+            }
             // Without a choice of ours, this is the only way to learn the CLI's.
             Event::Spent(spent) => self.model = self.model.take().or(spent.model),
             Event::Title(name) => self.name = Some(name),
@@ -39,7 +46,7 @@ impl Chat {
                 self.transcript
                     .apply(Change::Push(Part::Prompt(Prompt { text, ..Prompt::default() })));
                 if !matches!(self.activity, Activity::Answering(_)) {
-                    self.activity = Activity::Answering(Turn::default());
+                    self.activity = Activity::Answering(Box::default());
                 }
             }
             Event::Answered { id, answer, by } => self.answer_from_channel(&id, answer, &by),
@@ -49,7 +56,7 @@ impl Chat {
             Event::Woke if matches!(self.activity, Activity::Idle) => {
                 self.transcript.apply(Change::Wake);
                 self.transcript.notice(Level::Info, "A command in the background has ended.");
-                self.activity = Activity::Answering(Turn::unprompted());
+                self.activity = Activity::Answering(Box::new(Turn::unprompted()));
             }
             Event::Fill(fill) => self.fill = Some(fill),
             Event::History(_) if self.transcript.in_turn() => {}
@@ -74,6 +81,7 @@ impl Chat {
         turn.stalled = event == Event::Stalled
             && self.pending.is_empty()
             && !turn.has_running_call(transcript);
+        let throttled_before = turn.throttle.take();
         match event {
             Event::Delta(piece) => turn.add_delta(transcript, piece),
             Event::Whole(piece) => turn.set_whole(transcript, piece),
@@ -106,16 +114,21 @@ impl Chat {
                 turn.abandon_streams();
                 transcript.notice(Level::Warning, format!("{cause}. Retrying…"));
             }
-            Event::Error(cause) => {
+            Event::Throttled(throttle) => {
+                if let (None, Throttle::Left(seconds @ LONG_WAIT..)) = (throttled_before, throttle)
+                {
+                    transcript.notice(
+                        Level::Warning,
+                        format!("The model is rate limited for {seconds} s."),
+                    );
+                }
+                turn.throttle = Some(throttle);
+            }
+            Event::Error(cause, remedy) => {
                 // The agent may drop a prompt that the model refused.
                 self.known_buffers.clear();
                 let cause = cause.trim_end().trim_end_matches('.');
-                let is_full = OVERFLOWS.iter().any(|it| cause.to_lowercase().contains(it));
-                self.fail(
-                    Level::Error,
-                    &format!("Error: {cause}."),
-                    if is_full { MAKE_ROOM } else { RETRY },
-                );
+                self.fail(Level::Error, &format!("Error: {cause}."), remedy);
             }
             _ => {}
         }

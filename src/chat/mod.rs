@@ -17,7 +17,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
-use crate::agent::{Command, Fill, Pending, Step, Tenure, title_of};
+use crate::agent::{Command, Fill, Pending, Remedy, Step, Tenure, Throttle, title_of};
 use crate::consent::TURN_ENDED;
 use crate::context::Proposal;
 use crate::policy::Mode;
@@ -29,8 +29,6 @@ use queue::Queued;
 pub use sending::Preview;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
-
-const RETRY: &str = " /retry asks again.";
 
 /// The front end's name for a prompt, by which it learns what became of it.
 pub type Ticket = u64;
@@ -78,7 +76,7 @@ pub enum Connection {
 #[derive(Debug)]
 enum Activity {
     Idle,
-    Answering(Turn),
+    Answering(Box<Turn>),
     /// The turn is over for the user. Its late events are dropped until the agent is idle too.
     Stopping,
 }
@@ -89,6 +87,8 @@ pub struct Chat {
     pub speaker: String,
     pub mode: Mode,
     pub model: Option<String>,
+    /// The model that `auto` chose last.
+    pub answered_by: Option<String>,
     pub effort: Option<String>,
     pub fill: Option<Fill>,
     pub plan: Vec<Step>,
@@ -127,6 +127,7 @@ impl Chat {
             .collect(),
             mode,
             model: None,
+            answered_by: None,
             effort: None,
             fill: None,
             plan: Vec::new(),
@@ -155,6 +156,13 @@ impl Chat {
 
     pub fn is_stalled(&self) -> bool {
         matches!(&self.activity, Activity::Answering(turn) if turn.stalled)
+    }
+
+    pub fn throttle(&self) -> Option<Throttle> {
+        match &self.activity {
+            Activity::Answering(turn) => turn.throttle,
+            _ => None,
+        }
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -206,15 +214,15 @@ impl Chat {
         }
     }
 
-    fn fail(&mut self, level: Level, cause: &str, advice: &str) {
-        self.failure.get_or_insert(cause.to_owned());
-        self.transcript.notice(level, format!("{cause}{advice}"));
+    fn fail(&mut self, level: Level, cause: &str, remedy: Remedy) {
+        self.failure.get_or_insert(format!("{cause}{}", remedy.in_shell()));
+        self.transcript.notice(level, format!("{cause}{}", remedy.in_editor()));
     }
 
     fn abort(&mut self, level: Level, notice: &str) {
         if self.transcript.in_turn() {
             self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
-            self.fail(level, notice, "");
+            self.fail(level, notice, Remedy::None);
             self.effects.push(Effect::Agent(Command::Stop));
             self.end_turn(Activity::Stopping);
         }
@@ -226,7 +234,11 @@ impl Chat {
         self.known_buffers.clear();
         self.refuse_pending("the agent stopped", |_| true);
         if self.transcript.in_turn() {
-            self.fail(Level::Warning, "Interrupted: the connection to the agent was lost.", RETRY);
+            self.fail(
+                Level::Warning,
+                "Interrupted: the connection to the agent was lost.",
+                Remedy::Retry,
+            );
         }
         self.end_turn(Activity::Idle);
     }
@@ -238,7 +250,12 @@ impl Chat {
         let ended = std::mem::replace(&mut self.activity, next);
         if self.transcript.in_turn() {
             if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {
-                self.fail(Level::Info, "The model gave no answer.", RETRY);
+                self.fail(Level::Info, "The model gave no answer.", Remedy::Retry);
+            }
+            if let Activity::Answering(turn) = &ended
+                && let Some(model) = &turn.routed_to
+            {
+                self.transcript.notice(Level::Info, format!("Answered by {model}."));
             }
             self.transcript.end_turn();
             if !matches!(ended, Activity::Answering(turn) if turn.is_unprompted) {

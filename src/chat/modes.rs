@@ -3,7 +3,7 @@
 use super::{Chat, Connection, Effect, Level, Part, Ticket};
 use crate::agent::{Call, Command, Outcome, WAIT_FOR_ANSWER};
 use crate::context::Prompt;
-use crate::policy::{BY_RULE, Mode};
+use crate::policy::{BY_POLICY, BY_RULE, Mode};
 use crate::tools::READING;
 
 /// A list of denied calls shows this much of each.
@@ -56,6 +56,11 @@ impl Chat {
             {
                 return self
                     .refuse(ticket, format!("That is denied {reason}. Change `rules.deny`."));
+            }
+            Some(Part::Call { outcome: Outcome::Denied(reason), .. })
+                if reason.starts_with(BY_POLICY) =>
+            {
+                return self.refuse(ticket, format!("That is denied {reason}."));
             }
             Some(Part::Call { call, outcome: Outcome::Denied(reason), .. }) => {
                 (call.clone(), reason)

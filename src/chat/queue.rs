@@ -40,14 +40,15 @@ impl Chat {
         self.send_next();
     }
 
-    /// Asks the last question again, in place of any answer under way.
-    pub fn retry(&mut self, ticket: Ticket) {
+    /// Stops any answer, and queues the last prompt again. It is still to be `prepared`.
+    pub fn enqueue_last(&mut self, ticket: Ticket) -> Option<Prompt> {
         let Some(prompt) = self.transcript.prompts().next_back().cloned() else {
-            return self.refuse(ticket, "Nothing to retry: ask something first.".to_owned());
+            self.refuse(ticket, "Nothing to retry: ask something first.".to_owned());
+            return None;
         };
         self.stop();
         self.enqueue(ticket, &prompt.text);
-        self.prepared(ticket, Ok(prompt));
+        Some(prompt)
     }
 
     /// Hands back the prompt that was queued last.

@@ -17,7 +17,7 @@ impl Chat {
     }
 
     pub fn receive(&mut self, pending: Pending) {
-        let Request { kind, call, scope, tenure, .. } = &pending.request;
+        let Request { kind, call, scope, tenure, is_reserved, .. } = &pending.request;
         let is_late = match tenure {
             Tenure::Turn => {
                 !matches!(self.activity, Activity::Answering(_))
@@ -27,11 +27,16 @@ impl Chat {
             Tenure::Connection => false,
         };
 
+        let is_repeat = matches!((&self.activity, call), (Activity::Answering(turn), Some((id, _)))
+            if turn.approved.contains(&(id.clone(), scope.clone())));
+
         if is_late {
             self.settle(pending, Err(TURN_ENDED.to_owned()));
         } else if *kind == RequestKind::Approval
-            && (self.always.contains(scope)
-                || call.as_ref().is_some_and(|(_, call)| self.spend_loan(call)))
+            && (is_repeat
+                || !is_reserved
+                    && (self.always.contains(scope)
+                        || call.as_ref().is_some_and(|(_, call)| self.spend_loan(call))))
         {
             self.settle(pending, Ok("once".to_owned()));
         } else {
@@ -65,6 +70,11 @@ impl Chat {
             (_, None | Some("deny" | "reject")) => Err(format!("{BY_USER}{reason}")),
             (_, Some(choice)) => Ok(choice.to_owned()),
         };
+        if let (Activity::Answering(turn), Some((call, _)), Ok(_)) =
+            (&mut self.activity, &pending.request.call, &answer)
+        {
+            turn.approved.insert((call.clone(), pending.request.scope.clone()));
+        }
         if (pending.request.kind, choice) == (RequestKind::Approval, Some("always")) {
             self.always.insert(pending.request.scope.clone());
             std::mem::take(&mut self.pending).into_iter().for_each(|other| self.receive(other));

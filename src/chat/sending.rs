@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::queue::Queued;
-use super::turn::Turn;
 use super::{Activity, Change, Chat, Connection, Effect, News, Part};
 use crate::agent::{Command, Message, StepState};
 use crate::context::{Attachment, Kind, Prompt, Purpose};
@@ -44,7 +43,7 @@ impl Chat {
             self.plan.clear();
         }
         self.transcript.apply(Change::Push(Part::Prompt(prompt)));
-        self.activity = Activity::Answering(Turn::default());
+        self.activity = Activity::Answering(Box::default());
         self.failure = None;
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));

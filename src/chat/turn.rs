@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::transcript::{Change, Part, Transcript};
-use crate::agent::{Call, Outcome, Piece, Stream};
+use crate::agent::{Call, Outcome, Piece, Stream, Throttle};
 
 const PROGRESS_BYTES: usize = 2000;
 
@@ -15,7 +15,13 @@ pub struct Turn {
     complete: HashSet<(Stream, String)>,
     /// The part of each call of this round, by id.
     calls: HashMap<String, usize>,
+    /// The calls of this round that the user has approved, each with the scope. An agent may ask twice.
+    pub approved: HashSet<(String, String)>,
     denied_rounds: u32,
+    /// While the agent waits out a rate limit.
+    pub throttle: Option<Throttle>,
+    /// The model that `auto` chose.
+    pub routed_to: Option<String>,
     pub stalled: bool,
     /// The agent went on by itself, so the last prompt has had its answer.
     pub is_unprompted: bool,
@@ -83,6 +89,7 @@ impl Turn {
                 if self.calls.values().all(is_denied) { self.denied_rounds + 1 } else { 0 };
         }
         self.calls.clear();
+        self.approved.clear();
         self.denied_rounds
     }
 

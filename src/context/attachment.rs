@@ -61,6 +61,8 @@ pub enum Content {
     Binary,
     /// Outside the workspace, and the user didn't ask for it.
     Outside,
+    /// A policy keeps it back, for this reason.
+    Barred(String),
 }
 
 impl Attachment {
@@ -103,6 +105,7 @@ impl Attachment {
                 let path = if name.contains(' ') { format!("\"{name}\"") } else { name.clone() };
                 format!("{name} withheld: it may hold secrets. #secret:{path} sends it on purpose.")
             }
+            (Content::Barred(reason), ..) => format!("{name} withheld: {reason}"),
             (Content::Binary, ..) => format!("{name} withheld: it is binary"),
             (Content::Outside, ..) => {
                 format!("{name} left out: it is outside the workspace. Select it to send it.")

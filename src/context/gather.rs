@@ -5,49 +5,33 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::paths::{display_path, is_secret, resolve};
+use super::gate::{Gate, Passed, Reach};
+use super::paths::{display_path, resolve};
 use super::references::{self, FilePart, Reference};
 use super::{
     Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, prompts,
 };
 use crate::agent::Image;
-use crate::policy::{Mode, holds_private_key};
-use crate::settings::Settings;
+use crate::policy::Mode;
 
 const MAX_IMAGE_BYTES: u64 = 3 << 20;
 const MAX_REFERENCES: usize = 100;
 /// All of a prompt's text may be this many times `max_bytes`.
 const TOTAL_FACTOR: usize = 2;
 
-/// How far the wish to send a text reaches.
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    /// It is sent unasked, or a repository's prompt asks for it.
-    Workspace,
-    /// The user asks for it.
-    Anywhere,
-    /// The user asks for it with `#secret`.
-    Secrets,
-}
-
 /// Fails with a message for the user if the draft can't be sent as it is.
-pub async fn gather(
-    draft: Draft,
-    workspace: &Path,
-    settings: &Settings,
-    sources: &dyn Sources,
-) -> Result<Prompt, String> {
+pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<Prompt, String> {
     let Draft { text, directory, selections, buffer, files, piped } = draft;
-    let mut all = Gathering { workspace, directory, settings, sources, attachments: Vec::new() };
-    let named = prompts::expand(&text, workspace, settings)?;
+    let settings = &gate.settings;
+    let mut all = Gathering { gate, directory, sources, attachments: Vec::new() };
+    let named = prompts::expand(&text, gate).await?;
     let name = named.as_ref().map(|named| named.name);
     for selection in selections {
-        all.add(Kind::Selection, selection, Reach::Anywhere);
+        all.add(Kind::Selection, selection, Reach::Anywhere).await;
     }
     if let Some(text) = piped {
-        let input =
-            all.check(Kind::Report, Excerpt { text, ..Excerpt::default() }, Reach::Anywhere);
-        all.push(Attachment { name: "piped input".to_owned(), ..input });
+        let input = Excerpt { text, ..Excerpt::default() };
+        all.add_as(Kind::Report, "piped input".to_owned(), input, Reach::Anywhere).await;
     }
     for path in files {
         let path = path.to_string_lossy().into_owned();
@@ -62,7 +46,7 @@ pub async fn gather(
     }
     all.add_references(named.as_ref().map_or(&text, |named| named.rest), Reach::Anywhere).await?;
     if let Some(buffer) = buffer.filter(|it| name != Some("commit") && !all.has(&it.path)) {
-        all.add(Kind::Buffer, buffer, Reach::Workspace);
+        all.add(Kind::Buffer, buffer, Reach::Workspace).await;
     }
     if name == Some("fix") {
         all.add_report("diagnostics", Need::Diagnostics, Reach::Anywhere).await?;
@@ -85,6 +69,11 @@ pub async fn gather(
         text,
     };
     if prompt.purpose == Purpose::Edit && prompt.rewritten().is_none() {
+        if let Some(barred) =
+            prompt.attachments.iter().find(|it| matches!(it.content, Content::Barred(_)))
+        {
+            return Err(format!("/edit can't go on. {}.", barred.for_user()));
+        }
         let fix = "Select the text, and /drop any other selection. A secret can't be sent";
         return Err(format!("/edit needs one selection, or a whole file. {fix}."));
     }
@@ -97,9 +86,8 @@ pub async fn gather(
 }
 
 struct Gathering<'a> {
-    workspace: &'a Path,
+    gate: &'a Gate,
     directory: PathBuf,
-    settings: &'a Settings,
     sources: &'a dyn Sources,
     attachments: Vec<Attachment>,
 }
@@ -149,16 +137,16 @@ impl Gathering<'_> {
         };
         for excerpt in self.sources.read(need).await? {
             if kind == Kind::File {
-                self.add(kind, excerpt, reach)
+                self.add(kind, excerpt, reach).await
             } else {
-                self.add_text(kind, excerpt, reach)?
+                self.add_text(kind, excerpt, reach).await?
             }
         }
         Ok(())
     }
 
     async fn add_file(&mut self, readings: Vec<FilePart>, reach: Reach) -> Result<(), String> {
-        let bases = [self.workspace, &self.directory];
+        let bases = [&self.gate.workspace, &self.directory];
         let places = |part: &FilePart| match (part.path.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => vec![(home.join(rest), part.lines)],
             _ => bases.map(|base| (base.join(&part.path), part.lines)).into(),
@@ -166,7 +154,7 @@ impl Gathering<'_> {
         let longest = readings.iter().rev().flat_map(places).find(|it| it.0.is_file());
         // One that is not on disk may still be a buffer.
         let (path, lines) = longest.unwrap_or_else(|| places(&readings[0]).swap_remove(0));
-        if reach == Reach::Workspace && !resolve(&path).starts_with(self.workspace) {
+        if reach == Reach::Workspace && !resolve(&path).starts_with(&self.gate.workspace) {
             return Err("a repository's prompt can't reach outside the workspace.".to_owned());
         }
         if let Some(mime_type) = image_type(&path) {
@@ -179,7 +167,7 @@ impl Gathering<'_> {
             .await?
         {
             // A buffer's name may not show the symlink that led to it.
-            self.add_text(kind, Excerpt { path: path.clone(), ..excerpt }, reach)?;
+            self.add_text(kind, Excerpt { path: path.clone(), ..excerpt }, reach).await?;
         }
         Ok(())
     }
@@ -190,9 +178,14 @@ impl Gathering<'_> {
         mime_type: &str,
         reach: Reach,
     ) -> Result<(), String> {
-        let mut attachment =
-            self.check(Kind::File, Excerpt { path: path.clone(), ..Excerpt::default() }, reach);
-        if !attachment.is_withheld() {
+        let mut attachment = Attachment::new(
+            Kind::File,
+            self.name(&path),
+            Excerpt { path: path.clone(), ..Excerpt::default() },
+        );
+        if let Some(content) = self.gate.judge(&path, "", reach).await {
+            attachment.content = content;
+        } else {
             let size =
                 fs::metadata(&path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
             if size.ok_or("there is no such file.")? > MAX_IMAGE_BYTES {
@@ -214,21 +207,24 @@ impl Gathering<'_> {
     }
 
     async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
-        let git::Diff { text, secrets } = git::diff(self.workspace, staged, self.settings).await?;
+        let Gate { workspace, settings, .. } = self.gate;
+        let diff = git::diff(workspace, staged, settings.timeouts.request).await?;
+        let Passed { text, withheld } = self.gate.pass(&diff, Reach::Anywhere).await;
         let name = if staged { "staged changes" } else { "unstaged changes" };
         if text.is_empty() {
-            let but = if secrets.is_empty() { "" } else { ", other than to secret files" };
-            return Err(format!("there are no {name}{but}."));
+            let but =
+                withheld.first().map_or(String::new(), |it| format!(" to send. {}", it.for_user()));
+            return Err(format!("there are no {name}{}.", but.trim_end_matches('.')));
+        } else if text.len() > settings.max_bytes {
+            let limit = settings.max_bytes;
+            return Err(format!(
+                "the diff is over the limit of {limit} bytes. Stage less, or raise `max_bytes`."
+            ));
         }
+        let text = text.trim_end_matches('\n').to_owned();
         let excerpt = Excerpt { text, language: "diff".to_owned(), ..Excerpt::default() };
         self.push(Attachment::new(Kind::Report, name.to_owned(), excerpt));
-        for name in secrets {
-            let content = Content::Secret;
-            self.push(Attachment {
-                content,
-                ..Attachment::new(Kind::File, name, Excerpt::default())
-            });
-        }
+        withheld.into_iter().for_each(|it| self.push(it));
         Ok(())
     }
 
@@ -240,36 +236,53 @@ impl Gathering<'_> {
         let mut report = Excerpt::default();
         for excerpt in excerpts {
             report.cut_from = excerpt.cut_from;
-            let has_file = !excerpt.path.as_os_str().is_empty();
-            let part =
-                self.check(Kind::File, excerpt, if has_file { reach } else { Reach::Anywhere });
-            match part.text() {
-                Some(text) => report.text += &format!("{text}\n"),
-                None if has_file => self.push(part),
-                None => self.push(Attachment { kind: Kind::Report, name: name.to_owned(), ..part }),
+            let Excerpt { path, text, .. } = &excerpt;
+            let verdict = if path.as_os_str().is_empty() {
+                None
+            } else {
+                self.gate.judge(path, text, reach).await
+            };
+            match verdict {
+                Some(content) => self.push(Attachment {
+                    content,
+                    ..Attachment::new(Kind::File, self.name(path), excerpt)
+                }),
+                None => report.text += &format!("{text}\n"),
             }
         }
         if report.text.pop().is_some() {
-            self.push(Attachment::new(Kind::Report, name.to_owned(), report));
+            self.add_as(Kind::Report, name.to_owned(), report, Reach::Anywhere).await;
         }
         Ok(found)
     }
 
     /// For a file that the user named: a binary one stops the send.
-    fn add_text(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Result<(), String> {
-        let attachment = self.check(kind, excerpt, reach);
-        if attachment.content == Content::Binary {
-            return Err(format!(
-                "{} is binary, and only text and images can be sent.",
-                attachment.name
-            ));
+    async fn add_text(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Result<(), String> {
+        self.add(kind, excerpt, reach).await;
+        match self.attachments.last().filter(|it| it.content == Content::Binary) {
+            Some(it) => {
+                Err(format!("{} is binary, and only text and images can be sent.", it.name))
+            }
+            None => Ok(()),
         }
-        self.push(attachment);
-        Ok(())
     }
 
-    fn add(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) {
-        self.push(self.check(kind, excerpt, reach));
+    async fn add(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) {
+        self.add_as(kind, self.name(&excerpt.path), excerpt, reach).await;
+    }
+
+    async fn add_as(&mut self, kind: Kind, name: String, excerpt: Excerpt, reach: Reach) {
+        let above = excerpt.above.clone();
+        for attachment in self.gate.admit(Attachment::new(kind, name, excerpt), &above, reach).await
+        {
+            self.push(attachment);
+        }
+    }
+
+    fn name(&self, path: &Path) -> String {
+        Some(display_path(path, &self.gate.workspace))
+            .filter(|it| !it.is_empty())
+            .unwrap_or("[No Name]".to_owned())
     }
 
     fn push(&mut self, attachment: Attachment) {
@@ -284,24 +297,6 @@ impl Gathering<'_> {
 
     fn has(&self, path: &Path) -> bool {
         self.attachments.iter().any(|it| resolve(&it.path) == resolve(path))
-    }
-
-    /// Every text that comes from a file passes through here.
-    fn check(&self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Attachment {
-        let Excerpt { path, text, above, .. } = &excerpt;
-        let secret =
-            is_secret(path, &self.settings.secrets) || holds_private_key(&format!("{above}{text}"));
-        let withheld = match reach {
-            Reach::Workspace | Reach::Anywhere if secret => Some(Content::Secret),
-            Reach::Workspace if !resolve(path).starts_with(self.workspace) => {
-                Some(Content::Outside)
-            }
-            _ => text.contains('\0').then_some(Content::Binary),
-        };
-        let name = Some(display_path(path, self.workspace)).filter(|name| !name.is_empty());
-        let mut attachment = Attachment::new(kind, name.unwrap_or("[No Name]".to_owned()), excerpt);
-        attachment.content = withheld.unwrap_or(attachment.content);
-        attachment
     }
 }
 

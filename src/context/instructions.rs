@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::paths::{display_path, read_repository_file};
-use crate::settings::Settings;
+use super::Gate;
+use super::paths::display_path;
 
 const FILES: [&str; 5] =
     [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
@@ -28,7 +28,8 @@ impl Instructions {
     }
 }
 
-pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instructions {
+pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
+    let Gate { workspace, settings, .. } = gate;
     let folders: Vec<_> = directory.ancestors().filter(|it| it.starts_with(workspace)).collect();
     let files = folders.iter().rev().flat_map(|folder| FILES.map(|name| folder.join(name)));
     let mut pending: Vec<_> = files.collect();
@@ -48,7 +49,7 @@ pub fn load(workspace: &Path, directory: &Path, settings: &Settings) -> Instruct
         let content = if seen.len() > MAX_FILES {
             Err(format!("there are over {MAX_FILES} instruction files"))
         } else {
-            read_repository_file(&path, workspace, &settings.secrets, room)
+            gate.read(&path, workspace, room).await
         };
         match content {
             Ok(content) => {

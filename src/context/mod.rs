@@ -1,6 +1,7 @@
 //! A prompt and its references become what the model gets.
 
 mod attachment;
+mod gate;
 mod gather;
 mod git;
 pub mod instructions;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::{Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
+pub use gate::{Gate, Passed, Reach};
 pub use gather::gather;
 pub use needs::{Lookup, Need, Proposal, Sources};
 pub use paths::{display_path, is_secret, read_repository_file, read_text_file, resolve};

@@ -1,9 +1,6 @@
 //! Named prompts: the user's own, the built-in ones, and last the repository's.
 
-use std::path::Path;
-
-use super::paths::read_repository_file;
-use crate::settings::Settings;
+use super::Gate;
 
 const REVIEW: &str = "\
 Review this code for bugs, risks and unclear parts. Write each finding on a line of its own, as \
@@ -48,11 +45,7 @@ pub struct Named<'a> {
 }
 
 /// None if the text doesn't start with `/name`.
-pub fn expand<'a>(
-    typed: &'a str,
-    workspace: &Path,
-    settings: &Settings,
-) -> Result<Option<Named<'a>>, String> {
+pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>, String> {
     let (word, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
     let is_name = |name: &&str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -60,20 +53,25 @@ pub fn expand<'a>(
     };
     let Some(name) = word.strip_prefix('/').filter(is_name) else { return Ok(None) };
     let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
-    let own = settings.prompts.get(name).cloned().or(built_in);
+    let own = gate.settings.prompts.get(name).cloned().or(built_in);
     let from_repository = own.is_none();
-    let text = own.map_or_else(|| read(name, workspace, settings), Ok)?;
+    let text = match own {
+        Some(text) => text,
+        None => read(name, gate).await?,
+    };
     Ok(Some(Named { name, text, from_repository, rest: rest.trim() }))
 }
 
-fn read(name: &str, workspace: &Path, settings: &Settings) -> Result<String, String> {
+async fn read(name: &str, gate: &Gate) -> Result<String, String> {
     let file = format!(".github/prompts/{name}.prompt.md");
     let refuse = |reason: &str| format!("Can't use {file}: {reason}.");
-    let path = workspace.join(&file);
+    let path = gate.workspace.join(&file);
     if !path.is_file() {
         return Err(format!("There is no prompt /{name}, built in or in {file}."));
     }
-    let text = read_repository_file(&path, workspace, &settings.secrets, settings.max_bytes)
+    let text = gate
+        .read(&path, &gate.workspace, gate.settings.max_bytes)
+        .await
         .map_err(|reason| refuse(&reason))?;
     // Front matter picks tools and models, which is not a repository's to do.
     without_front_matter(&text).map_err(|reason| refuse(&reason))

@@ -2,7 +2,7 @@
 
 use super::calls::{indented, summary};
 use super::rows::{Role, Row, Style};
-use crate::agent::{Request, RequestKind, Step, StepState, visible};
+use crate::agent::{Request, RequestKind, Step, StepState, Throttle, visible};
 use crate::chat::{Chat, Connection, Level};
 
 const PLAN_STEPS: usize = 10;
@@ -18,11 +18,23 @@ pub fn sections(chat: &Chat) -> impl Iterator<Item = Vec<Row>> {
     let sections = [
         plan(&chat.plan),
         notice(Level::Warning, stall),
+        notice(Level::Warning, &chat.throttle().map_or(String::new(), countdown)),
         notice(Level::Error, error),
         chat.queue().map(queued).collect(),
         chat.pending().next().map_or(Vec::new(), |first| request(first, more)),
     ];
     sections.into_iter().filter(|rows| !rows.is_empty())
+}
+
+fn countdown(throttle: Throttle) -> String {
+    match throttle {
+        Throttle::Left(seconds) => {
+            format!("Rate limited. Trying again in {seconds} s. /stop gives up.")
+        }
+        Throttle::Waited(seconds) => {
+            format!("Rate limited. Waiting for {seconds} s so far. /stop gives up.")
+        }
+    }
 }
 
 pub fn notice(level: Level, text: &str) -> Vec<Row> {
@@ -59,16 +71,16 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
             .collect()
     };
     let (heading, count) = (visible(&request.heading) + ":", request.body.lines().count());
+    let allow = match request.is_reserved {
+        true => "This needs your approval each time. /allow or /deny [reason]",
+        false => "/allow [always] or /deny [reason]",
+    };
     let (heading, body, how) = match request.kind {
         // The start of a long command may be off screen.
-        RequestKind::Approval if count > 1 => (
-            heading,
-            quoted(&request.body),
-            format!("{count} lines. /allow [always] or /deny [reason]"),
-        ),
-        RequestKind::Approval => {
-            (heading, quoted(&request.body), "/allow [always] or /deny [reason]".to_owned())
+        RequestKind::Approval if count > 1 => {
+            (heading, quoted(&request.body), format!("{count} lines. {allow}"))
         }
+        RequestKind::Approval => (heading, quoted(&request.body), allow.to_owned()),
         RequestKind::Trust => (heading, quoted(&request.body), "/allow or /deny".to_owned()),
         RequestKind::Edit => {
             let rest = count.checked_sub(DIFF_LINES).filter(|rest| *rest > 0);

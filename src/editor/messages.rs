@@ -25,6 +25,7 @@ pub enum Request {
     },
     Retry {
         ticket: Ticket,
+        settings: Box<Settings>,
     },
     /// Replies with what `Ask` would send.
     Preview {
@@ -59,7 +60,10 @@ pub enum Request {
     AllowAndRetry {
         ticket: Ticket,
         part: usize,
+        settings: Box<Settings>,
     },
+    /// `copilot login` has succeeded. It is about every chat.
+    SignedIn,
     Undo,
     Stop,
     Withdraw,

@@ -18,6 +18,7 @@ impl Backend {
     pub fn handle(&mut self, id: ChatId, request: Result<Request, String>) {
         let request = match request {
             Ok(Request::Connect(setup)) => return self.connect(id, *setup),
+            Ok(Request::SignedIn) => return self.agents.signed_in_again(),
             Ok(request) => request,
             Err(error) => {
                 return self.editor.send(&Update {
@@ -39,15 +40,12 @@ impl Backend {
                 });
             }
             Request::Preview { ticket, draft, settings } => {
-                // The instruction files are known only once the session is connected.
-                let ready = agent::ask(agent.as_ref(), Query::Ready);
-                let (workspace, sources) = (
-                    pane.conversation.spec.workspace.clone(),
+                pane.conversation.spec.toolbox.consent.update(Arc::from(settings));
+                let (gate, sources) = (
+                    pane.conversation.gate(),
                     EditorSources { agent, ticket: Some(ticket), ..sources },
                 );
-                let prompt = async move {
-                    tokio::join!(gather(draft, &workspace, &settings, &sources), ready).0
-                };
+                let prompt = async move { gather(draft, &gate.await?, &sources).await };
                 self.spawn(id, prompt, move |pane, prompt| {
                     pane.reply(ticket, prompt.map(|prompt| pane.chat().preview(prompt)));
                 });
@@ -57,12 +55,16 @@ impl Backend {
             }
             Request::Query { ticket, query } => self.query(id, ticket, query),
             Request::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
-            Request::Retry { ticket } => pane.change(|chat| chat.retry(ticket)),
+            Request::Retry { ticket, settings } => {
+                pane.conversation.spec.toolbox.consent.update(Arc::from(settings));
+                pane.drive(|it| it.retry(ticket));
+            }
             Request::SetMode { mode } => pane.change(|chat| chat.set_mode(mode)),
             Request::Answer { id, choice, reason } => {
                 pane.change(|chat| chat.answer(&id, choice.as_deref(), reason.as_deref()))
             }
-            Request::AllowAndRetry { ticket, part } => {
+            Request::AllowAndRetry { ticket, part, settings } => {
+                pane.conversation.spec.toolbox.consent.update(Arc::from(settings));
                 pane.change(|chat| chat.allow_and_retry(ticket, part))
             }
             Request::Undo
@@ -82,7 +84,7 @@ impl Backend {
                 pane.conversation.leave();
                 self.panes.remove(&id);
             }
-            Request::Connect(_) => {}
+            Request::Connect(_) | Request::SignedIn => {}
         }
     }
 

@@ -103,7 +103,11 @@ fn to_msgpack(value: Json) -> Value {
     match value {
         Json::Null => Value::Nil,
         Json::Bool(flag) => flag.into(),
-        Json::Number(number) => number.as_i64().map_or(Value::Nil, Value::from),
+        Json::Number(number) => number
+            .as_i64()
+            .map(Value::from)
+            .or(number.as_f64().map(Value::from))
+            .unwrap_or(Value::Nil),
         Json::String(text) => text.into(),
         Json::Array(items) => items.into_iter().map(to_msgpack).collect(),
         Json::Object(fields) => Value::Map(

@@ -1,20 +1,29 @@
 //! What may run and what may be sent. No I/O happens here.
 
+pub mod diffs;
+mod exclusion;
+mod managed;
 mod rules;
 mod secrets;
-mod shell;
+pub mod shell;
+mod urls;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use exclusion::Exclusions;
+pub use managed::{Managed, Tool};
 pub use rules::{Rule, Rules};
 pub use secrets::{Secrets, holds_private_key};
+pub use urls::UrlPattern;
 
 /// A turn is stopped after this many model replies in a row whose calls were all denied.
 pub const MAX_DENIED_ROUNDS: u32 = 5;
 /// Starts the reason for a denial that no answer can lift.
 pub const BY_RULE: &str = "by the rule ";
+/// The same, where the rule is not one of our options.
+pub const BY_POLICY: &str = "by policy: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -62,13 +71,41 @@ pub struct File {
     pub secret: bool,
 }
 
+/// What the account's policies and the CLI's settings say of a call.
+#[derive(Debug, PartialEq)]
+pub enum Ruling {
+    Free,
+    /// As by an allow rule.
+    Allowed,
+    /// Only a person can allow it. `by_name` if a rule says so, and not just the lack of one.
+    Reserved {
+        by_name: bool,
+    },
+    Denied(String),
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Run,
     /// For an edit, this means a review.
     Ask,
+    /// The same, where no rule, earlier answer or channel may stand in for the user.
+    AskPerson {
+        by_name: bool,
+    },
     /// With the reason, for the user and the model.
     Deny(String),
+}
+
+impl Access {
+    /// The addresses that it would reach, as far as it shows them.
+    pub fn urls(&self) -> Vec<reqwest::Url> {
+        match self {
+            Access::Url(url) => Vec::from_iter(url.parse().or(format!("https://{url}").parse())),
+            Access::Shell { command, .. } => shell::urls(command),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl File {
@@ -80,7 +117,18 @@ impl File {
     }
 }
 
-pub fn decide(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict {
+pub fn decide(mode: Mode, rules: &Rules, ruling: &Ruling, tool: &str, access: &Access) -> Verdict {
+    match (ruling, by_mode_and_rules(mode, rules, tool, access)) {
+        (Ruling::Denied(reason), _) => Verdict::Deny(format!("{BY_POLICY}{reason}")),
+        (&Ruling::Reserved { by_name }, Verdict::Run | Verdict::Ask) => {
+            Verdict::AskPerson { by_name }
+        }
+        (Ruling::Allowed, Verdict::Ask) => Verdict::Run,
+        (_, verdict) => verdict,
+    }
+}
+
+fn by_mode_and_rules(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> Verdict {
     if let Some(rule) = rules.denying(tool, access) {
         return Verdict::Deny(format!("{BY_RULE}{rule}"));
     }

@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::{Access, File, shell};
+use super::{Access, File, shell, urls};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -116,7 +116,7 @@ impl Paths {
 }
 
 fn host(url: &str) -> Option<String> {
-    Some(Url::parse(url).ok()?.host_str()?.trim_end_matches('.').to_owned())
+    Some(urls::host(&Url::parse(url).ok().filter(Url::has_host)?).to_owned())
 }
 
 impl TryFrom<String> for Rule {
@@ -184,15 +184,15 @@ impl Target {
 mod tests {
     use serde_json::json;
 
-    use super::super::{Mode, Verdict, decide};
+    use super::super::{Mode, Ruling, Verdict, decide};
     use super::*;
 
     fn verdict(allow: &str, deny: &str, tool: &str, access: Access) -> &'static str {
         let list = |rules: &str| json!(rules.split_terminator(", ").collect::<Vec<_>>());
         let rules = serde_json::from_value(json!({"allow": list(allow), "deny": list(deny)}));
-        match decide(Mode::Agent, &rules.unwrap(), tool, &access) {
+        match decide(Mode::Agent, &rules.unwrap(), &Ruling::Free, tool, &access) {
             Verdict::Run => "run",
-            Verdict::Ask => "ask",
+            Verdict::Ask | Verdict::AskPerson { .. } => "ask",
             Verdict::Deny(_) => "deny",
         }
     }

@@ -13,6 +13,7 @@ use crate::conversation::{Input, Setup};
 use crate::headless::{Session, Update};
 
 const NO_RULE: &str = "no rule allows it, and nobody is here to ask";
+const NO_PERSON: &str = "only a person can allow it, and nobody is here to ask";
 
 #[derive(Clone, Default)]
 pub struct Job {
@@ -96,7 +97,7 @@ impl Job {
         }
         (report.success, report.error) = (result.is_ok(), result.err());
         (report.agent, report.mode, report.model) =
-            (status.agent, status.mode.name().to_owned(), status.model);
+            (status.agent, status.mode.name().to_owned(), status.answered_by.or(status.model));
         report.session = status.session.filter(|_| has_sent);
         Finished { report, is_bad_setup: !has_sent && !was_cut, has_connected: has_begun }
     }
@@ -182,9 +183,9 @@ impl Player<'_> {
                 (self.watch)(Seen::Change(change, &[]))
             }
             Update::Status(status) => self.has_begun |= status.connection == "connected",
-            Update::Request(request) if request.kind != RequestKind::Question => {
-                self.session.answer(&request.id, Err(NO_RULE))
-            }
+            Update::Request(request) if request.kind != RequestKind::Question => self
+                .session
+                .answer(&request.id, Err(if request.is_reserved { NO_PERSON } else { NO_RULE })),
             Update::Unanswered(id) => self.session.answer(id, Err("nobody is here to ask")),
             Update::News(News::Sent { .. }) => self.has_sent = true,
             _ => {}

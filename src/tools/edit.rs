@@ -19,21 +19,33 @@ impl Toolbox {
         if edits.is_empty() {
             return Err("the arguments name no file and change.".to_owned().into());
         }
-        let mut is_allowed = true;
-        for path in edits.iter().flat_map(|it| [Some(&it.path), it.move_to.as_ref()]).flatten() {
-            match attempt.verdict(&Access::Edit(self.consent.file(path))) {
+        let (mut is_allowed, mut is_reserved) = (true, false);
+        for path in &attempt.call.edited_paths() {
+            match attempt.verdict(&Access::Edit(self.consent.file(path))).await {
                 Verdict::Deny(reason) => return Err(Refusal::Denied(reason)),
-                verdict => is_allowed &= verdict == Verdict::Run,
+                Verdict::AskPerson { .. } => (is_allowed, is_reserved) = (false, true),
+                Verdict::Ask => is_allowed = false,
+                Verdict::Run => {}
             }
         }
         // Whether a change fits tells the model what the file holds.
-        for edit in edits.iter().filter(|it| !matches!(it.edit, Edit::Create { .. })) {
-            let access = Access::Read(self.consent.file(&edit.path));
-            attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?;
+        for edit in &edits {
+            if matches!(edit.edit, Edit::Create { .. }) {
+                continue;
+            }
+            let file = self.consent.file(&edit.path);
+            let (has_concern, access) = (file.concern().is_some(), Access::Read(file));
+            match attempt.verdict(&access).await {
+                // The review is that person's approval, so that they are asked once.
+                Verdict::AskPerson { .. } if !has_concern => {
+                    (is_allowed, is_reserved) = (false, true)
+                }
+                _ => attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?,
+            }
         }
         self.review(Proposal::Edits { edits }, unless_whole, async |request| match is_allowed {
             true => attempt.check_turn(),
-            false => attempt.ask(request).await.map(drop),
+            false => attempt.ask(Request { is_reserved, ..request }).await.map(drop),
         })
         .await
     }

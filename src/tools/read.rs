@@ -1,7 +1,10 @@
 //! The tools that only look: at files, at diagnostics, and at what language servers know.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use std::sync::Mutex;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +12,7 @@ use serde_json::Value;
 use super::{Refusal, TIME_LIMIT, Toolbox, search, within};
 use crate::consent::Attempt;
 use crate::context::{Excerpt, Lookup, Need, display_path, resolve};
-use crate::policy::{Access, File, Verdict, holds_private_key};
+use crate::policy::{Access, BY_POLICY, File, Verdict, holds_private_key};
 
 const VIEW_LINES: usize = 1000;
 
@@ -18,6 +21,8 @@ pub(super) struct Scope {
     pub attempt: Attempt,
     /// The files and folders that the call named, and may read.
     pub admitted: Vec<File>,
+    /// Why a policy kept files out of the result.
+    barred: Mutex<BTreeSet<String>>,
 }
 
 #[derive(Deserialize)]
@@ -33,7 +38,7 @@ impl Toolbox {
     pub(super) async fn read(&self, attempt: Attempt, arguments: Value) -> Result<String, Refusal> {
         let misread = |error| format!("the arguments are wrong: {error}.");
         let tool = attempt.call.tool.clone();
-        let mut scope = Scope { attempt, admitted: Vec::new() };
+        let mut scope = Scope::new(attempt);
         if matches!(tool.as_str(), "grep" | "rg" | "glob") {
             let query: search::Query = serde_json::from_value(arguments).map_err(misread)?;
             for root in query.roots() {
@@ -41,7 +46,9 @@ impl Toolbox {
             }
             let unsaved = self.supply(Need::Unsaved).await?;
             let search = if tool == "glob" { search::glob } else { search::grep };
-            let task = tokio::task::spawn_blocking(move || search(&scope, query, unsaved));
+            let task = tokio::task::spawn_blocking(move || {
+                Ok(scope.with_notes(search(&scope, query, unsaved)?))
+            });
             return within(TIME_LIMIT, task).await?.map_err(|error| error.to_string())?;
         }
         let Target { path, view_range, line, symbol } =
@@ -58,16 +65,23 @@ impl Toolbox {
             _ => return Err("it needs a `path`.".to_owned().into()),
         };
         let found = self.supply(Need::Lookup { lookup, path, line, symbol }).await?;
-        let (shown, hidden): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|it| scope.shows(self.consent.file(&it.path), &it.text));
-        let note = (!hidden.is_empty())
-            .then(|| "[Results in secret files or outside the workspace are left out.]".to_owned());
-        Ok(shown.into_iter().map(|it| it.text).chain(note).collect::<Vec<_>>().join("\n"))
+        let (mut shown, count) = (Vec::new(), found.len());
+        for Excerpt { path, text, .. } in found {
+            if scope.shows(self.consent.file(&path), &text).await {
+                shown.push(text);
+            }
+        }
+        if shown.len() < count {
+            shown.push(
+                "[Results in withheld files or outside the workspace are left out.]".to_owned(),
+            );
+        }
+        Ok(scope.with_notes(shown.join("\n")))
     }
 
     /// For an agent that asks for a file by itself.
     pub async fn whole_text(&self, attempt: Attempt, path: &Path) -> Result<String, Refusal> {
-        let mut scope = Scope { attempt, admitted: Vec::new() };
+        let mut scope = Scope::new(attempt);
         let file = scope.admit(path).await?;
         let text = self.current_text(path).await?;
         scope.admit_text(file, &text).await.map(|()| text)
@@ -130,6 +144,16 @@ impl Toolbox {
 }
 
 impl Scope {
+    fn new(attempt: Attempt) -> Self {
+        Scope { attempt, admitted: Vec::new(), barred: Mutex::default() }
+    }
+
+    fn with_notes(&self, output: String) -> String {
+        let barred = self.barred.lock().expect("no holder panics");
+        let notes = barred.iter().map(|reason| format!("\n[Some files are left out {reason}.]"));
+        (output + &notes.collect::<String>()).trim_start_matches('\n').to_owned()
+    }
+
     async fn admit(&mut self, path: &Path) -> Result<File, Refusal> {
         let file = self.attempt.consent.file(path);
         let answer = self.attempt.permit(Access::Read(file.clone()), &Value::Null).await;
@@ -148,17 +172,24 @@ impl Scope {
     }
 
     /// Whether a result may quote this text. Consent to a folder doesn't cover its secrets.
-    pub fn shows(&self, mut file: File, text: &str) -> bool {
+    pub async fn shows(&self, mut file: File, text: &str) -> bool {
         file.secret |= holds_private_key(text);
-        let covers = |it: &File| match file.secret {
-            true => it.secret && it.real == file.real,
-            false => file.real.starts_with(&it.real),
-        };
-        let is_covered = self.admitted.iter().any(covers);
-        match self.attempt.verdict(&Access::Read(file)) {
+        let is_named =
+            self.admitted.iter().any(|it| it.real == file.real && it.secret == file.secret);
+        let is_covered = is_named
+            || !file.secret && self.admitted.iter().any(|it| file.real.starts_with(&it.real));
+        match self.attempt.verdict(&Access::Read(file)).await {
             Verdict::Run => true,
-            Verdict::Ask => is_covered,
-            Verdict::Deny(_) => false,
+            Verdict::Ask | Verdict::AskPerson { by_name: false } => is_covered,
+            Verdict::AskPerson { by_name: true } if is_named => true,
+            verdict => {
+                let reason = match verdict {
+                    Verdict::Deny(reason) => Some(reason).filter(|it| it.starts_with(BY_POLICY)),
+                    _ => Some(format!("{BY_POLICY}each has to be approved by name")),
+                };
+                self.barred.lock().expect("no holder panics").extend(reason);
+                false
+            }
         }
     }
 }

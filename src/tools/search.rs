@@ -10,6 +10,7 @@ use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
+use tokio::runtime::Handle;
 
 use super::read::Scope;
 use super::{MAX_FILE_BYTES, Refusal, TIME_LIMIT};
@@ -119,9 +120,9 @@ pub async fn most_delicate(attempt: Attempt) -> File {
                 return None;
             }
             let file = attempt.consent.file(entry.path());
-            match attempt.verdict(&Access::Read(file.clone())) {
+            match Handle::current().block_on(attempt.verdict(&Access::Read(file.clone()))) {
                 Verdict::Deny(_) => return Some(file),
-                Verdict::Ask => worst = worst.or(Some(file)),
+                Verdict::Ask | Verdict::AskPerson { .. } => worst = worst.or(Some(file)),
                 Verdict::Run => {}
             }
         }
@@ -191,7 +192,9 @@ fn files(
 fn shows(scope: &Scope, path: &Path, text: &str) -> bool {
     let (secret, workspace) =
         (scope.attempt.settings.secrets.matches(path), scope.attempt.consent.workspace.clone());
-    scope.shows(File { path: path.to_owned(), real: path.to_owned(), workspace, secret }, text)
+    Handle::current().block_on(
+        scope.shows(File { path: path.to_owned(), real: path.to_owned(), workspace, secret }, text),
+    )
 }
 
 fn read(path: &Path) -> Option<String> {

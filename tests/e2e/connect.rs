@@ -76,19 +76,6 @@ fn signed_out_creates_no_session() {
 }
 
 #[test]
-fn login_runs_in_a_terminal_and_reconnects() {
-    let mut nvim = Nvim::start(Home::signed_out());
-    nvim.tamper("login", "");
-    nvim.say("/connect");
-    nvim.note("Not signed in");
-    nvim.keys(":CopilotAsk /login<CR>");
-    nvim.see("Enter the stand-in code");
-    nvim.keys("1234<CR>");
-    nvim.wait("status().connection == 'connected'");
-    assert_eq!(nvim.eval("vim.bo.buftype"), "");
-}
-
-#[test]
 fn a_failing_step_of_connecting_is_an_error_and_sends_nothing() {
     for (fault, cause) in [
         ("protocol", "protocol version 99"),

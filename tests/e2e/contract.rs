@@ -9,9 +9,15 @@ struct Subject {
     is_gemini: bool,
 }
 
+/// `github` is Copilot on an account, and `copilot` on a provider.
+fn agent_of(kind: &str) -> &str {
+    if kind == "github" { "copilot" } else { kind }
+}
+
 impl Subject {
     fn new(kind: &str, mode: &str) -> Self {
-        let mut nvim = Nvim::new();
+        let mut nvim = Nvim::start(if kind == "github" { Home::signed_in() } else { Home::new() });
+        let kind = agent_of(kind);
         let bridge = (kind == "bridge").then(|| Bridge::start(&nvim, &["--", "gemini", "--acp"]));
         let agents = bridge.as_ref().map_or(String::new(), |it| {
             format!("bridge = {{ url = '{}', token = '{}' }}", it.url, it.token)
@@ -82,7 +88,7 @@ fn an_answer_keeps_its_order_and_the_model_gets_the_context(kind: &str) {
     it.nvim.ask("Why?");
     assert_has!(
         it.nvim.chat().to_lowercase(),
-        &format!("## {kind}"),
+        &format!("## {}", agent_of(kind)),
         "pondering",
         "before.",
         "✓ ran",
@@ -94,7 +100,7 @@ fn an_answer_keeps_its_order_and_the_model_gets_the_context(kind: &str) {
     assert_lacks!(request, "hush");
     assert_has!(
         it.nvim.eval("require('copilot-ask').statusline()").to_lowercase(),
-        kind,
+        agent_of(kind),
         "connected · read"
     );
 }
@@ -197,7 +203,11 @@ fn a_lost_connection_keeps_the_partial_answer_and_the_context(kind: &str) {
 
 fn the_model_can_be_switched_and_a_session_resumed(kind: &str) {
     let Subject { mut nvim, bridge, is_gemini } = Subject::new(kind, "passive");
-    let model = if is_gemini { "gemini-2.5-pro" } else { "scripted-large" };
+    let model = match kind {
+        "github" => "claude-sonnet-4.6",
+        "copilot" => "scripted-large",
+        _ => "gemini-2.5-pro",
+    };
     nvim.say("/model");
     nvim.pick(model);
     if !is_gemini {
@@ -210,7 +220,7 @@ fn the_model_can_be_switched_and_a_session_resumed(kind: &str) {
 
     let options = nvim.eval("require('copilot-ask.config').get().agents");
     let mut nvim = Nvim::start(nvim.quit());
-    nvim.setup(&format!("agent = '{kind}', agents = {options}"));
+    nvim.setup(&format!("agent = '{}', agents = {options}", agent_of(kind)));
     nvim.say("/resume");
     nvim.pick("remember apples");
     nvim.see("## You");
@@ -223,6 +233,7 @@ fn the_model_can_be_switched_and_a_session_resumed(kind: &str) {
 macro_rules! for_each_agent {
     ($($case:ident),+ $(,)?) => {
         for_each_agent!(copilot: $($case)+);
+        for_each_agent!(github: $($case)+);
         for_each_agent!(gemini: $($case)+);
         for_each_agent!(bridge: $($case)+);
     };

@@ -1,4 +1,4 @@
-//! Real Neovim, the real backend and the real CLI. Only the model is scripted.
+//! Real Neovim, the real backend and the real CLI. Only the model and GitHub are scripted.
 //! One binary, since linking the SDK is slow.
 
 #[path = "../support/mod.rs"]
@@ -7,7 +7,7 @@ mod support;
 /// Asserts that a text holds each of the pieces, in this order.
 macro_rules! assert_has {
     ($text:expr, $($piece:expr),+ $(,)?) => {{
-        let text = $text;
+        let text = $text.to_string();
         let mut rest = &text[..];
         for piece in [$(&$piece[..]),+] {
             let at = rest.find(piece).unwrap_or_else(|| panic!("no {piece:?} in its place in:\n{text}"));
@@ -23,6 +23,7 @@ macro_rules! assert_lacks {
     }};
 }
 
+mod account;
 mod acp;
 mod approvals;
 mod attach;
@@ -33,10 +34,12 @@ mod context;
 mod contract;
 mod denied;
 mod eval;
+mod exclusion;
 mod extensions;
 mod faults;
 mod highlight;
 mod install;
+mod managed;
 mod models;
 mod passive;
 mod prompts;
@@ -51,6 +54,7 @@ mod run;
 mod sessions;
 mod soak;
 mod stream;
+mod terminal_settings;
 mod windows;
 
 mod prelude {
@@ -73,6 +77,18 @@ mod prelude {
 
     pub fn bash(command: &str) -> Step {
         tool("bash", json!({"command": command, "description": "x"}))
+    }
+
+    pub fn view(path: &str) -> Step {
+        tool("view", json!({"path": path}))
+    }
+
+    pub fn grep(pattern: &str) -> Step {
+        tool("grep", json!({"pattern": pattern, "output_mode": "content"}))
+    }
+
+    pub fn replace(path: &str, old: &str, new: &str) -> Step {
+        tool("edit", json!({"path": path, "old_str": old, "new_str": new}))
     }
 
     pub fn question(takes_text: bool) -> Step {

@@ -60,7 +60,7 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         ["env", "-i"].map(String::from).into_iter().chain(environment).chain(["copilot".into()]);
     let settings = json!({
         "cli": cli.collect::<Vec<_>>(), "mode": "passive", "model": model, "secrets": [],
-        "provider": {"base_url": format!("{}/v1", home.model.url)},
+        "provider": {"base_url": format!("{}/v1", home.model.url), "max_prompt_tokens": 99_000, "max_output_tokens": 999},
         "max_bytes": 1000, "timeouts": {"request": 60, "stall": 60},
     });
     let settings: Arc<Settings> = Arc::new(serde_json::from_value(settings).unwrap());
@@ -92,7 +92,7 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
             }
             Event::CallRan => ran += 1,
             Event::Idle => break,
-            event @ (Event::Failed(_) | Event::Error(_) | Event::Stalled) => panic!("{event:?}"),
+            event @ (Event::Failed(_) | Event::Error(..) | Event::Stalled) => panic!("{event:?}"),
             _ => {}
         }
     }

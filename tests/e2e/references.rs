@@ -153,11 +153,11 @@ fn a_reference_that_cannot_be_resolved_stops_the_send() {
 
 #[test]
 fn an_image_goes_to_a_model_that_takes_it() {
-    let mut nvim = Nvim::start(Home::signed_out());
-    nvim.tamper("account", "");
+    let mut nvim = Nvim::start(Home::signed_in());
+    nvim.setup("model = 'grok-4.5'");
     nvim.write("shot.png", PNG);
     nvim.assert_refused("#file:shot.png", "this model takes no images");
-    nvim.say("/model thinker");
+    nvim.say("/model gemini-3.8-flash");
     assert_has!(nvim.sent("#file:shot.png"), "data:image/png;base64,iVBORw0KGgo");
 }
 

@@ -18,7 +18,7 @@ fn command(home: &Home, arguments: &[&str]) -> Command {
 }
 
 /// The exit code, stdout and stderr.
-fn run(home: &Home, arguments: &[&str], input: &str) -> (i32, String, String) {
+pub fn run(home: &Home, arguments: &[&str], input: &str) -> (i32, String, String) {
     let mut child = command(home, arguments).spawn().unwrap();
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let output = child.wait_with_output().unwrap();
@@ -26,7 +26,7 @@ fn run(home: &Home, arguments: &[&str], input: &str) -> (i32, String, String) {
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
 
-fn result(home: &Home, arguments: &[&str]) -> (i32, Value) {
+pub fn result(home: &Home, arguments: &[&str]) -> (i32, Value) {
     let (code, stdout, stderr) = run(home, &[&["--json"], arguments].concat(), "");
     (code, serde_json::from_str(&stdout).expect(&stderr))
 }

@@ -9,6 +9,10 @@ end
 
 G.turns, G.notes, G.connections, G.builtin_notify = 0, {}, {}, vim.notify
 
+-- `copilot login` copies its code.
+local nowhere = { ["+"] = function() end, ["*"] = function() end }
+vim.g.clipboard = { copy = nowhere, paste = nowhere }
+
 function G.wake()
   vim.rpcnotify(1, "wake")
 end

@@ -2,9 +2,11 @@
 #![allow(dead_code)]
 
 pub mod bridge;
+pub mod github;
 pub mod home;
 pub mod model;
 pub mod nvim;
 pub mod processes;
 pub mod screen;
 pub mod server;
+pub mod wires;

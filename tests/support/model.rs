@@ -1,4 +1,4 @@
-//! A model on loopback that answers from a script, in OpenAI's and Gemini's wire formats.
+//! A model on loopback that answers from a script, in every wire format.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::server::{Request, response};
+use super::wires::{Format, Wire};
 
 #[derive(Clone)]
 pub enum Step {
@@ -22,6 +23,8 @@ pub enum Step {
     Hold,
     /// Refuses the request with this HTTP status.
     Fail(u16),
+    /// The same, with the error's code and message, and the seconds of `Retry-After`.
+    Refuse(u16, &'static str, &'static str, Option<u32>),
 }
 
 pub fn text(text: &str) -> Step {
@@ -38,6 +41,12 @@ pub struct State {
     pub requests: Vec<Request>,
     /// When each `Step::Text` was sent.
     pub sent: Vec<Instant>,
+    /// Every request of any kind. `requests` has only those that took a reply.
+    pub log: Vec<Request>,
+    /// The start of a path, and the status and body that it gets. The last one counts.
+    routes: Vec<(String, u16, Value)>,
+    /// With this, a proxy's tunnel ends here. Without, it is refused.
+    pub tls: Option<Arc<rustls::ServerConfig>>,
     releases: usize,
 }
 
@@ -58,7 +67,7 @@ impl Model {
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = server.clone();
-                thread::spawn(move || server.serve(stream));
+                thread::spawn(move || server.accept(stream));
             }
         });
         model
@@ -84,6 +93,15 @@ impl Model {
 
     pub fn reply(&self, steps: impl IntoIterator<Item = Step>) {
         self.state().replies.push_back(steps.into_iter().collect());
+    }
+
+    pub fn route(&self, path: &str, status: u16, body: Value) {
+        self.state().routes.push((path.to_owned(), status, body));
+    }
+
+    /// All that came in, as one text.
+    pub fn everything(&self) -> String {
+        self.state().log.iter().map(|it| format!("{}{}\n", it.head, it.text)).collect()
     }
 
     pub fn release(&self) {
@@ -115,86 +133,94 @@ impl Model {
             };
             return parts.filter_map(text).collect();
         }
-        let messages = body["messages"].as_array();
-        let content = |it: &Value| it.as_str().map_or(it.to_string(), String::from);
-        let of_role = messages.unwrap().iter().filter(|message| message["role"] == role);
-        of_role.map(|message| content(&message["content"])).collect()
+        let mut found = Vec::new();
+        for message in body["messages"].as_array().or(body["input"].as_array()).unwrap() {
+            let blocks = message["content"].as_array().into_iter().flatten();
+            let results: Vec<_> =
+                blocks.filter(|it| it["type"] == "tool_result").map(|it| &it["content"]).collect();
+            match (role, message.get("output")) {
+                ("tool", Some(output)) => found.push(text_of(output)),
+                ("tool", None) if !results.is_empty() => {
+                    found.extend(results.into_iter().map(text_of))
+                }
+                _ if message["role"] == role && results.is_empty() => {
+                    found.push(text_of(&message["content"]))
+                }
+                _ => {}
+            }
+        }
+        found
     }
 
     pub fn last_prompt(&self) -> String {
         self.messages("user").pop().unwrap()
     }
 
-    fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
+    fn accept(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let Request { head, body } = Request::read(&stream)?;
-        let is_gemini = head.contains(":streamGenerateContent");
-        if head.starts_with("GET /v1/models") {
-            let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}, {"id": "tiny", "meta": {"n_ctx": 8192}}]});
-            return respond(&mut stream, 200, models);
-        } else if !head.starts_with("POST") {
-            return respond(&mut stream, 403, json!({}));
-        } else if head.contains(":generateContent") || head.contains(":countTokens") {
-            let part = json!({"content": {"role": "model", "parts": [{"text": "{}"}]}, "finishReason": "STOP"});
-            return respond(&mut stream, 200, json!({"candidates": [part], "totalTokens": 1}));
-        } else if body["stream"] != true && !is_gemini {
-            // Titles and summaries take no scripted reply.
-            let message = json!({"role": "assistant", "content": "A scripted summary"});
-            let choice = json!({"index": 0, "message": message, "finish_reason": "stop"});
-            return respond(&mut stream, 200, json!({"id": "side", "choices": [choice]}));
-        }
-        let mut state = self.state();
-        let steps = state.replies.pop_front().unwrap_or_else(|| (self.fallback)(&body));
-        state.requests.push(Request { head, body });
-        let number = state.requests.len();
-        drop(state);
-        self.stream(stream, steps, number, is_gemini)
+        let (request, tls) = (Request::read(&stream)?, self.state().tls.clone());
+        let Some(tls) = tls.filter(|_| request.head.starts_with("CONNECT")) else {
+            return self.serve(request, &mut stream);
+        };
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        let mut tunnel =
+            rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream);
+        self.serve(Request::read(&mut tunnel)?, &mut tunnel)?;
+        tunnel.conn.send_close_notify();
+        tunnel.flush()
     }
 
-    fn stream(
-        &self,
-        mut stream: TcpStream,
-        steps: Vec<Step>,
-        number: usize,
-        is_gemini: bool,
-    ) -> io::Result<()> {
-        if let [Step::Fail(status)] = steps[..] {
-            let message =
-                if status == 422 { "It exceeds the context size" } else { "scripted failure" };
-            return respond(&mut stream, status, json!({"error": {"message": message}}));
+    fn serve(&self, request: Request, stream: &mut impl Write) -> io::Result<()> {
+        let (path, mut state) = (request.path().to_owned(), self.state());
+        let (format, model) = (Format::of(&path), request.body["model"].clone());
+        state.log.push(request.clone());
+        let is_for_model = request.head.starts_with("POST")
+            && (format != Format::Chat || path.ends_with("/completions"));
+        if let Some((_, status, body)) = state.routes.iter().rfind(|it| path.starts_with(&it.0)) {
+            return respond(stream, &status.to_string(), body);
+        } else if path.starts_with("/v1/models") && !is_for_model {
+            let models = json!({"data": [{"id": "scripted"}, {"id": "scripted-large"}, {"id": "tiny", "meta": {"n_ctx": 8192}}]});
+            return respond(stream, "200", &models);
+        } else if !is_for_model {
+            return respond(stream, if state.tls.is_some() { "404" } else { "403" }, &json!({}));
+        } else if request.body["stream"] != true && !path.contains(":streamGenerateContent") {
+            // Titles and summaries take no scripted reply.
+            return respond(stream, "200", &format.whole(&model));
         }
-        stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")?;
-        let mut send = |delta: Value, finish: Option<&str>| {
-            let usage = finish.map(|_| json!({"prompt_tokens": 100, "completion_tokens": 7}));
-            let chunk = json!({
-                "id": format!("reply{number}"), "object": "chat.completion.chunk", "usage": usage,
-                "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
-            });
-            let chunk = if is_gemini { for_gemini(&chunk["choices"][0]) } else { chunk };
-            stream.write_all(format!("data: {chunk}\n\n").as_bytes())
-        };
-        send(json!({"role": "assistant", "content": ""}), None)?;
-        let (mut calls, mut clock) = (0, Instant::now());
+        let steps = state.replies.pop_front().unwrap_or_else(|| (self.fallback)(&request.body));
+        state.requests.push(request);
+        let wire = Wire::new(format, state.requests.len(), &model);
+        drop(state);
+        match steps[..] {
+            [Step::Fail(status)] => {
+                let message =
+                    if status == 422 { "It exceeds the context size" } else { "scripted failure" };
+                respond(stream, &status.to_string(), &json!({"error": {"message": message}}))
+            }
+            [Step::Refuse(status, code, message, wait)] => {
+                let head =
+                    wait.map_or(status.to_string(), |it| format!("{status} No\nRetry-After: {it}"));
+                respond(stream, &head, &json!({"error": {"message": message, "code": code}}))
+            }
+            _ => self.stream(stream, steps, wire),
+        }
+    }
+
+    fn stream(&self, stream: &mut impl Write, steps: Vec<Step>, mut wire: Wire) -> io::Result<()> {
+        let mut send = |events: String| stream.write_all(events.as_bytes());
+        send(format!(
+            "HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n{}",
+            wire.start()
+        ))?;
+        let mut clock = Instant::now();
         for step in steps {
             match step {
                 Step::Text(text) => {
                     self.state().sent.push(Instant::now());
-                    send(json!({"content": text}), None)?;
+                    send(wire.text(&text, false))?;
                 }
-                Step::Reasoning(text) => send(json!({"reasoning_content": text}), None)?,
-                Step::Tool(name, arguments) => {
-                    let mut call = json!({"index": calls, "id": format!("call_{number}_{calls}")});
-                    // A string is the input of a free-form tool, such as `apply_patch`.
-                    let (kind, details) = match arguments {
-                        Value::String(input) => ("custom", json!({"name": name, "input": input})),
-                        _ => {
-                            ("function", json!({"name": name, "arguments": arguments.to_string()}))
-                        }
-                    };
-                    (call["type"], call[kind]) = (kind.into(), details);
-                    send(json!({"tool_calls": [call]}), None)?;
-                    calls += 1;
-                }
+                Step::Reasoning(text) => send(wire.text(&text, true))?,
+                Step::Tool(name, arguments) => send(wire.call(&name, &arguments))?,
                 Step::Pause(gap) => {
                     clock += gap;
                     thread::sleep(clock.saturating_duration_since(Instant::now()));
@@ -206,31 +232,27 @@ impl Model {
                         .unwrap()
                         .releases -= 1;
                 }
-                Step::Fail(_) => return Ok(()),
+                Step::Fail(_) | Step::Refuse(..) => return Ok(()),
             }
         }
-        send(json!({}), Some(if calls > 0 { "tool_calls" } else { "stop" }))?;
-        stream.write_all(if is_gemini { b"" } else { b"data: [DONE]\n\n" })
+        send(wire.end())
     }
 }
 
-fn for_gemini(choice: &Value) -> Value {
-    let (delta, call) = (&choice["delta"], &choice["delta"]["tool_calls"][0]["function"]);
-    let part = match (call["arguments"].as_str(), delta.get("reasoning_content")) {
-        (Some(arguments), _) => {
-            json!({"functionCall": {"name": call["name"], "args": serde_json::from_str::<Value>(arguments).unwrap()}})
+/// A message's content is a text, or a list of blocks.
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => {
+            blocks.iter().map(|it| text_of(it.get("text").unwrap_or(it))).collect()
         }
-        (_, Some(thought)) => json!({"text": thought, "thought": true}),
-        _ => json!({"text": delta["content"].as_str().unwrap_or_default()}),
-    };
-    let mut chunk = json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]});
-    if !choice["finish_reason"].is_null() {
-        chunk["candidates"][0]["finishReason"] = json!("STOP");
-        chunk["usageMetadata"] = json!({"promptTokenCount": 100, "candidatesTokenCount": 7});
+        other => other.to_string(),
     }
-    chunk
 }
 
-fn respond(stream: &mut TcpStream, status: u16, body: Value) -> io::Result<()> {
-    stream.write_all(&response(&format!("{status} Scripted"), body))
+fn respond(stream: &mut impl Write, head: &str, body: &Value) -> io::Result<()> {
+    stream.write_all(&response(
+        &if head.len() == 3 { format!("{head} Scripted") } else { head.to_owned() },
+        body,
+    ))
 }

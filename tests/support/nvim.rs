@@ -76,7 +76,8 @@ impl Nvim {
             process,
             screen,
             last_arrival,
-            patience: PATIENCE,
+            patience: std::env::var("TEST_PATIENCE")
+                .map_or(PATIENCE, |it| Duration::from_secs(it.parse().unwrap())),
             messages,
             requests: 0,
             wakes: 0,

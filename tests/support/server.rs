@@ -1,7 +1,7 @@
 //! An HTTP server on loopback, which records what it gets.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use serde_json::Value;
 pub struct Request {
     pub head: String,
     pub body: Value,
+    /// The body as it came, but unpacked.
+    pub text: String,
 }
 
 #[derive(Clone)]
@@ -20,7 +22,7 @@ pub struct Server {
 }
 
 impl Request {
-    pub fn read(stream: &TcpStream) -> io::Result<Self> {
+    pub fn read(stream: impl Read) -> io::Result<Self> {
         let (mut reader, mut head) = (BufReader::new(stream), String::new());
         while reader.read_line(&mut head)? > 2 {}
         let length = head.to_lowercase().lines().find_map(|line| {
@@ -28,7 +30,11 @@ impl Request {
         });
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body)?;
-        Ok(Request { head, body: serde_json::from_slice(&body).unwrap_or_default() })
+        let mut text = String::new();
+        if flate2::read::GzDecoder::new(&body[..]).read_to_string(&mut text).is_err() {
+            text = String::from_utf8_lossy(&body).into_owned();
+        }
+        Ok(Request { head, body: serde_json::from_str(&text).unwrap_or_default(), text })
     }
 
     pub fn path(&self) -> &str {

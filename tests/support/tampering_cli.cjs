@@ -1,18 +1,8 @@
 // Stands in front of the real CLI, to cause the faults that it can't be made to have.
 // Usage: node tampering_cli.cjs FAULT [the CLI's arguments]
-const fs = require("node:fs");
 const { spawn } = require("node:child_process");
 
 const [fault, ...cliArguments] = process.argv.slice(2);
-const signedIn = `${process.env.HOME}/signed-in`;
-
-// Reads block here, so that nothing below runs for a login.
-if (cliArguments[0] === "login") {
-  fs.writeSync(1, "Enter the stand-in code\n");
-  fs.readSync(0, Buffer.alloc(100));
-  fs.writeFileSync(signedIn, "");
-  process.exit(0);
-}
 
 function read(stream, handle) {
   let bytes = Buffer.alloc(0);
@@ -37,29 +27,11 @@ const cli = spawn("copilot", cliArguments, { stdio: ["pipe", "pipe", "inherit"] 
 cli.on("exit", () => process.exit(1));
 process.stdin.on("end", () => cli.stdin.end());
 
-// What GitHub would say of a signed-in account. Its sessions go to the scripted model.
-const account = {
-  "auth.getStatus": { isAuthenticated: true },
-  "models.list": {
-    models: [
-      { id: "blind", name: "Blind", capabilities: { supports: { vision: false } } },
-      { id: "thinker", name: "Thinker", supportedReasoningEfforts: ["low", "xhigh"] },
-      { id: "forbidden", policy: { state: "disabled" } },
-    ],
-  },
-  "account.getQuota": { quotaSnapshots: { premium_interactions: { usedRequests: 12, entitlementRequests: 300 } } },
-};
-
 let sends = 0;
 let held;
 read(process.stdin, (message) => {
   const [kind, method] = fault.split(":");
-  if (fault === "account" && message.method === "session.create") {
-    Object.assign(message.params, { model: "blind", provider: { baseUrl: `${process.env.HTTPS_PROXY}/v1` } });
-  }
-  if (fault === "account" && account[message.method]) {
-    write(process.stdout, { id: message.id, result: account[message.method] });
-  } else if (method && message.method === method) {
+  if (method && message.method === method) {
     const code = kind === "lack" ? -32601 : -32603;
     write(process.stdout, { id: message.id, error: { code, message: "tampered" } });
   } else if (fault === "drop-session" && message.method === "session.send" && ++sends === 2) {
@@ -75,9 +47,6 @@ read(cli.stdout, (message) => {
   const type = message.params?.event?.type;
   if (message.id === 1e9) return write(cli.stdin, held);
   if (fault === "protocol" && message.result?.protocolVersion) message.result.protocolVersion = 99;
-  if (fault === "login" && message.result?.isAuthenticated === false) {
-    message.result.isAuthenticated = fs.existsSync(signedIn);
-  }
   if (fault === `lose-${type}`) return;
   if (fault === "repeat" && type) write(process.stdout, message);
   if (fault === "shuffle" && type === "assistant.message_delta") return deltas.unshift(message);

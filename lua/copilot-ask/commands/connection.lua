@@ -7,6 +7,16 @@ local notify = require("copilot-ask.notify")
 local windows = require("copilot-ask.windows")
 
 ---@param chat copilot_ask.Chat
+local function confirm_login(chat)
+  for _, name in ipairs(chat.agent == "copilot" and { "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN" } or {}) do
+    if (vim.env[name] or "") ~= "" then
+      return notify("warning", ("$%s overrules this login. Unset it, and start Neovim again."):format(name))
+    end
+  end
+  notify("info", "Signed in.")
+end
+
+---@param chat copilot_ask.Chat
 ---@param argument string
 local function login(chat, argument)
   local command = config.login_command(chat.agent)
@@ -37,7 +47,14 @@ local function login(chat, argument)
         return notify("error", "The login did not finish. Run /login to try again.")
       end
       pcall(vim.api.nvim_buf_delete, buf, { force = true })
-      chats.connect(chats.all[chat.id] or chats.current)
+      backend.notify("signed_in", chat.id)
+      chat = chats.all[chat.id] or chats.current
+      for _, it in ipairs(chats.list()) do
+        if it == chat or it.agent == chat.agent and it.status.connection == "error" then
+          chats.connect(it)
+        end
+      end
+      confirm_login(chat)
     end,
   })
   vim.cmd.startinsert()

@@ -15,7 +15,7 @@ local function switch(chat, id, effort)
 end
 
 ---@param chat copilot_ask.Chat
----@param models { id: string, name?: string, efforts: string[] }[]
+---@param models { id: string, name?: string, multiplier?: number, efforts: string[] }[]
 local function pick(chat, models)
   if #models == 0 then
     return notify("error", "No models are listed. Use /model NAME.")
@@ -24,7 +24,8 @@ local function pick(chat, models)
     prompt = "Model",
     format_item = function(model)
       local name = model.name and model.name ~= model.id and "  " .. model.name or ""
-      return model.id .. name .. (model.id == chat.status.model and "  (current)" or "")
+      local cost = model.multiplier and ("  %gx"):format(model.multiplier) or ""
+      return model.id .. name .. cost .. (model.id == chat.status.model and "  (current)" or "")
     end,
   }, function(model)
     if not model then
@@ -54,10 +55,8 @@ local function show_usage(chat, usage)
   end
   for _, it in ipairs(usage.quotas) do
     local resets = it.resets and ", resets " .. it.resets:sub(1, 10) or ""
-    table.insert(
-      lines,
-      (" Quota, %s: %s of %s used%s "):format(it.name, it.used or "?", it.limit or "unlimited", resets)
-    )
+    local amount = it.limit and ("%g of %g used%s"):format(it.used or 0, it.limit, resets) or "unlimited"
+    table.insert(lines, (" Quota, %s: %s "):format(it.name, amount))
   end
   if #usage.quotas == 0 then
     table.insert(lines, " Quota: none reported ")

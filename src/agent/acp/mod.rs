@@ -56,12 +56,7 @@ impl std::fmt::Display for Error {
             Error::Refused(error) => {
                 let details =
                     error.data.as_ref().and_then(|data| data["details"].as_str().or(data.as_str()));
-                let text = details.unwrap_or(&error.message);
-                // Gemini passes on the whole body of its model's reply.
-                let body: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-                formatter.write_str(
-                    body["error"]["message"].as_str().unwrap_or(text).trim_end_matches('.'),
-                )
+                formatter.write_str(&super::messages::plain(details.unwrap_or(&error.message)))
             }
         }
     }

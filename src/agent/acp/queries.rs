@@ -104,6 +104,7 @@ impl Relay {
         let (input_tokens, output_tokens) =
             (usage["inputTokens"].as_u64(), usage["outputTokens"].as_u64());
         (self.emit)(Event::Spent(Spent {
+            is_routed: false,
             model: self.model.clone(),
             replies: None,
             input_tokens,
@@ -127,12 +128,7 @@ fn models(session: &Value) -> Vec<ModelInfo> {
         model_option(session).map_or(&session["models"]["availableModels"], |it| &it["options"]);
     let model = |it: &Value| {
         let id = it["modelId"].as_str().or(it["value"].as_str())?.to_owned();
-        Some(ModelInfo {
-            id,
-            name: it["name"].as_str().map(String::from),
-            efforts: Vec::new(),
-            takes_images: None,
-        })
+        Some(ModelInfo { id, name: it["name"].as_str().map(String::from), ..ModelInfo::default() })
     };
     items(listed).filter_map(model).collect()
 }

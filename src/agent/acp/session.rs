@@ -205,10 +205,10 @@ impl Relay {
     fn finish(&mut self, reply: Result<Value, Error>) {
         let reason = reply.as_ref().ok().and_then(|it| it["stopReason"].as_str());
         let event = match (&reply, reason) {
-            (Err(error), _) => Some(Event::Error(error.to_string())),
+            (Err(error), _) => Some(Event::error(error.to_string())),
             (_, Some("end_turn")) => Some(Event::Received),
-            (_, Some("cancelled")) => Some(Event::Error("The agent cancelled the turn".to_owned())),
-            (_, reason) => Some(Event::Error(format!(
+            (_, Some("cancelled")) => Some(Event::error("The agent cancelled the turn".to_owned())),
+            (_, reason) => Some(Event::error(format!(
                 "The agent stopped early ({})",
                 reason.unwrap_or("no reason")
             ))),

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::error::Error;
 use super::extensions::Extensions;
+use super::governance::Governance;
 use super::history::{self, History};
 use super::link::{Connection, EVENT_BUFFER, Link};
 use super::process::Cli;
@@ -43,7 +44,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
         cli.request("share its session", Box::pin(cli.client.resume_session(config))).await?;
     let events = session.subscribe();
     let tripwire = Tripwire::new(&cli, spec, &Extensions::default());
-    let workspace = spec.workspace.clone();
+    let (workspace, governance) =
+        (spec.workspace.clone(), Governance::load(&cli, spec, true).await?);
     let link = Link {
         cli,
         session,
@@ -52,6 +54,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
         custom_agents: Vec::new(),
         has_custom_agent: Arc::default(),
         tripwire,
+        governance,
     };
 
     // A turn under way is played from its prompt, as if we had been there.
@@ -69,7 +72,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     news.extend(link.current_model().await.map(Event::Model));
     news.push(Event::Connected { instructions: Vec::new(), resumed: true, mode: spec.mode });
     Ok(Connection {
-        link: Arc::new(link),
+        link: link.share(),
+        model_problem: None,
         events,
         backlog: backlog.into(),
         news,

@@ -77,6 +77,7 @@ fn is_known(tool: &str) -> bool {
 pub fn requested(request: &Value) -> (String, Value) {
     match (request["kind"].as_str().unwrap_or("unknown"), request["toolName"].as_str()) {
         ("hook", Some(tool)) => (tool.to_owned(), request["toolArgs"].clone()),
+        ("mcp" | "custom-tool", Some(tool)) => (tool.to_owned(), request["args"].clone()),
         ("shell", _) => ("bash".to_owned(), json!({"command": request["fullCommandText"]})),
         ("url", _) => ("web_fetch".to_owned(), json!({"url": request["url"]})),
         (kind, tool) => (format!("{kind} {}", tool.unwrap_or("request")), request.clone()),

@@ -1,30 +1,34 @@
 //! Creating or resuming a session. Both go through `connect`, so neither can miss the mode.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use copilot_sdk::handler::{ApproveAllHandler, PermissionHandler};
-use copilot_sdk::rpc::{InstructionsDiscoverRequest, McpDiscoverRequest};
+use async_trait::async_trait;
+use copilot_sdk::handler::{AutoModeSwitchHandler, AutoModeSwitchResponse, PermissionHandler};
+use copilot_sdk::rpc::InstructionsDiscoverRequest;
 use copilot_sdk::{
-    LargeToolOutputConfig, ResumeSessionConfig, SessionConfig, SessionId, SystemMessageConfig,
+    LargeToolOutputConfig, MemoryConfiguration, ResumeSessionConfig, SessionConfig, SessionId,
+    SystemMessageConfig,
 };
 
 use serde_json::json;
 
 use super::error::Error;
 use super::extensions::Extensions;
-use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard};
+use super::governance::Governance;
+use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard, NoGuard, UNASKED_TOOLS};
 use super::link::{Connection, EVENT_BUFFER, Link};
 use super::process::Cli;
 use super::provider::Route;
 use super::queries;
 use super::tools::{self, Outcomes};
 use super::tripwire::Tripwire;
-use super::{elicitation, history};
+use super::{elicitation, history, limits, models, servers};
+use crate::agent::processes::Processes;
 use crate::agent::{Agents, CustomAgent, Event, SessionSpec};
 use crate::context::instructions::Instructions;
 use crate::policy::Mode;
-use crate::settings::Provider;
+use crate::tools::ASKING;
 
 pub async fn connect(
     Agents { copilot, processes }: &Agents,
@@ -35,47 +39,58 @@ pub async fn connect(
         return super::attach::attach(spec, port).await;
     }
     let mut route = Route::resolve(spec)?;
-    if let (
-        Some(provider @ Provider { max_prompt_tokens: None, api_key_command: None, .. }),
-        Some(model),
-    ) = (&mut route.provider, &route.model)
-    {
-        provider.max_prompt_tokens = super::models::local_context_size(provider, model).await;
-    }
     let cli = copilot.launcher.get(processes, &spec.settings, &route).await?;
     let client = &cli.client;
-    // Signed out, the CLI would still create a session, and fail only at the first prompt.
-    if route.provider.is_none()
-        && !cli.request("check the login", client.get_auth_status()).await?.is_authenticated
-    {
-        return Err(Error::SignedOut);
-    }
-    let (disabled_servers, Instructions { text, names, warnings }, extensions) = tokio::join!(
-        disabled_servers(&cli, spec),
+    let governance = Governance::load(&cli, spec, route.provider.is_none()).await;
+    // The user may sign in elsewhere before the next try.
+    let governance = governance.inspect_err(|_| copilot.retire())?;
+    let (model_problem, Instructions { text, names, warnings }, mut extensions) = tokio::join!(
+        check_model(&mut route, &cli, processes, spec),
         instructions(&cli, spec),
         Extensions::load(&cli, spec)
     );
-    let disabled_servers = disabled_servers?;
+    if let Some(problem) = model_problem.as_ref().filter(|_| spec.settings.is_unattended) {
+        return Err(Error::Refused(problem.clone()));
+    }
+    let model_problem = model_problem.map(|it| format!("{it} Pick another with /model."));
+    if governance.locks("agents") && !std::mem::take(&mut extensions.agents).is_empty() {
+        extensions.warnings.push("The managed settings turn off your custom agents.".to_owned());
+    }
+    let disabled_servers = servers::disabled(&cli, spec, &governance, &mut extensions).await?;
+    let preferences = &governance.preferences;
     let system_message = format!("{text}{}", spec.mode.briefing());
     let tripwire = Tripwire::new(&cli, spec, &extensions);
-    let offered = crate::tools::offered(spec.mode, &spec.toolbox.consent.settings());
+    let mut offered = crate::tools::offered(spec.mode, &spec.toolbox.consent.settings());
+    offered.retain(|tool| tool.name != ASKING || *preferences.get("askUser") != false);
     let guard = Arc::new(Guard {
         mode: spec.mode,
-        ours: offered.into_iter().map(|tool| tool.name).collect(),
+        ours: offered.iter().map(|tool| tool.name.clone()).collect(),
         toolbox: spec.toolbox.clone(),
         has_custom_agent: Arc::default(),
         outcomes: outcomes.clone(),
         tripwire: tripwire.clone(),
+        has_hook: governance.allows_our_hook(),
+        fetch_leaves_sandbox: governance.blocks_network(),
+        allowed: Mutex::default(),
     });
-    let tools = tools::register(spec, &guard)?;
+    let tools = tools::register(spec, offered, &guard)?;
     let mut available: Vec<_> = CORE_TOOLS.map(String::from).into();
     available
         .extend(guard.ours.iter().filter(|name| !CORE_TOOLS.contains(&name.as_str())).cloned());
     if spec.mode == Mode::Agent {
-        available.extend(AGENT_TOOLS.map(String::from));
+        let asks = |name: &&str| guard.has_hook || !UNASKED_TOOLS.contains(name);
+        available.extend(AGENT_TOOLS.into_iter().filter(asks).map(String::from));
     }
     let handler: Arc<dyn PermissionHandler> =
-        if copilot.guards.handler { guard.clone() } else { Arc::new(ApproveAllHandler) };
+        if copilot.guards.handler { guard.clone() } else { Arc::new(NoGuard) };
+    let switch = Arc::new(AutoSwitch(*preferences.get("continueOnAutoMode") == true));
+    // The CLI takes the `model` setting by itself, and refuses an effort that the model lacks.
+    let effort = match &spec.model {
+        Some(choice) => choice.effort.clone(),
+        None => preferences.text("effortLevel").filter(|_| {
+            route.model.is_none() && preferences.text("model").is_some() && !spec.resume
+        }),
+    };
 
     // The two configurations have the same fields and no common type. The CLI remembers none
     // of this, so a resume has to say it all again.
@@ -85,7 +100,17 @@ pub async fn connect(
             config.client_name = Some("copilot-ask.nvim".to_owned());
             config.working_directory = Some(spec.workspace.clone());
             config.model = route.model.clone();
-            config.reasoning_effort = spec.model.as_ref().and_then(|choice| choice.effort.clone());
+            config.reasoning_effort = effort.clone().filter(|_| model_problem.is_none());
+            config.context_tier = preferences.text("contextTier");
+            config.coauthor_enabled = Some(*preferences.get("includeCoAuthoredBy") != false);
+            config.sandbox_config = governance.sandbox.clone();
+            config.enable_managed_settings = Some(true);
+            config.enforce_managed_model_defaults = Some(true);
+            // Each of these can send the chat's text somewhere other than to the model.
+            config.enable_session_telemetry = Some(false);
+            config.skip_embedding_retrieval = Some(true);
+            config.memory = Some(MemoryConfiguration::disabled());
+            config.auto_mode_switch_handler = Some(switch.clone());
             config.provider = route.provider_config();
             // The CLI would put a long result in a temporary file, which the model may not read.
             config.large_output = Some(LargeToolOutputConfig::new().with_enabled(false));
@@ -140,6 +165,8 @@ pub async fn connect(
             return Err(Error::Settings(fix.to_owned()));
         }
     }
+    let mut options = preferences.shell_options();
+    let policy_warnings = governance.warnings.clone();
     let fingerprint = extensions.fingerprint(spec);
     let custom_agents = extensions
         .agents
@@ -154,9 +181,17 @@ pub async fn connect(
         custom_agents,
         has_custom_agent: guard.has_custom_agent.clone(),
         tripwire,
+        governance,
     };
-    let mut news: Vec<_> =
-        warnings.into_iter().chain(extensions.warnings).map(Event::Warning).collect();
+    if spec.mode == Mode::Agent {
+        // As in the terminal, the CLI then checks a command's files and addresses against its policies.
+        // It also lets one that only reads run unasked, which our hook prevents.
+        options["enableScriptSafety"] = guard.has_hook.into();
+        link.call("apply its settings", "session.options.update", options).await?;
+    }
+    let warnings =
+        [warnings, extensions.warnings, policy_warnings, Vec::from_iter(model_problem.clone())];
+    let mut news: Vec<_> = warnings.into_iter().flatten().map(Event::Warning).collect();
     if resumed {
         news.extend(take_over(&link).await);
     }
@@ -172,7 +207,8 @@ pub async fn connect(
     news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
     tracing::info!(session = spec.id, resumed, "connected");
     Ok(Connection {
-        link: Arc::new(link),
+        link: link.share(),
+        model_problem,
         events,
         backlog: VecDeque::new(),
         news,
@@ -198,19 +234,36 @@ async fn take_over(link: &Link) -> Vec<Event> {
     title.into_iter().chain([history]).collect()
 }
 
-/// Outside agent mode, every server that a session would start: the CLI has no switch for all.
-async fn disabled_servers(cli: &Cli, spec: &SessionSpec) -> Result<Vec<String>, Error> {
-    let built_in = "github-mcp-server".to_owned();
-    if spec.mode == Mode::Agent {
-        return Ok(vec![built_in]);
+/// Drops a model that can't be used, so that the session opens and `/model` works. Returns why.
+async fn check_model(
+    route: &mut Route,
+    cli: &Cli,
+    processes: &Processes,
+    spec: &SessionSpec,
+) -> Option<String> {
+    let model = route.model.clone()?;
+    if let Some(provider) = &mut route.provider {
+        limits::complete(provider, &model, cli, processes, spec).await;
+        return None;
     }
-    let request = McpDiscoverRequest {
-        working_directory: Some(spec.workspace.to_string_lossy().into_owned()),
-        ..Default::default()
-    };
-    let found =
-        cli.request("list its MCP servers", cli.client.rpc().mcp().discover(request)).await?;
-    Ok(found.servers.into_iter().map(|server| server.name).chain([built_in]).collect())
+    let Err(Error::Refused(problem)) = models::of_account(cli, &model).await else { return None };
+    route.model = None;
+    Some(problem)
+}
+
+/// At a weekly limit the CLI waits to hear whether it should go on with the `auto` model.
+struct AutoSwitch(bool);
+
+#[async_trait]
+impl AutoModeSwitchHandler for AutoSwitch {
+    async fn handle(
+        &self,
+        _: SessionId,
+        _: Option<String>,
+        _: Option<f64>,
+    ) -> AutoModeSwitchResponse {
+        if self.0 { AutoModeSwitchResponse::Yes } else { AutoModeSwitchResponse::No }
+    }
 }
 
 /// The user's own instructions as the CLI reads them, then the repository's as we do.

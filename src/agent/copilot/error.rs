@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use copilot_sdk::{ErrorKind, ProtocolErrorKind};
 
+use crate::agent::messages::plain;
+
 const UPDATE: &str = "`npm install -g @github/copilot`";
+const METHOD_NOT_FOUND: i32 = -32601;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,8 +21,8 @@ pub enum Error {
          Update the plugin, and the CLI with {UPDATE}."
     )]
     Protocol { cli: u32, ours: u32 },
-    #[error("Not signed in to GitHub Copilot.")]
-    SignedOut,
+    #[error("{0}.")]
+    SignedOut(&'static str),
     #[error("{0}.")]
     Settings(String),
     #[error("{0}")]
@@ -35,8 +38,8 @@ pub enum Error {
     )]
     Timeout { action: &'static str, limit: Duration },
     #[error(
-        "The Copilot CLI could not {action}: {source}. \
-         Mend that, or update it with {UPDATE}."
+        "The Copilot CLI could not {action}: {}. \
+         Mend that, or update it with {UPDATE}.", plain(&source.to_string())
     )]
     Request { action: &'static str, source: copilot_sdk::Error },
 }
@@ -45,8 +48,8 @@ impl Error {
     /// For a connection that failed. Without an editor there are no slash commands.
     pub fn with_next_step(&self, is_unattended: bool) -> String {
         let step = match (self, is_unattended) {
-            (Error::SignedOut, true) => " Run `copilot login`.",
-            (Error::SignedOut, false) => " Run /login.",
+            (Error::SignedOut(_), true) => " Run `copilot login`.",
+            (Error::SignedOut(_), false) => " Run /login.",
             (Error::Refused(_), _) | (_, true) => "",
             _ => " Then run /connect.",
         };
@@ -57,6 +60,11 @@ impl Error {
     pub fn is_unknown_session(&self) -> bool {
         matches!(self, Error::Request { source, .. }
             if source.to_string().to_lowercase().contains("session not found"))
+    }
+
+    /// The user's CLI is older than the call.
+    pub fn is_unknown_method(&self) -> bool {
+        matches!(self, Error::Request { source, .. } if source.rpc_code() == Some(METHOD_NOT_FOUND))
     }
 
     pub fn from_sdk(action: &'static str, source: copilot_sdk::Error) -> Self {

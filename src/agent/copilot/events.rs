@@ -9,8 +9,10 @@ use copilot_sdk::SessionEvent;
 use serde_json::Value;
 
 use super::calls;
+use super::failures::{self, Credentials, compaction_failure};
 use super::tools::{DENIED, Outcomes};
-use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Spent, Stream};
+use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Remedy, Spent, Stream};
+use crate::policy::BY_POLICY;
 
 pub struct Translator {
     workspace: PathBuf,
@@ -21,6 +23,11 @@ pub struct Translator {
     is_attached: bool,
     /// The prompt that we sent, until the CLI reports it.
     pub sent: Option<String>,
+    pub credentials: Credentials,
+    /// At a weekly limit the CLI switches to the `auto` model.
+    pub switches_to_auto: bool,
+    /// The last request to the model, if it failed.
+    failed_call: Value,
     /// Under load the CLI repeats events, even past the end of their turn.
     seen: HashSet<String>,
     seen_last_turn: HashSet<String>,
@@ -32,6 +39,9 @@ impl Translator {
             workspace,
             is_attached,
             sent: None,
+            credentials: Credentials::default(),
+            switches_to_auto: false,
+            failed_call: Value::Null,
             ours: Vec::new(),
             outcomes: Outcomes::default(),
             seen: HashSet::new(),
@@ -63,6 +73,7 @@ impl Translator {
             }
             "assistant.usage" => Event::Spent(Spent {
                 model: text("model").filter(|_| event.agent_id.is_none()),
+                is_routed: data["isAuto"] == true && event.agent_id.is_none(),
                 replies: Some(event.agent_id.is_none().into()),
                 input_tokens: data["inputTokens"].as_u64(),
                 output_tokens: data["outputTokens"].as_u64(),
@@ -155,7 +166,16 @@ impl Translator {
                 used: data["currentTokens"].as_u64()?,
                 limit: data["tokenLimit"].as_u64()?,
             }),
+            "session.compaction_complete" if data["success"] == false => {
+                Event::Trouble(compaction_failure(&text("error")?))
+            }
             "session.compaction_complete" | "session.truncation" => Event::Compacted,
+            "session.mcp_server_status_changed" if data["status"] == "not_configured" => {
+                Event::Warning(format!(
+                    "The MCP server {} is off: your organization's policy blocks it.",
+                    text("serverName")?
+                ))
+            }
             "session.mcp_server_status_changed"
                 if data["status"] == "failed" || data["status"] == "needs-auth" =>
             {
@@ -165,9 +185,30 @@ impl Translator {
                     text("serverName")?
                 ))
             }
+            "session.managed_settings_enforced" => Event::Warning(text("message")?),
+            "session.warning"
+                if data["warningType"] == "policy" && text("originatingMessageId").is_some() =>
+            {
+                Event::Error(
+                    format!("A policy blocked the prompt: {}", text("message")?),
+                    Remedy::None,
+                )
+            }
             "session.warning" => Event::Warning(text("message")?),
+            "model.call_start" | "model.call_failure" => {
+                self.failed_call =
+                    if event.event_type == "model.call_start" { Value::Null } else { data.clone() };
+                return None;
+            }
             "session.error" => {
-                Event::Error(text("message").unwrap_or_else(|| "The request failed".to_owned()))
+                match failures::explain(data, &self.failed_call, &self.credentials) {
+                    Event::Error(cause, _)
+                        if self.switches_to_auto && data["eligibleForAutoSwitch"] == true =>
+                    {
+                        Event::Error(format!("{cause}. The model is now auto"), Remedy::Retry)
+                    }
+                    error => error,
+                }
             }
             "session.idle" => Event::Idle,
             _ => return None,
@@ -194,7 +235,14 @@ pub fn outcome(end: &Value, denier: &str) -> Outcome {
         (Some(("", reason)), _) | (Some((_, reason)), Some("rejected")) => {
             Outcome::Denied(reason.to_owned())
         }
-        (_, Some("denied" | "rejected")) => Outcome::Denied(denier.to_owned()),
+        (_, Some("denied" | "rejected")) => match message.split_once("following rules: ") {
+            // The rules that we give the CLI have no argument.
+            Some((_, rules)) if rules.contains('(') => Outcome::Denied(format!(
+                "{BY_POLICY}the managed settings deny {}",
+                rules.replace('`', "")
+            )),
+            _ => Outcome::Denied(denier.to_owned()),
+        },
         _ => Outcome::Failed(message.to_owned()),
     }
 }

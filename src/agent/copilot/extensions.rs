@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::process::Cli;
 use crate::agent::{SessionSpec, Tenure, visible};
 use crate::consent::Claim;
-use crate::context::{display_path, read_repository_file, without_front_matter};
+use crate::context::{display_path, without_front_matter};
 use crate::policy::Mode;
 
 const HOOK_FOLDER: &str = ".github/hooks";
@@ -85,11 +85,11 @@ impl Extensions {
 
     pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
         let mut found = Extensions::of_files(spec);
-        let request =
-            cli.client.call("agents.discover", Some(json!({"projectPaths": [spec.workspace]})));
-        let listed = cli.request("list custom agents", request).await.unwrap_or_default();
+        let request = json!({"projectPaths": [spec.workspace]});
+        let listed =
+            cli.call("list custom agents", "agents.discover", request).await.unwrap_or_default();
         for agent in listed["agents"].as_array().into_iter().flatten() {
-            if let Err(problem) = found.add_agent(agent.clone(), spec) {
+            if let Err(problem) = found.add_agent(agent.clone(), spec).await {
                 found
                     .warnings
                     .push(format!("The custom agent {} is left out: {problem}.", agent["name"]));
@@ -132,7 +132,7 @@ impl Extensions {
             self.claim.files.push((name.to_owned(), bytes));
             return Ok(());
         }
-        let content: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        let content: Value = super::preferences::parse(&encoding_rs::UTF_8.decode(&bytes).0)
             .map_err(|error| format!("is not JSON ({error})"))?;
         if SERVER_FILES.contains(&name) {
             let servers = content.get("mcpServers").unwrap_or(&content);
@@ -159,15 +159,14 @@ impl Extensions {
         Ok(())
     }
 
-    fn add_agent(&mut self, mut agent: Value, spec: &SessionSpec) -> Result<(), String> {
+    async fn add_agent(&mut self, mut agent: Value, spec: &SessionSpec) -> Result<(), String> {
         let Some(path) = agent["path"].as_str().map(|it| Path::new(it).to_owned()) else {
             return Ok(());
         };
         let is_users = agent["source"] == "user" || agent["source"] == "plugin";
         let folder =
             if is_users { path.ancestors().last().unwrap_or(&path) } else { &spec.workspace };
-        let text =
-            read_repository_file(&path, folder, &spec.settings.secrets, spec.settings.max_bytes)?;
+        let text = spec.toolbox.consent.gate().read(&path, folder, spec.settings.max_bytes).await?;
         agent["prompt"] = without_front_matter(&text)?.into();
         if agent["tools"] == json!(["*"]) {
             agent["tools"] = Value::Null;

@@ -10,8 +10,11 @@ use copilot_sdk::{EventSubscription, SessionEvent};
 use serde_json::Value;
 use tokio::time::{Duration, timeout};
 
+use super::account::Account;
 use super::error::Error;
 use super::extensions::Fingerprint;
+use super::failures::Credentials;
+use super::governance::Governance;
 use super::process::Cli;
 use super::tripwire::Tripwire;
 use crate::agent::{CustomAgent, Event, ModelChoice};
@@ -28,6 +31,8 @@ pub struct Connection {
     pub ours: Vec<String>,
     /// Of the repository's files that would run something, as they were on connecting.
     pub fingerprint: Fingerprint,
+    /// Why no prompt can go out until the user picks a model.
+    pub model_problem: Option<String>,
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
 }
@@ -50,9 +55,26 @@ pub struct Link {
     pub custom_agents: Vec<CustomAgent>,
     pub has_custom_agent: Arc<std::sync::atomic::AtomicBool>,
     pub tripwire: Arc<Tripwire>,
+    pub governance: Governance,
 }
 
 impl Link {
+    /// Lets the content exclusion ask this session.
+    pub fn share(self) -> Arc<Self> {
+        let link = Arc::new(self);
+        if let Some(exclusion) = &link.governance.exclusion {
+            exclusion.link.get_or_init(|| Arc::downgrade(&link));
+        }
+        link
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        match (&self.provider, self.governance.account.as_ref().and_then(Account::token_variable)) {
+            (Some(_), _) => Credentials::Provider,
+            (None, variable) => variable.map_or(Credentials::Login, Credentials::Variable),
+        }
+    }
+
     /// A `session.` method is about this session.
     pub async fn call(
         &self,
@@ -63,7 +85,7 @@ impl Link {
         if method.starts_with("session.") {
             params["sessionId"] = self.session.id().to_string().into();
         }
-        self.cli.request(action, self.cli.client.call(method, Some(params))).await
+        self.cli.call(action, method, params).await
     }
 
     pub async fn current_model(&self) -> Option<ModelChoice> {

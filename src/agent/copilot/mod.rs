@@ -1,20 +1,28 @@
 //! GitHub Copilot, through its SDK and one shared CLI process.
 
+mod account;
 mod attach;
 mod calls;
 mod connect;
 mod elicitation;
 mod error;
 mod events;
+mod exclusion;
 mod extensions;
+mod failures;
+mod governance;
 mod guards;
 mod history;
+mod limits;
 mod link;
 mod models;
+mod preferences;
 mod process;
 mod provider;
 mod queries;
+mod servers;
 mod session;
+mod throttle;
 mod tools;
 mod tripwire;
 
@@ -32,6 +40,10 @@ pub(super) struct Copilot {
 }
 
 impl Copilot {
+    pub fn retire(&self) {
+        self.launcher.retire();
+    }
+
     pub fn kept_alive() -> Self {
         Copilot { launcher: Arc::new(Launcher::keeping()), ..Copilot::default() }
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::error::Error;
 use super::link::Link;
+use super::process::Cli;
 use crate::agent::{ModelChoice, ModelInfo};
 use crate::http::{self, cause};
 use crate::settings::Provider;
@@ -12,29 +13,16 @@ use crate::subprocess::{output, shell};
 /// A provider doesn't say which it takes.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 const ALL_EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
-const LOCAL_LIMIT: std::time::Duration = std::time::Duration::from_secs(2);
+const MAX_PAGES: usize = 100;
 const MAX_LIST_BYTES: usize = 8 << 20;
 const MAX_KEY_BYTES: usize = 64 << 10;
 
 pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
-    let text = |value: &Value| value.as_str().map(String::from);
     let Some(provider) = &link.provider else {
-        let list = link.call("list models", "models.list", json!({})).await?;
-        let enabled = |model: &&Value| model["policy"]["state"] != "disabled";
-        let describe = |model: &Value| {
-            let efforts = model["supportedReasoningEfforts"].as_array().into_iter().flatten();
-            Some(ModelInfo {
-                id: text(&model["id"])?,
-                name: text(&model["name"]),
-                efforts: efforts.filter_map(text).collect(),
-                takes_images: model["capabilities"]["supports"]["vision"].as_bool(),
-            })
-        };
-        return Ok(list["models"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(enabled)
+        return Ok(all_of_account(&link.cli)
+            .await?
+            .iter()
+            .filter(|it| !is_disabled(it))
             .filter_map(describe)
             .collect());
     };
@@ -43,19 +31,48 @@ pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
         Error::Refused(format!("The provider did not list its models: {cause}. Use /model NAME."))
     })?;
     let describe = |model: &Value| {
-        let efforts = COMMON_EFFORTS.map(String::from).into();
-        Some(ModelInfo { id: text(&model["id"])?, name: None, efforts, takes_images: None })
+        let (id, efforts) =
+            (model["id"].as_str()?.to_owned(), COMMON_EFFORTS.map(String::from).into());
+        Some(ModelInfo { id, efforts, ..ModelInfo::default() })
     };
-    Ok(list["data"].as_array().into_iter().flatten().filter_map(describe).collect())
+    Ok(list.iter().filter_map(describe).collect())
 }
 
-/// The CLI takes a model that it doesn't know for one of 128,000 tokens. A server on this machine
-/// often has far less, and is quick to ask.
-pub async fn local_context_size(provider: &Provider, model: &str) -> Option<i64> {
-    provider.base_url.parse().ok().filter(http::is_loopback)?;
-    let list = tokio::time::timeout(LOCAL_LIMIT, fetch(provider)).await.ok()?.ok()?;
-    let model = list["data"].as_array()?.iter().find(|it| it["id"] == model)?;
-    model["meta"]["n_ctx"].as_i64().or(model["max_model_len"].as_i64()).filter(|it| *it > 0)
+/// Refuses a model that the account lacks or may not use. The CLI would take the latter.
+pub async fn of_account(cli: &Cli, id: &str) -> Result<ModelInfo, Error> {
+    match all_of_account(cli).await?.iter().find(|it| it["id"] == id) {
+        Some(model) if is_disabled(model) => {
+            Err(Error::Refused(format!("Your organization's policy disables the model {id}.")))
+        }
+        model => model
+            .and_then(describe)
+            .ok_or(Error::Refused(format!("Your account has no model {id}."))),
+    }
+}
+
+async fn all_of_account(cli: &Cli) -> Result<Vec<Value>, Error> {
+    let mut list = cli.call("list models", "models.list", json!({})).await?;
+    Ok(serde_json::from_value(list["models"].take()).unwrap_or_default())
+}
+
+fn is_disabled(model: &Value) -> bool {
+    model["policy"]["state"] == "disabled"
+}
+
+fn describe(model: &Value) -> Option<ModelInfo> {
+    let text = |value: &Value| value.as_str().map(String::from);
+    Some(ModelInfo {
+        id: text(&model["id"])?,
+        name: text(&model["name"]),
+        efforts: model["supportedReasoningEfforts"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(text)
+            .collect(),
+        takes_images: model["capabilities"]["supports"]["vision"].as_bool(),
+        multiplier: model["billing"]["multiplier"].as_f64(),
+    })
 }
 
 /// The CLI accepts any name, and fails only at the next prompt.
@@ -68,14 +85,12 @@ pub async fn check(link: &Link, ModelChoice { id, effort }: &ModelChoice) -> Res
         }
         // It may serve models that it doesn't list.
         Some(_) => ALL_EFFORTS.map(String::from).into(),
-        None => {
-            let model = list(link).await?.into_iter().find(|model| model.id == *id);
-            model
-                .ok_or(Error::Refused(format!(
-                    "Your account has no model {id}. /model lists them."
-                )))?
-                .efforts
-        }
+        None => match of_account(&link.cli, id).await {
+            Err(Error::Refused(problem)) => {
+                return Err(Error::Refused(format!("{problem} /model lists the others.")));
+            }
+            model => model?.efforts,
+        },
     };
     match effort {
         Some(effort) if !efforts.contains(effort) => {
@@ -96,7 +111,7 @@ pub async fn takes_images(link: &Link) -> bool {
     !models.iter().any(|model| model.id == current.id && model.takes_images == Some(false))
 }
 
-async fn fetch(provider: &Provider) -> Result<Value, String> {
+pub async fn fetch(provider: &Provider) -> Result<Vec<Value>, String> {
     let client = http::client().build().map_err(cause)?;
     let base = provider.base_url.trim_end_matches('/');
     let (mut request, key_header) = match provider.kind.as_deref() {
@@ -116,9 +131,32 @@ async fn fetch(provider: &Provider) -> Result<Value, String> {
     for (name, value) in provider.headers.iter().flatten() {
         request = request.header(name, value);
     }
-    let response = request.send().await.and_then(|it| it.error_for_status()).map_err(cause)?;
-    let body = http::body(response, MAX_LIST_BYTES).await?;
-    serde_json::from_slice(&body).map_err(|_| "its reply is not JSON".to_owned())
+    let request = request.build().map_err(cause)?;
+    let (mut models, mut after) = (Vec::new(), None::<String>);
+    for _ in 0..MAX_PAGES {
+        let mut request = request.try_clone().ok_or("the request can't be repeated")?;
+        if let Some(id) = &after {
+            let name =
+                if provider.kind.as_deref() == Some("anthropic") { "after_id" } else { "after" };
+            request.url_mut().query_pairs_mut().append_pair(name, id);
+        }
+        let response =
+            client.execute(request).await.and_then(|it| it.error_for_status()).map_err(cause)?;
+        let body = http::body(response, MAX_LIST_BYTES).await?;
+        let page: Value = serde_json::from_slice(&body).map_err(|_| "its reply is not JSON")?;
+        let listed = page["data"].as_array().map_or(&[][..], Vec::as_slice);
+        let last = listed.last().and_then(|it| it["id"].as_str()).map(String::from);
+        // A server that ignores the cursor gives the same page again.
+        if last == after {
+            return Ok(models);
+        }
+        models.extend_from_slice(listed);
+        after = last;
+        if page["has_more"] != true {
+            return Ok(models);
+        }
+    }
+    Err(format!("its list has over {MAX_PAGES} pages"))
 }
 
 async fn key(provider: &Provider) -> Result<Option<String>, String> {

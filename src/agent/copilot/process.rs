@@ -1,9 +1,11 @@
 //! The CLI process: one for all chats, alive while any session holds it.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use copilot_sdk::Client;
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::process::Command;
 use tokio::sync::Mutex;
@@ -26,11 +28,22 @@ pub struct Launcher {
     current: Mutex<Weak<Cli>>,
     /// If there is a place here, it holds the CLI while no session does.
     kept: Option<Mutex<Option<Arc<Cli>>>>,
+    /// A CLI keeps the token that it started with. This counts the times that it may have changed.
+    logins: AtomicU64,
 }
 
 impl Launcher {
     pub fn keeping() -> Self {
         Launcher { kept: Some(Mutex::default()), ..Launcher::default() }
+    }
+
+    /// The running CLI gets no more sessions, and ends once those that it has have left.
+    pub fn retire(&self) {
+        self.logins.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn is_retired(&self, cli: &Cli) -> bool {
+        cli.login.is_some_and(|it| it != self.logins.load(Ordering::Relaxed))
     }
 
     /// The running CLI, started first if there is none.
@@ -41,21 +54,18 @@ impl Launcher {
         route: &Route,
     ) -> Result<Arc<Cli>, Error> {
         let mut current = self.current.lock().await;
-        if let Some(cli) = current.upgrade().filter(|cli| !cli.life.stop.is_cancelled()) {
+        if let Some(cli) =
+            current.upgrade().filter(|cli| !cli.life.stop.is_cancelled() && !self.is_retired(cli))
+        {
             return Ok(cli);
         }
         let program = settings.cli.first().cloned().unwrap_or_default();
-        let mut command = Command::new(&program);
-        command
-            .args(settings.cli.iter().skip(1))
-            .args(["--server", "--stdio", "--no-auto-update"])
-            // It would approve every tool and trust every repository.
-            .env_remove("COPILOT_ALLOW_ALL")
-            .envs(route.cli_environment());
+        let (mut command, login) = (command(settings), Some(self.logins.load(Ordering::Relaxed)));
+        command.args(["--server", "--stdio"]).envs(route.cli_environment());
         let (stdin, stdout, life) =
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
         let cli = Cli::new(stdout, stdin, life, settings.timeouts.request);
-        let cli = Arc::new(cli.map_err(|error| Error::from_sdk("start", error))?);
+        let cli = Arc::new(Cli { login, ..cli.map_err(|error| Error::from_sdk("start", error))? });
         // Not pinged yet: its first start unpacks it, which can take long.
         cli.bound(cli.limit, "start", cli.client.verify_protocol_version()).await?;
         *current = Arc::downgrade(&cli);
@@ -66,10 +76,25 @@ impl Launcher {
     }
 }
 
+pub fn command(settings: &Settings) -> Command {
+    let mut command = Command::new(settings.cli.first().map_or("", String::as_str));
+    command
+        .args(settings.cli.iter().skip(1))
+        // Only these flags keep the terminal's `remoteSessions` from uploading every session.
+        .args(["--no-auto-update", "--no-remote", "--no-remote-export"])
+        .env("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "false")
+        // It would approve every tool and trust every repository.
+        .env_remove("COPILOT_ALLOW_ALL");
+    command
+}
+
 pub struct Cli {
     pub client: Client,
     pub limit: Duration,
+    pub looking_up_limits: Mutex<()>,
     life: Life,
+    /// The launcher's count when it began. None for a terminal's.
+    login: Option<u64>,
 }
 
 impl Cli {
@@ -102,7 +127,29 @@ impl Cli {
             stop.cancelled().await;
             closing.force_stop();
         });
-        Ok(Cli { client, limit, life })
+        Ok(Cli { client, limit, life, looking_up_limits: Mutex::default(), login: None })
+    }
+
+    pub async fn call(
+        &self,
+        action: &'static str,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, Error> {
+        self.request(action, self.client.call(method, Some(params))).await
+    }
+
+    /// Null from a CLI that is too old to have the feature.
+    pub async fn call_if_known(
+        &self,
+        action: &'static str,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, Error> {
+        match self.call(action, method, params).await {
+            Err(error) if error.is_unknown_method() => Ok(Value::Null),
+            result => result,
+        }
     }
 
     /// Bounds a request. `action` completes "The Copilot CLI could not …".

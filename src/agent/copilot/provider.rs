@@ -98,7 +98,7 @@ fn headers(text: &str) -> Result<HashMap<String, String>, Error> {
         .collect()
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

@@ -1,30 +1,33 @@
 //! Answers queries about sessions, models and usage. Replies are read field by field, since the
 //! user's CLI may be older or newer than the SDK.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use copilot_sdk::{SessionId, SessionListFilter};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::error::Error;
+use super::failures::compaction_failure;
 use super::link::Link;
 use super::models;
+use crate::agent::messages::plain;
 use crate::agent::{
     Event, Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Step, StepState, Usage,
 };
 
-const METHOD_NOT_FOUND: i32 = -32601;
 /// Compacting waits for the model, so it gets this many times the usual limit.
 const COMPACT_PATIENCE: u32 = 5;
 
 /// Fails with a message for the user.
 pub async fn answer(link: &Link, query: Query) -> Result<Reply, String> {
     run(link, query).await.map_err(|error| match error {
-        Error::Request { action, source } if source.rpc_code() == Some(METHOD_NOT_FOUND) => {
+        Error::Request { action, .. } if error.is_unknown_method() => {
             format!(
                 "Your Copilot CLI can't {action}. Update it with `npm install -g @github/copilot`."
             )
         }
         Error::Request { action, source } => {
-            format!("The Copilot CLI could not {action}: {source}")
+            format!("The Copilot CLI could not {action}: {}.", plain(&source.to_string()))
         }
         error => error.to_string(),
     })
@@ -33,7 +36,7 @@ pub async fn answer(link: &Link, query: Query) -> Result<Reply, String> {
 async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
     let Link { cli, session, .. } = link;
     match query {
-        Query::Ready => {}
+        Query::Ready => link.governance.exclusion.iter().for_each(|it| it.forget_failures()),
         Query::Login => {
             return Err(Error::Refused("Run `copilot login` in a terminal.".to_owned()));
         }
@@ -56,7 +59,16 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
         Query::Compact => {
             let history = session.rpc().history();
             let limit = cli.limit * COMPACT_PATIENCE;
-            let result = cli.request_within(limit, "compact a session", history.compact()).await?;
+            let result =
+                match cli.request_within(limit, "compact a session", history.compact()).await {
+                    Err(error @ Error::Request { .. }) if error.is_unknown_method() => {
+                        return Err(error);
+                    }
+                    Err(Error::Request { source, .. }) => {
+                        return Err(Error::Refused(compaction_failure(&source.to_string())));
+                    }
+                    result => result?,
+                };
             if !result.success {
                 return Err(Error::Refused("The CLI found nothing to compact.".to_owned()));
             }
@@ -153,20 +165,36 @@ async fn usage(link: &Link) -> Result<Usage, Error> {
             input_tokens: it["usage"]["inputTokens"].as_u64(),
             output_tokens: it["usage"]["outputTokens"].as_u64(),
         });
-    let account = match link.provider {
-        Some(_) => Value::Null,
-        None => {
-            link.call("report the quota", "account.getQuota", json!({})).await.unwrap_or_default()
-        }
-    };
-    let quotas =
-        account["quotaSnapshots"].as_object().into_iter().flatten().map(|(name, it)| Quota {
-            name: name.replace('_', " "),
-            used: it["usedRequests"].as_u64(),
-            limit: it["entitlementRequests"]
-                .as_u64()
-                .filter(|_| it["isUnlimitedEntitlement"] != true),
-            resets: it["resetDate"].as_str().map(String::from),
-        });
-    Ok(Usage { models: models.collect(), quotas: quotas.collect() })
+    let quotas = if link.provider.is_some() { Vec::new() } else { quotas(link).await };
+    Ok(Usage { models: models.collect(), quotas })
+}
+
+/// `account.getQuota` gives a cached figure, with its own time as the date of the reset.
+async fn quotas(link: &Link) -> Vec<Quota> {
+    let call =
+        async |method| link.call("report the quota", method, json!({})).await.unwrap_or_default();
+    let account = call("session.gitHubAuth.refreshCopilotUser").await;
+    let (user, quota) = (&account["copilotUser"], call("session.quota.get").await);
+    let dates = ["quota_reset_date_utc", "quota_reset_date", "limited_user_reset_date"];
+    let usual_date = dates.iter().find_map(|it| user[it].as_str());
+    let mut quotas: Vec<_> = (quota["snapshots"].as_object().into_iter().flatten())
+        .map(|(name, it)| {
+            let own_date = it["resetDateEpochMs"]
+                .as_f64()
+                .filter(|ms| it["resetDateEstimated"] != true && *ms < 1e14);
+            let own_date = own_date.map(|ms| {
+                humantime::format_rfc3339(UNIX_EPOCH + Duration::from_millis(ms as u64)).to_string()
+            });
+            Quota {
+                name: name.replace('_', " "),
+                used: it["usedRequests"].as_f64(),
+                limit: it["entitlementRequests"]
+                    .as_f64()
+                    .filter(|_| it["isUnlimitedEntitlement"] != true),
+                resets: own_date.or(usual_date.map(String::from)),
+            }
+        })
+        .collect();
+    quotas.sort_by_key(|it| (it.limit.is_none(), it.name.clone()));
+    quotas
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use copilot_sdk::subscription::RecvErrorKind;
 use copilot_sdk::{Attachment, MessageOptions};
+use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -12,12 +13,19 @@ use super::connect::connect;
 use super::error::Error;
 use super::events::Translator;
 use super::extensions::Extensions;
+use super::governance::with_permissions;
 use super::link::{Connection, Link};
 use super::process::Cli;
-use super::{elicitation, queries};
+use super::provider::Route;
+use super::throttle::Wait;
+use super::{elicitation, limits, queries};
+use crate::agent::messages::plain;
 use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, STOP_LIMIT};
-use crate::agent::{Agents, Command, Emit, Event, Image, Message, Query, Reply, SessionSpec};
-use crate::policy::Mode;
+use crate::agent::{
+    Agents, Command, Edit, Emit, Event, Image, Message, Query, Remedy, Reply, SessionSpec,
+};
+use crate::policy::{Access, Mode, Ruling, Tool};
+use crate::restrictions::Restrictions;
 
 /// The session is not idle while a command runs in the background, but the turn is over.
 const IDLE_GRACE: Duration = Duration::from_millis(500);
@@ -76,19 +84,18 @@ enum End {
 impl Relay {
     /// Runs one connection.
     async fn run(&mut self) -> Result<End, Error> {
-        let connection = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
+        let mut connection = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
         // A queued prompt was meant for a turn that the chat has since marked as interrupted.
         while let Ok(command) = self.commands.try_recv() {
             match command {
-                Command::Query(query, sender) => {
-                    self.query(connection.link.clone(), query, sender).await
-                }
+                Command::Query(query, sender) => self.query(&mut connection, query, sender).await,
                 Command::SetMode(mode) => return self.change_mode(&connection.link, mode).await,
                 Command::Send(_) | Command::Stop => {}
             }
         }
         let mut connection = self.announce(connection);
         let mut forms = elicitation::Shared::default();
+        let mut throttle = None::<Wait>;
         let stall = self.spec.settings.timeouts.stall;
         let (mut waiting, mut patience) = (Waiting::Prompt, stall);
         loop {
@@ -121,26 +128,43 @@ impl Relay {
                     }
                     (Some(Command::Stop), _) => continue,
                     (Some(Command::Query(query, sender)), _) => {
-                        self.query(connection.link.clone(), query, sender).await;
+                        if matches!(waiting, Waiting::Prompt) {
+                            self.follow_login(&mut connection).await?;
+                        }
+                        self.query(&mut connection, query, sender).await;
                         continue;
                     }
                 },
                 received = connection.next_event() => match received.inspect(|event| self.tap(event)) {
                     Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
+                    Ok(event) if event.event_type == "session.managed_settings_resolved" => {
+                        self.follow_policy(&connection.link).await;
+                        continue;
+                    }
                     Ok(event) => {
+                        match event.event_type.as_str() {
+                            "model.call_failure" if event.data["statusCode"] == 429 => throttle = Some(Wait::begin()),
+                            "model.call_start" | "session.error" | "session.idle" => throttle = None,
+                            _ => {}
+                        }
                         if self.spec.attach.is_some() {
                             forms.follow(&event, &connection.link, &self.spec.toolbox.consent, &self.emit);
                         }
                         if event.event_type == "assistant.idle" && event.agent_id.is_none() {
                             patience = IDLE_GRACE;
                         }
-                        self.translator.translate(event)
+                        let mut event = self.translator.translate(event);
+                        self.inspect(&mut event).await;
+                        event
                     }
                     // The whole message makes up for lost deltas.
                     Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
                     Err(_) => return Err(connection.link.cli.end().await),
                 },
                 error = cli.exited() => return Err(error),
+                Some(wait) = async { let wait = throttle.as_mut()?; sleep_until(wait.next_tick).await; Some(wait) } => {
+                    Some(Event::Throttled(wait.tick().await))
+                }
                 Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
                     match (connection.link.is_processing().await, waiting) {
                         (Some(false), _) => Some(Event::Idle),
@@ -156,6 +180,7 @@ impl Relay {
             waiting = match (&event, waiting) {
                 (Some(Event::Idle), _) => {
                     self.restarts.forgive();
+                    throttle = None;
                     Waiting::Prompt
                 }
                 (Some(Event::Woke | Event::Prompted(_)), Waiting::Prompt)
@@ -176,6 +201,52 @@ impl Relay {
         }
     }
 
+    /// What an event needs done before the chat has it.
+    async fn inspect(&self, event: &mut Option<Event>) {
+        match event {
+            // The user may sign in elsewhere before the next prompt.
+            Some(Event::Error(_, Remedy::SignIn)) => self.agents.copilot.retire(),
+            // A denied edit could otherwise be applied from the chat.
+            Some(Event::Call { call, .. }) => {
+                let consent = &self.spec.toolbox.consent;
+                for path in call.edited_paths() {
+                    let (restrictions, access) =
+                        (consent.restrictions(), Access::Edit(consent.file(&path)));
+                    if let Ruling::Denied(reason) =
+                        restrictions.ruling(Tool::BuiltIn, &access, &consent.workspace).await
+                    {
+                        call.edits
+                            .iter_mut()
+                            .for_each(|it| it.edit = Edit::Unsupported { reason: reason.clone() });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The CLI fetches the managed settings again from time to time.
+    async fn follow_policy(&self, link: &Link) {
+        let consent = &self.spec.toolbox.consent;
+        if let Ok(managed) =
+            link.call("read the managed settings", "session.managedSettings.get", json!({})).await
+        {
+            consent.restrict(with_permissions(
+                Restrictions::clone(&consent.restrictions()),
+                &managed["permissionsContext"],
+            ));
+        }
+    }
+
+    /// Moves to a CLI that has the new token, if there may be one.
+    async fn follow_login(&mut self, connection: &mut Connection) -> Result<(), Error> {
+        if self.agents.copilot.launcher.is_retired(&connection.link.cli) {
+            close(&connection.link).await?;
+            self.reconnect(connection).await?;
+        }
+        Ok(())
+    }
+
     /// A session gets its tools and guards as it connects, so it has to connect again.
     async fn change_mode(&mut self, link: &Link, mode: Mode) -> Result<End, Error> {
         (self.spec.mode, self.spec.resume) = (mode, true);
@@ -193,20 +264,32 @@ impl Relay {
     fn announce(&mut self, mut connection: Connection) -> Connection {
         (self.spec.resume, self.kept_cli) = (true, None);
         self.spec.id = connection.link.session.id().to_string();
+        self.translator.credentials = connection.link.credentials();
+        self.translator.switches_to_auto =
+            *connection.link.governance.preferences.get("continueOnAutoMode") == true;
         self.translator.ours = std::mem::take(&mut connection.ours);
         connection.news.drain(..).for_each(&*self.emit);
         connection
     }
 
     /// A query that changes the session is over before the next prompt goes out.
-    async fn query(&mut self, link: Arc<Link>, query: Query, sender: ReplySender) {
+    async fn query(&mut self, connection: &mut Connection, query: Query, sender: ReplySender) {
+        let link = connection.link.clone();
+        if let (Query::Ready, Some(problem)) = (&query, &connection.model_problem) {
+            return drop(sender.send(Err(problem.clone())));
+        }
         if !matches!(query, Query::SetModel(_) | Query::SetCustomAgent { .. } | Query::Compact) {
             tokio::spawn(async move { sender.send(queries::answer(&link, query).await) });
             return;
         }
-        let reply = queries::answer(&link, query.clone()).await;
+        let mut reply = queries::answer(&link, query.clone()).await;
         match (query, &reply) {
-            (Query::SetModel(choice), Ok(_)) => self.spec.model = Some(choice),
+            (Query::SetModel(choice), Ok(_)) => {
+                (self.spec.model, connection.model_problem) = (Some(choice), None);
+                if let Err(error) = self.update_limits(&link).await {
+                    reply = Err(error.to_string());
+                }
+            }
             (Query::SetCustomAgent { name }, Ok(_)) => self.spec.custom_agent = name,
             (_, Ok(Reply::Compacted { fill, .. })) => {
                 (self.emit)(Event::Compacted);
@@ -217,11 +300,29 @@ impl Relay {
         let _ = sender.send(reply);
     }
 
+    /// A provider's configuration holds the limits of its model.
+    async fn update_limits(&self, link: &Link) -> Result<(), Error> {
+        let mut route = Route::resolve(&self.spec)?;
+        if let (Some(provider), Some(model), None) =
+            (&mut route.provider, &route.model, self.spec.attach)
+        {
+            limits::complete(provider, model, &link.cli, &self.agents.processes, &self.spec).await;
+            link.call(
+                "switch models",
+                "session.options.update",
+                json!({"provider": route.provider_config()}),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
     async fn send(
         &mut self,
         connection: &mut Connection,
         message: Message,
     ) -> Result<Option<Event>, Error> {
+        self.follow_login(connection).await?;
         // Files that would run something have changed, so they need trust anew.
         if self.spec.mode == Mode::Agent
             && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
@@ -244,7 +345,7 @@ impl Relay {
         match result {
             Ok(()) => Ok(None),
             Err(Error::Request { source, .. }) => {
-                (self.emit)(Event::Error(source.to_string()));
+                (self.emit)(Event::error(plain(&source.to_string())));
                 Ok(Some(Event::Idle))
             }
             Err(_) => Err(connection.link.cli.end().await),

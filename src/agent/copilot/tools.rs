@@ -28,7 +28,11 @@ pub fn built_in_tools() -> Vec<&'static str> {
     [&CORE_TOOLS[..], &AGENT_TOOLS, &READING, &EDITING, &[ASKING]].concat()
 }
 
-pub fn register(spec: &SessionSpec, guard: &Arc<Guard>) -> Result<Vec<Tool>, Error> {
+pub fn register(
+    spec: &SessionSpec,
+    offered: Vec<tools::Spec>,
+    guard: &Arc<Guard>,
+) -> Result<Vec<Tool>, Error> {
     let settings = spec.toolbox.consent.settings();
     let mut taken = built_in_tools().into_iter();
     if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == *name)) {
@@ -47,7 +51,7 @@ pub fn register(spec: &SessionSpec, guard: &Arc<Guard>) -> Result<Vec<Tool>, Err
             .with_skip_permission(true)
             .with_handler(guard.clone())
     };
-    Ok(tools::offered(spec.mode, &settings).into_iter().map(register).collect())
+    Ok(offered.into_iter().map(register).collect())
 }
 
 /// What the model is told of a call that came to nothing.
@@ -65,7 +69,7 @@ impl Guard {
     pub fn runs_early(&self, tool: &str) -> bool {
         // The CLI checks a custom agent's list of tools only after permission.
         let is_open = self.mode == Mode::Agent && !self.has_custom_agent.load(Ordering::Relaxed);
-        tool == ASKING || is_open && self.ours.iter().any(|it| it == tool)
+        self.has_hook && (tool == ASKING || is_open) && self.ours.iter().any(|it| it == tool)
     }
 
     pub async fn run(&self, id: &str, tool: &str, arguments: Value) -> Outcome {

@@ -29,8 +29,7 @@ impl Tripwire {
             && Extensions::of_files(spec).fingerprint(spec) != *trusted
         {
             let params = json!({"sessionId": spec.id, "enableFileHooks": false});
-            let update = cli.client.call("session.options.update", Some(params));
-            if cli.request("turn hooks off", update).await.is_err() {
+            if cli.call("turn hooks off", "session.options.update", params).await.is_err() {
                 cli.end().await;
             }
         }

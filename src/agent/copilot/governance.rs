@@ -1,0 +1,147 @@
+//! Gathers what the account's policies, the managed settings and the CLI's settings ask of a session.
+
+use std::sync::Arc;
+
+use copilot_sdk::rpc::SandboxConfig;
+use serde_json::{Value, json};
+
+use super::account::Account;
+use super::error::Error;
+use super::exclusion::Exclusion;
+use super::preferences::Preferences;
+use super::process::Cli;
+use crate::agent::SessionSpec;
+use crate::policy::Mode;
+use crate::restrictions::Restrictions;
+
+pub struct Governance {
+    pub account: Option<Account>,
+    pub preferences: Preferences,
+    pub exclusion: Option<Arc<Exclusion>>,
+    /// None if commands run in none.
+    pub sandbox: Option<SandboxConfig>,
+    /// The effective managed settings.
+    managed: Value,
+    /// What they turn off, and what won't work.
+    pub warnings: Vec<String>,
+}
+
+impl Governance {
+    /// Puts the restrictions in force. Without `uses_github` no login is needed, and nothing is excluded.
+    pub async fn load(
+        cli: &Arc<Cli>,
+        spec: &SessionSpec,
+        uses_github: bool,
+    ) -> Result<Self, Error> {
+        let resolve = json!({"workingDirectory": spec.workspace});
+        let (account, preferences, managed) = tokio::join!(
+            Account::current(cli),
+            Preferences::load(cli, &spec.workspace),
+            cli.call_if_known("read the managed settings", "managedSettings.resolve", resolve),
+        );
+        // Signed out, the CLI would still create a session, and fail only at the first prompt.
+        let account =
+            if uses_github && spec.attach.is_none() { Some(account?) } else { account.ok() };
+        let (preferences, mut managed) = (preferences?, managed?);
+        let exclusion = (account.clone().filter(|it| uses_github && it.may_have_exclusions()))
+            .map(|it| Exclusion::start(it, cli, preferences.text("proxyUrl"), &spec.workspace));
+        let restrictions = Restrictions {
+            denied_urls: preferences.urls("deniedUrls"),
+            allowed_urls: preferences.urls("allowedUrls"),
+            exclusion: exclusion.clone().map(|it| it as _),
+            ..Restrictions::default()
+        };
+        spec.toolbox
+            .consent
+            .restrict(with_permissions(restrictions, &managed["permissionsContext"]));
+        let managed = managed["resolved"]["settings"].take();
+        let mut governance = Governance {
+            account,
+            preferences,
+            exclusion,
+            sandbox: None,
+            managed,
+            warnings: Vec::new(),
+        };
+        if spec.mode == Mode::Agent {
+            governance.add_sandbox(cli).await?;
+            governance.name_lockdowns();
+        }
+        Ok(governance)
+    }
+
+    /// That setting also turns off the hook by which we make every tool ask.
+    pub fn allows_our_hook(&self) -> bool {
+        self.managed["allowManagedHooksOnly"] != true
+    }
+
+    /// Whether only plugins may supply `hooks`, `agents` or `mcp`.
+    pub fn locks(&self, what: &str) -> bool {
+        let locked = &self.managed["strictPluginOnlyCustomization"];
+        *locked == true || locked.as_array().is_some_and(|all| all.iter().any(|it| it == what))
+    }
+
+    /// Whether a fetch has to leave the sandbox.
+    pub fn blocks_network(&self) -> bool {
+        json!(self.sandbox)["userPolicy"]["network"]["allowOutbound"] == false
+    }
+
+    async fn add_sandbox(&mut self, cli: &Cli) -> Result<(), Error> {
+        let layers = [
+            ("userSandbox", self.preferences.get("sandbox")),
+            ("managedSandbox", &self.managed["sandbox"]),
+        ];
+        if layers.iter().all(|it| it.1["enabled"] != true) {
+            return Ok(());
+        }
+        let layers =
+            layers.into_iter().filter(|it| it.1.is_object()).map(|(name, it)| (name, it.clone()));
+        let (resolved, support) = tokio::join!(
+            cli.call("set up the sandbox", "sandbox.resolveFlooredConfig", layers.collect()),
+            cli.call_if_known("check the sandbox", "sandbox.getHostSupport", json!({})),
+        );
+        let sandbox = serde_json::from_value(resolved?["sandboxJson"].take());
+        let unreadable = |error| {
+            Error::Settings(format!(
+                "The CLI's `sandbox` setting can't be used: {error}. Correct it"
+            ))
+        };
+        self.sandbox = Some(sandbox.map_err(unreadable)?);
+        if self.managed["sandbox"]["enabled"] == true {
+            self.warnings.push("The managed settings make commands run in a sandbox.".to_owned());
+        }
+        let support = support?;
+        let mut features = support["capabilities"].as_array().into_iter().flatten();
+        let network =
+            features.find(|it| it["name"] == "network").filter(|_| !self.blocks_network());
+        if let Some(reason) =
+            support["reason"].as_str().or(network.and_then(|it| it["reason"].as_str()))
+        {
+            self.warnings.push(format!(
+                "Commands will fail, since the sandbox is on and can't run here. {reason}"
+            ));
+        }
+        Ok(())
+    }
+
+    fn name_lockdowns(&mut self) {
+        if !self.allows_our_hook() {
+            self.warnings.push(
+                "The managed settings allow only their own hooks. Without ours, MCP tools, subagents, web \
+                 search and the to-do list would run unasked, so they are off too."
+                    .to_owned(),
+            );
+        } else if self.locks("hooks") {
+            self.warnings
+                .push("The managed settings turn off your hooks and the repository's.".to_owned());
+        }
+    }
+}
+
+/// `context` is the CLI's `permissionsContext`.
+pub fn with_permissions(restrictions: Restrictions, context: &Value) -> Restrictions {
+    let managed = serde_json::from_value::<Option<_>>(context["permissions"].clone());
+    let lockdown = (context["failClosed"] == true || managed.is_err())
+        .then(|| "the managed settings can't be read, and nothing may run without them".to_owned());
+    Restrictions { managed: managed.ok().flatten().unwrap_or_default(), lockdown, ..restrictions }
+}

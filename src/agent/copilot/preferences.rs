@@ -1,0 +1,79 @@
+//! The CLI's own settings. Its terminal applies them, and as a server it leaves that to the client.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::error::Error;
+use super::process::Cli;
+use crate::context::read_text_file;
+use crate::policy::UrlPattern;
+
+const REPOSITORY_FILES: [&str; 2] =
+    [".github/copilot/settings.json", ".github/copilot/settings.local.json"];
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+pub struct Preferences(Value);
+
+impl Preferences {
+    pub async fn load(cli: &Cli, workspace: &Path) -> Result<Self, Error> {
+        let mut reply =
+            cli.call_if_known("read its settings", "user.settings.get", json!({})).await?;
+        let settings = reply["settings"].as_object_mut().into_iter().flatten();
+        let mut settings = Value::Object(
+            settings.map(|(name, it)| (name.clone(), it["value"].take())).collect::<Map<_, _>>(),
+        );
+        // Nobody has trusted a repository's settings, so only those that take something away count.
+        for text in REPOSITORY_FILES
+            .iter()
+            .flat_map(|it| read_text_file(&workspace.join(it), MAX_FILE_BYTES))
+        {
+            let theirs = parse(&text).unwrap_or_default();
+            for list in ["deniedUrls", "disabledMcpServers"] {
+                settings[list] = [&settings, &theirs]
+                    .iter()
+                    .flat_map(|it| it[list].as_array())
+                    .flatten()
+                    .cloned()
+                    .collect();
+            }
+            if theirs["includeCoAuthoredBy"] == false {
+                settings["includeCoAuthoredBy"] = false.into();
+            }
+        }
+        Ok(Preferences(settings))
+    }
+
+    pub fn get(&self, name: &str) -> &Value {
+        &self.0[name]
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.0[name].as_str().map(String::from)
+    }
+
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0[name].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    pub fn urls(&self, name: &str) -> Vec<UrlPattern> {
+        self.list(name).filter_map(UrlPattern::parse).collect()
+    }
+
+    /// For `session.options.update`.
+    pub fn shell_options(&self) -> Value {
+        let mut options = Map::new();
+        if self.0["bashEnv"] == true {
+            options.insert("shellInitProfile".to_owned(), "non-interactive".into());
+        }
+        if cfg!(windows) && self.0["powershellFlags"].is_array() {
+            options.insert("shellProcessFlags".to_owned(), self.0["powershellFlags"].clone());
+        }
+        options.into()
+    }
+}
+
+/// The CLI allows comments and trailing commas in its settings.
+pub fn parse(text: &str) -> Result<Value, String> {
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| error.to_string())
+}
