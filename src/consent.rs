@@ -9,9 +9,9 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Answer, Call, Event, Pending, Request, RequestKind, Tenure, visible};
-use crate::context::{Gate, display_path, is_secret, resolve};
+use crate::context::{Form, Gate, Inventory, Passed, Workspace, display_path, resolve};
 use crate::conversation::Input;
-use crate::policy::{self, Access, File, Mode, Rules, Ruling, Tool, Verdict};
+use crate::policy::{self, Access, File, Mode, Rules, Ruling, Tool, Verdict, shell};
 use crate::restrictions::Restrictions;
 use crate::settings::Settings;
 
@@ -20,8 +20,10 @@ pub const TURN_ENDED: &str = "the turn was stopped";
 /// One chat's way to its user.
 pub struct Consent {
     pub workspace: PathBuf,
-    /// Holds an empty file for each fingerprint that the user has trusted.
-    trusted: PathBuf,
+    /// The folder for what we store.
+    pub state: PathBuf,
+    pub bounds: Arc<Workspace>,
+    inventory: Arc<Inventory>,
     settings: Mutex<Arc<Settings>>,
     restrictions: Mutex<Arc<Restrictions>>,
     turn: Mutex<CancellationToken>,
@@ -45,6 +47,10 @@ pub struct Attempt {
     pub call: Call,
     pub mode: Mode,
     pub settings: Arc<Settings>,
+    /// Those of the settings, with symlinks followed.
+    rules: Arc<Rules>,
+    /// The secret files that the user has let this call show.
+    approved: Arc<Mutex<Vec<PathBuf>>>,
     pub turn: CancellationToken,
     /// The agent says that its policy needs a person's approval for this.
     pub is_reserved: bool,
@@ -59,8 +65,10 @@ impl Consent {
         post: impl Fn(Input) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Consent {
+            bounds: Arc::new(Workspace::new(workspace.clone(), state)),
+            inventory: Arc::default(),
             workspace,
-            trusted: state.join("trust"),
+            state: state.to_owned(),
             settings: Mutex::new(settings),
             restrictions: Mutex::default(),
             turn: Mutex::default(),
@@ -88,10 +96,17 @@ impl Consent {
 
     pub fn gate(&self) -> Gate {
         Gate {
-            workspace: self.workspace.clone(),
+            workspace: self.bounds.clone(),
+            inventory: self.inventory.clone(),
             settings: self.settings(),
             restrictions: self.restrictions(),
         }
+    }
+
+    /// Finds the secret values now, so that the first prompt doesn't wait for that.
+    pub fn take_stock(&self) {
+        let gate = self.gate();
+        tokio::task::spawn_blocking(move || gate.inventory.values(&gate.workspace, &gate.settings));
     }
 
     /// Cancelled when the turn under way ends.
@@ -110,6 +125,8 @@ impl Consent {
             id,
             call,
             mode,
+            rules: Arc::new(self.settings().rules.through_links(&self.workspace, resolve)),
+            approved: Arc::default(),
             settings: self.settings(),
             turn: self.turn(),
             is_reserved: false,
@@ -134,15 +151,15 @@ impl Consent {
 
     /// Asks, unless the user has trusted these very files in this workspace before.
     pub async fn trust(&self, heading: &str, claim: &Claim, tenure: Tenure) -> Result<(), String> {
-        let record = self.trusted.join(claim.fingerprint(&self.workspace));
+        // It holds an empty file for each fingerprint.
+        let trusted = self.state.join("trust");
+        let record = trusted.join(claim.fingerprint(&self.workspace));
         if !record.exists() {
             let request =
                 Request::new(RequestKind::Trust, heading.to_owned(), claim.summary.join("\n"));
             self.ask(Request { tenure, ..request }).await?;
-            if let Err(error) =
-                crate::state::private_folder(&self.trusted).and(fs::write(record, ""))
-            {
-                let folder = self.trusted.display();
+            if let Err(error) = crate::state::private_folder(&trusted).and(fs::write(record, "")) {
+                let folder = trusted.display();
                 self.warn(&format!(
                     "Can't write in {folder}: {error}. Trust will be asked for again."
                 ));
@@ -152,13 +169,7 @@ impl Consent {
     }
 
     pub fn file(&self, path: &Path) -> File {
-        let (path, workspace) = (self.workspace.join(path), self.workspace.clone());
-        File {
-            real: resolve(&path),
-            secret: is_secret(&path, &self.settings().secrets),
-            path,
-            workspace,
-        }
+        self.bounds.file(path, &self.settings().secrets)
     }
 }
 
@@ -190,13 +201,18 @@ impl Attempt {
             };
         let decide =
             |rules, ruling| policy::decide(self.mode, rules, ruling, &self.call.tool, access);
-        let verdict = self
-            .check_turn()
-            .map_or_else(Verdict::Deny, |()| decide(&self.settings.rules, &ruling));
+        let verdict =
+            self.check_turn().map_or_else(Verdict::Deny, |()| decide(&self.rules, &ruling));
         if verdict == Verdict::Run && decide(&Rules::default(), &Ruling::Free) == Verdict::Ask {
             self.consent.emit(Event::AllowedByRule { id: self.id.clone() });
         }
         verdict
+    }
+
+    /// What the model may have of this call's result.
+    pub async fn pass(&self, text: &str, form: Form) -> Passed {
+        let approved = self.approved.lock().expect("no holder panics").clone();
+        self.consent.gate().pass(text, form, &approved).await
     }
 
     pub fn check_turn(&self) -> Result<(), String> {
@@ -210,12 +226,35 @@ impl Attempt {
         arguments: &serde_json::Value,
     ) -> Result<(), String> {
         let request = match self.verdict(&access).await {
-            Verdict::Run => return Ok(()),
+            Verdict::Run => None,
             Verdict::Deny(reason) => return Err(reason),
-            Verdict::Ask => self.approval(access, arguments),
-            Verdict::AskPerson { .. } => self.approval(access, arguments).reserved(),
+            Verdict::Ask => Some(self.approval(access.clone(), arguments)),
+            Verdict::AskPerson { .. } => Some(self.approval(access.clone(), arguments).reserved()),
         };
-        self.ask(request).await.map(drop)
+        let was_asked = request.is_some();
+        if let Some(request) = request {
+            self.ask(request).await?;
+        }
+        let named = match access {
+            Access::Read(file) => vec![file],
+            Access::Shell { command, .. } => {
+                let workspace = &self.consent.workspace;
+                let is_meant = |path: &PathBuf| {
+                    was_asked || self.rules.spell(|word| workspace.join(word) == *path)
+                };
+                shell::named_paths(&command, workspace)
+                    .into_iter()
+                    .filter(is_meant)
+                    .map(|it| self.consent.file(&it))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        self.approved
+            .lock()
+            .expect("no holder panics")
+            .extend(named.into_iter().filter(|it| it.secret).map(|it| it.real));
+        Ok(())
     }
 
     pub async fn ask(&self, request: Request) -> Answer {

@@ -9,12 +9,15 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::agent::{self, Agents, Command, Event, Fill, ModelChoice, Pending, Query, SessionSpec};
+use crate::agent::{
+    self, Agents, Command, Event, Fill, ModelChoice, Outcome, Pending, Query, SessionSpec,
+};
 use crate::channels::Channels;
 use crate::chat::{Change, Chat, Connection, Effect, Level, News, Part, Ticket};
 use crate::consent::Consent;
 use crate::context::{Draft, Gate, Prompt, Proposal, Sources, gather, resolve};
 use crate::journal::Journal;
+use crate::outputs::{self, Output};
 use crate::policy::Mode;
 use crate::settings::Settings;
 use crate::tools::Toolbox;
@@ -126,6 +129,7 @@ impl Conversation {
             (spec.settings, spec.model, spec.custom_agent) =
                 (Arc::new(settings), model, custom_agent);
             spec.toolbox.consent.update(spec.settings.clone());
+            spec.toolbox.consent.take_stock();
             self.chat.mode = spec.mode;
             self.agent = Some(agents.open(spec.clone(), move |event| post(Input::Agent(event))));
             self.change(|chat| chat.handle(Event::Connecting));
@@ -190,8 +194,19 @@ impl Conversation {
         });
     }
 
-    pub fn handle(&mut self, input: Input) {
-        match &input {
+    pub fn handle(&mut self, mut input: Input) {
+        match &mut input {
+            // The transcript keeps only its ends.
+            Input::Agent(Event::CallEnded {
+                outcome: Outcome::Ran(text) | Outcome::Failed(text),
+                ..
+            }) if text.len() > Outcome::KEPT_BYTES
+                && !text.contains(&*outputs::folder(&self.spec.state).to_string_lossy()) =>
+            {
+                let mut output = Output::new(&self.spec.state);
+                output.push(text);
+                *text += &format!("\n{}", output.place());
+            }
             Input::Agent(Event::Session(id)) => {
                 self.journal.rename(id);
                 self.spec.id.clone_from(id);

@@ -10,6 +10,24 @@ pub fn client() -> ClientBuilder {
     Client::builder().redirect(reqwest::redirect::Policy::none())
 }
 
+/// A proxy would get the keys and prompts of a server on this machine, and in the clear.
+pub fn client_for(url: &str) -> ClientBuilder {
+    if url.parse().is_ok_and(|it| is_loopback(&it)) { client().no_proxy() } else { client() }
+}
+
+/// The same for an agent, as its `NO_PROXY`.
+pub fn unproxied_hosts() -> String {
+    let own =
+        ["NO_PROXY", "no_proxy"].into_iter().flat_map(std::env::var).filter(|it| !it.is_empty());
+    match own.collect::<Vec<_>>() {
+        // Most programs take this only by itself.
+        own if own.iter().any(|it| it == "*") => "*".to_owned(),
+        own => [own, vec!["localhost,127.0.0.1,127.0.0.0/8,::1,[::1],0.0.0.0".to_owned()]]
+            .concat()
+            .join(","),
+    }
+}
+
 pub fn prepare_tls() {
     #[allow(deprecated, reason = "the other provider has a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();

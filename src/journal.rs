@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::chat::{Change, Level, Transcript};
-use crate::state::{SET_ASIDE, file_name, private_file, private_folder, set_aside};
+use crate::state::{file_name, private_file, private_folder, remove_older, set_aside};
 
 const FOLDER: &str = "journal";
 const HEADER: &[u8] = b"{\"version\":1}\n";
@@ -82,13 +82,7 @@ fn path_for(state: &Path, session: &str) -> PathBuf {
 
 /// Deletes the journals that nothing was added to for 30 days.
 pub fn prune(state: &Path) {
-    for entry in fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
-        let is_set_aside = entry.path().extension() == Some(SET_ASIDE.as_ref());
-        if !is_set_aside && matches!(age, Ok(Ok(age)) if age > MAX_AGE) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
+    remove_older(&state.join(FOLDER), MAX_AGE);
 }
 
 fn create(path: &Path) -> io::Result<File> {

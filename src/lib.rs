@@ -14,12 +14,14 @@ pub mod headless;
 mod http;
 pub mod journal;
 pub mod log;
+mod outputs;
 pub mod policy;
 mod restrictions;
 pub mod run;
 pub mod settings;
 mod state;
 mod subprocess;
+mod text;
 pub mod tools;
 
 /// Property tests take the same quick path every time.

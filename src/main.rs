@@ -62,6 +62,9 @@ fn return_large_blocks() {
 }
 
 async fn execute(command: Command) -> Result<ExitCode, String> {
+    // Past `ulimit -f` a write must fail, and not end us in the middle of a file.
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
     match command {
         Command::Editor { plugin, .. } | Command::Check(plugin) if !plugin.fits() => {
             return Ok(STALE.into());

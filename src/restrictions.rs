@@ -48,18 +48,13 @@ impl Restrictions {
         }
     }
 
+    pub fn bars_files(&self) -> bool {
+        self.exclusion.is_some() || self.managed.denies_reads()
+    }
+
     /// Why the file can't be attached, if it can't. Naming it stands for a person's approval.
-    pub async fn bar(&self, path: &Path, workspace: &Path, is_named: bool) -> Option<String> {
-        if path.as_os_str().is_empty() {
-            return None;
-        }
-        let file = File {
-            real: resolve(path),
-            path: path.to_owned(),
-            workspace: workspace.to_owned(),
-            secret: false,
-        };
-        let access = Access::Read(file);
+    pub async fn bar(&self, file: &File, is_named: bool) -> Option<String> {
+        let (access, workspace) = (Access::Read(file.clone()), &file.workspace);
         match self.managed.ruling(Tool::BuiltIn, &access) {
             Ruling::Denied(reason) => Some(reason),
             ruling => self.exclusion(&access, workspace).await.or_else(|| {

@@ -3,6 +3,7 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 pub const SET_ASIDE: &str = "unreadable";
 
@@ -26,6 +27,17 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
     folder.recursive(true).create(path)
+}
+
+/// Deletes the folder's files that haven't changed for this long, except those that were set aside.
+pub fn remove_older(folder: &Path, max_age: Duration) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
+        let is_set_aside = entry.path().extension() == Some(SET_ASIDE.as_ref());
+        if !is_set_aside && matches!(age, Ok(Ok(age)) if age > max_age) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Moves an unreadable file out of the way. If there was one, returns a sentence on where it is.

@@ -20,6 +20,7 @@ local M = {}
 ---@field is_open boolean the running backend has this chat
 ---@field in_turn boolean
 ---@field outbox table<integer, copilot_ask.Draft> by ticket, until sent or returned
+---@field last_sent? copilot_ask.Draft in case the server refuses it
 ---@field requests table<integer, { draft?: copilot_ask.Draft, callback: fun(result: any) }> by ticket
 ---@field mode? string the option's when it first connected, or chosen with /mode
 ---@field custom_agent? string

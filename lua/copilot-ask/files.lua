@@ -1,8 +1,12 @@
 -- A file's buffer and its place on disk. Nothing here may open a dialog.
+local disk = require("copilot-ask.disk")
+
 local api = vim.api
 local M = {}
 
 M.MAX_BYTES = 2 ^ 22
+M.SWAP = "another Neovim, or one that crashed, has unsaved changes to it in the swap file %s. "
+  .. "Save, recover or delete those first"
 
 ---@param buf integer
 ---@return string[]
@@ -97,6 +101,10 @@ function M.load(path)
   elseif file and file.size > M.MAX_BYTES and vim.fn.bufloaded(path) == 0 then
     return nil, ("it is over %d MiB"):format(M.MAX_BYTES / 2 ^ 20)
   end
+  local swap = vim.fn.bufloaded(path) == 0 and disk.foreign_swap(path)
+  if swap then
+    return nil, M.SWAP:format(swap)
+  end
   local buf = vim.fn.bufadd(vim.fn.fnamemodify(path, ":."))
   if api.nvim_buf_is_loaded(buf) then
     M.reload(buf)
@@ -160,6 +168,16 @@ function M.stored_format(buf)
   return format
 end
 
+---Reads the file again unless its text is the buffer's. Neovim goes by the file's time, and only
+---until the user has dismissed one warning.
+---@param buf integer
+function M.catch_up(buf)
+  local file = vim.bo[buf].buftype == "" and not vim.bo[buf].modified and vim.uv.fs_stat(api.nvim_buf_get_name(buf))
+  if file and file.type == "file" and not M.stored_format(buf) then
+    pcall(run, buf, "silent edit!")
+  end
+end
+
 ---@param encoding string
 ---@param lines string[]
 ---@return string? problem
@@ -178,6 +196,12 @@ end
 ---@param is_plain boolean then no formatter may add to what was reviewed, and no final newline
 ---@return string? problem
 function M.save(buf, is_plain)
+  local path = api.nvim_buf_get_name(buf)
+  local old, size = disk.read(path), api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
+  local problem = disk.check_room(path, math.max(size, #(old or "")))
+  if problem then
+    return problem
+  end
   local ignored, fixes_end = vim.o.eventignore, vim.bo[buf].fixendofline
   if is_plain then
     vim.opt.eventignore:append("BufWritePre")
@@ -185,7 +209,10 @@ function M.save(buf, is_plain)
   end
   local ok, failure = pcall(run, buf, "silent lockmarks write! ++p")
   vim.o.eventignore, vim.bo[buf].fixendofline = ignored, fixes_end
-  return vim.bo[buf].modified and (ok and "it was changed again as it was written" or M.cause(failure)) or nil
+  if vim.bo[buf].modified and not ok then
+    return M.cause(failure) .. (disk.put_back(path, old) and "" or ". The file is damaged: save its buffer elsewhere")
+  end
+  return vim.bo[buf].modified and "it was changed again as it was written" or nil
 end
 
 ---Drops a buffer, and keeps its windows open.

@@ -27,12 +27,23 @@ local function check_programs(options)
     health.ok(("Backend %s: %s"):format(backend.version, path))
   end
 
-  version = version_of(options.cli)
+  local agent = options.agents[options.agent] or options.agent == "gemini" and { cmd = { "gemini" } }
+  if agent and agent.url then
+    return health.info(("The agent %s runs elsewhere. `:CopilotAsk /connect` checks it."):format(options.agent))
+  elseif agent and options.agent ~= "gemini" then
+    -- Another agent may take `--version` for a prompt.
+    local is_there = vim.fn.executable(agent.cmd[1]) == 1
+    local text = ("The agent %s: `%s` is %s"):format(options.agent, agent.cmd[1], is_there and "there" or "missing")
+    return (is_there and health.ok or health.error)(text)
+  end
+  local name, command = agent and "Gemini CLI" or "Copilot CLI", agent and agent.cmd or options.cli
+  version = version_of(command)
   if version then
-    health.ok(version)
+    health.ok(agent and name .. " " .. version or version)
   else
-    local fix = "Install it with `npm install -g @github/copilot`, or set the `cli` option."
-    health.error(("The Copilot CLI `%s` does not run"):format(options.cli[1]), fix)
+    local fix = agent and "Install it with `npm install -g @google/gemini-cli`."
+      or "Install it with `npm install -g @github/copilot`, or set the `cli` option."
+    health.error(("The %s `%s` does not run"):format(name, command[1]), fix)
   end
 end
 
@@ -54,7 +65,7 @@ function M.check()
     health.ok(("Connected to session %s in %s mode"):format(status.session, status.mode))
   elseif status.error then
     health.error(status.error)
-  elseif options.provider or vim.env.COPILOT_PROVIDER_BASE_URL then
+  elseif options.agent == "copilot" and (options.provider or vim.env.COPILOT_PROVIDER_BASE_URL) then
     health.info("Not connected yet. A provider is set, so no login is needed.")
   else
     health.info("Not connected yet. `:CopilotAsk /connect` checks the login.")

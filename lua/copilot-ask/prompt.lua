@@ -31,8 +31,12 @@ function M.draft(chat, text)
   local options, window = config.get(), capture.source_window()
   local source = window and { buf = vim.api.nvim_win_get_buf(window), cursor = vim.api.nvim_win_get_cursor(window) }
   local draft = { text = text, directory = vim.fn.getcwd(), selections = chat.selections, source = source }
-  if source and options.attach_buffer and #chat.selections == 0 and capture.is_ordinary_file(source.buf) then
-    draft.buffer = capture.buffer(source.buf, source.cursor, options.max_bytes)
+  if source and options.attach_buffer and #chat.selections == 0 then
+    -- The backend sends no unnamed buffer unasked, but says so.
+    local is_unnamed = vim.bo[source.buf].buftype == "" and vim.api.nvim_buf_get_name(source.buf) == ""
+    if capture.is_ordinary_file(source.buf) or is_unnamed and vim.bo[source.buf].modified then
+      draft.buffer = capture.buffer(source.buf, source.cursor, options.max_bytes)
+    end
   end
   return draft
 end

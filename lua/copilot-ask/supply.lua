@@ -73,6 +73,10 @@ function suppliers.file(need, draft, max_bytes)
   return excerpt and { excerpt }, problem
 end
 
+function suppliers.page(need, draft)
+  return suppliers.file(need, draft, files.MAX_BYTES)
+end
+
 function suppliers.whole(need, draft)
   return suppliers.file(need, draft, files.MAX_BYTES)
 end
@@ -86,12 +90,25 @@ end
 
 function suppliers.buffers(_, _, max_bytes)
   local excerpts, bytes = {}, 0
-  for _, info in ipairs(vim.fn.getbufinfo({ buflisted = 1, bufloaded = 1 })) do
+  for _, info in ipairs(vim.fn.getbufinfo({ buflisted = 1 })) do
     -- The backend refuses the prompt well before this many bytes.
     if vim.bo[info.bufnr].buftype == "" and (info.name ~= "" or info.changed == 1) and bytes < 4 * max_bytes then
-      local line = math.max(1, math.min(info.lnum, info.linecount))
-      table.insert(excerpts, capture.buffer(info.bufnr, { line, 0 }, max_bytes))
-      bytes = bytes + #excerpts[#excerpts].text
+      -- After `nvim a b`, only the first is loaded.
+      local buf, problem = info.bufnr, nil
+      if info.loaded == 0 then
+        buf, problem = files.read(info.name)
+      end
+      if buf then
+        local excerpt = capture.buffer(buf, { math.max(1, info.lnum), 0 }, max_bytes)
+        table.insert(excerpts, excerpt)
+        bytes = bytes + #excerpt.text
+        if info.loaded == 0 then
+          excerpt.path, excerpt.language = info.name, vim.filetype.match({ filename = info.name }) or ""
+          api.nvim_buf_delete(buf, { force = true })
+        end
+      elseif vim.fn.isdirectory(info.name) == 0 and vim.uv.fs_stat(info.name) then
+        return nil, ("%s: %s"):format(files.name(info.name), problem)
+      end
     end
   end
   return excerpts[1] and excerpts, "no file is open."
@@ -180,7 +197,7 @@ function M.read(need, chat, draft, callback)
     end
     lookups.find(need, function(items, problem)
       if items then
-        return callback(by_file(items, max_bytes))
+        return callback(by_file(items, files.MAX_BYTES))
       end
       callback(nil, problem)
     end)

@@ -22,19 +22,28 @@ end
 ---@param need copilot_ask.Need
 ---@param callback fun(excerpts?: { text: string }[], problem?: string)
 function M.run(need, callback)
-  local tool = require("copilot-ask.config").get().tools[need.name]
+  local options = require("copilot-ask.config").get()
+  local tool, timer = options.tools[need.name], nil
   if not tool then
     return callback(nil, "the user has removed this tool.")
   end
   -- Scheduled, since `done` may be called where the API is out of reach.
   local done = vim.schedule_wrap(function(result)
+    if timer and not timer:is_closing() then
+      timer:close()
+    end
     local ok, text = pcall(type(result) == "table" and vim.json.encode or tostring, result == nil and "" or result)
     callback(ok and { { text = text } } or nil, text)
   end)
   local result = tool.run(vim.json.decode(need.arguments, { luanil = { object = true } }), done)
-  if debug.getinfo(tool.run, "u").nparams < 2 then
-    done(result)
+  local signature = debug.getinfo(tool.run, "u")
+  if signature.nparams < 2 and not (signature.isvararg and result == nil) then
+    return done(result)
   end
+  -- It is timed here, so that the time before Neovim could start it doesn't count.
+  timer = vim.defer_fn(function()
+    callback(nil, ("it took over %gs."):format(options.timeouts.request))
+  end, math.ceil(options.timeouts.request * 1000))
 end
 
 return M

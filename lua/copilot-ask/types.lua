@@ -30,7 +30,7 @@
 ---@field refusal? string
 
 ---@class copilot_ask.News
----@field kind "sent"|"returned"|"message"|"findings"|"files_touched"|"turn_ended"
+---@field kind "sent"|"returned"|"refused"|"message"|"findings"|"files_touched"|"turn_ended"
 ---@field ticket? integer
 ---@field findings? copilot_ask.Finding[]
 ---@field level? copilot_ask.Level

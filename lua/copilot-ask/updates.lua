@@ -12,6 +12,7 @@ local M = {}
 ---@type table<string, fun(chat: copilot_ask.Chat, news: copilot_ask.News)>
 local on_news = {
   sent = function(chat, news)
+    chat.last_sent = chat.outbox[news.ticket]
     chat.outbox[news.ticket], chat.in_turn, chat.turn = nil, true, chat.turn + 1
     prompt.save(chat)
     chats.publish(chat)
@@ -19,6 +20,10 @@ local on_news = {
   returned = function(chat, news)
     chats.hand_back(chat, news.ticket)
     chats.publish(chat)
+  end,
+  refused = function(chat)
+    prompt.restore(chat, chat.last_sent or { text = "", selections = {} })
+    chat.last_sent = nil
   end,
   message = function(_, news)
     notify(news.level, news.text)

@@ -89,6 +89,8 @@ impl std::fmt::Display for Call {
 }
 
 impl Outcome {
+    pub const KEPT_BYTES: usize = 4000;
+
     /// The output, reason or cause, once the call has ended.
     pub fn text(&self) -> Option<&str> {
         match self {
@@ -97,15 +99,14 @@ impl Outcome {
         }
     }
 
-    /// With only as much output as a transcript keeps.
+    /// With only as much output as a transcript keeps: its start, and more of its end.
     pub fn abridged(mut self) -> Self {
-        const KEPT_BYTES: usize = 4000;
         if let Outcome::Ran(text) | Outcome::Failed(text) = &mut self
-            && text.len() > KEPT_BYTES
+            && text.len() > Self::KEPT_BYTES
         {
-            let lines = text.lines().count();
-            text.truncate(text.floor_char_boundary(KEPT_BYTES));
-            *text += &format!("\n[… {lines} lines in all]");
+            let start = &text[..text.floor_char_boundary(Self::KEPT_BYTES / 5)];
+            let end = &text[text.ceil_char_boundary(text.len() - Self::KEPT_BYTES * 3 / 4)..];
+            *text = crate::outputs::join_ends(start, end);
         }
         self
     }

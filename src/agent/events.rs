@@ -36,8 +36,12 @@ pub enum Event {
     Failed(String),
     /// The prompt is now part of the model's context.
     Received,
-    /// Earlier turns were summarized or dropped from the model's context.
-    Compacted,
+    /// Earlier turns were summarized or dropped from the model's context. Holds what to tell the user.
+    Compacted(Option<&'static str>),
+    /// The server refused the prompt, and it has left the model's context.
+    Withdrawn,
+    /// The turn must stop, for this reason.
+    Halt(String),
     Delta(Piece),
     /// The full text of a stream, which overrules its deltas.
     Whole(Piece),

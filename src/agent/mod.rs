@@ -116,6 +116,12 @@ pub fn tool_names(agent: &str) -> std::collections::BTreeSet<&'static str> {
     }
 }
 
+/// Whether read mode is enough for this tool, of any agent.
+pub fn only_reads(tool: &str) -> bool {
+    crate::tools::READING.contains(&tool)
+        || ["read_file", "list_directory", "grep_search"].contains(&tool)
+}
+
 /// What a session is called until it gets a name.
 pub fn title_of(prompt: &str) -> String {
     prompt.lines().next().unwrap_or_default().chars().take(80).collect()

@@ -67,6 +67,7 @@ impl Processes {
     ) -> std::io::Result<(ChildStdin, ChildStdout, Life)> {
         let mark = uuid::Uuid::new_v4().to_string();
         command
+            .envs(["NO_PROXY", "no_proxy"].map(|name| (name, crate::http::unproxied_hosts())))
             .env(MARK, &mark)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -55,10 +55,10 @@ pub async fn ask(
         true => next.error("it redirects too often"),
         false => next.error("it redirects to another origin"),
     });
-    let client =
-        http::client().redirect(redirects).referer(false).default_headers(channel.headers.clone());
-    // A proxy would get the headers in the clear.
-    let client = if http::is_loopback(&channel.endpoint) { client.no_proxy() } else { client };
+    let client = http::client_for(channel.endpoint.as_str())
+        .redirect(redirects)
+        .referer(false)
+        .default_headers(channel.headers.clone());
     let mut exchange =
         Exchange { client: client.build().map_err(cause)?, channel, question, poll_url: None };
     let result = timeout(channel.timeout, exchange.run(settled)).await;

@@ -65,7 +65,11 @@ impl Chat {
                 history::catch_up(&mut self.transcript, past)
             }
             Event::Recap(_) | Event::Raw(_) | Event::ChannelsDone { .. } => {}
-            Event::Compacted => self.known_buffers.clear(),
+            Event::Compacted(notice) => {
+                self.known_buffers.clear();
+                notice.into_iter().for_each(|text| self.transcript.notice(Level::Warning, text));
+            }
+            Event::Withdrawn => self.take_back(),
             Event::Received => self.remember_buffers(),
             Event::Warning(text) => self.warn_once(text),
             Event::Idle => self.end_turn(Activity::Idle),
@@ -100,6 +104,7 @@ impl Chat {
                 Level::Error,
                 "Stopped: the agent ran a tool without consent. Please report this.",
             ),
+            Event::Halt(reason) => self.abort(Level::Error, &reason),
             Event::RoundEnded => {
                 let denied_rounds = turn.end_round(transcript);
                 if denied_rounds == MAX_DENIED_ROUNDS {

@@ -52,6 +52,8 @@ pub enum News {
     Returned {
         ticket: Ticket,
     },
+    /// The server refused the prompt that was sent last, and it is the user's again.
+    Refused,
     Message {
         level: Level,
         text: String,

@@ -1,10 +1,9 @@
 //! Changes of mode: the user's own, and the one that is lent to retry a denied call.
 
 use super::{Chat, Connection, Effect, Level, Part, Ticket};
-use crate::agent::{Call, Command, Outcome, WAIT_FOR_ANSWER};
+use crate::agent::{self, Call, Command, Outcome, WAIT_FOR_ANSWER};
 use crate::context::Prompt;
 use crate::policy::{BY_POLICY, BY_RULE, Mode};
-use crate::tools::READING;
 
 /// A list of denied calls shows this much of each.
 pub const SUMMARY_CHARS: usize = 200;
@@ -67,8 +66,7 @@ impl Chat {
             }
             _ => return self.refuse(ticket, "That call was not denied.".to_owned()),
         };
-        let only_reads =
-            Mode::Passive.limit() == Some(reason) && READING.contains(&call.tool.as_str());
+        let only_reads = Mode::Passive.limit() == Some(reason) && agent::only_reads(&call.tool);
         let mode = if only_reads && self.mode != Mode::Agent { Mode::Read } else { Mode::Agent };
         let mode = if self.mode.lock().is_some() { self.mode } else { mode };
         let text = format!("Try this call again, I allow it now. {call}");

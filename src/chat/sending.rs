@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::queue::Queued;
-use super::{Activity, Change, Chat, Connection, Effect, News, Part};
+use super::{Activity, Change, Chat, Connection, Effect, Level, News, Part};
 use crate::agent::{Command, Message, StepState};
 use crate::context::{Attachment, Kind, Prompt, Purpose};
 
@@ -47,6 +47,22 @@ impl Chat {
         self.failure = None;
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));
+    }
+
+    /// The notes that went with a refused prompt have to go with the next.
+    pub(super) fn take_back(&mut self) {
+        let mut turns = self.transcript.parts().rsplit(|it| matches!(it, Part::Prompt(_)));
+        let notes: Vec<_> = turns
+            .nth(1)
+            .into_iter()
+            .flatten()
+            .filter(|it| matches!(it, Part::Note(_)))
+            .cloned()
+            .collect();
+        self.transcript
+            .notice(Level::Info, "The model doesn't have that prompt. It is back in its window.");
+        notes.into_iter().for_each(|note| self.transcript.apply(Change::Push(note)));
+        self.tell(News::Refused);
     }
 
     /// With the notes that the model hasn't had yet.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Image;
+use crate::policy::values::MASK;
 
 /// Text from the front end.
 #[derive(Debug, Default, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Excerpt {
     pub above: String,
     /// How the front end finds a selection again. It means nothing to us.
     pub anchor: Option<serde_json::Value>,
+    /// For the report of a change: it could not be written.
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,12 @@ pub enum Content {
     Outside,
     /// A policy keeps it back, for this reason.
     Barred(String),
+    /// Git ignores it, and the user didn't ask for it.
+    Ignored,
+    /// The current buffer has no file.
+    Unnamed,
+    /// Its values are masked in another text.
+    Masked,
 }
 
 impl Attachment {
@@ -83,6 +92,11 @@ impl Attachment {
         }
     }
 
+    /// Stands for something that was taken out of another text.
+    pub fn withheld(name: String, content: Content) -> Self {
+        Attachment { content, ..Attachment::new(Kind::File, name, Excerpt::default()) }
+    }
+
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Text(text) => Some(text),
@@ -94,22 +108,35 @@ impl Attachment {
         !matches!(self.content, Content::Text(_) | Content::Image(_))
     }
 
-    /// The line that the transcript shows.
-    pub fn for_user(&self) -> String {
-        let Attachment { name, first, last, .. } = self;
-        match (&self.content, self.kind, self.cut_from) {
-            (Content::Secret, Kind::Report, _) => {
+    /// Empty for one that is sent.
+    pub fn why_withheld(&self) -> String {
+        let name = &self.name;
+        match &self.content {
+            Content::Text(_) | Content::Image(_) => String::new(),
+            Content::Secret if self.kind == Kind::Report => {
                 format!("{name} withheld: it holds a private key")
             }
-            (Content::Secret, ..) => {
+            Content::Secret => format!("{name} withheld: it may hold secrets"),
+            Content::Barred(reason) => format!("{name} withheld: {reason}"),
+            Content::Binary => format!("{name} withheld: it is binary"),
+            Content::Masked => format!("values from {name} withheld, as {MASK}"),
+            Content::Outside => format!("{name} left out: it is outside the workspace"),
+            Content::Ignored => format!("{name} withheld: git ignores it"),
+            Content::Unnamed => format!("{name} left out: it has no file"),
+        }
+    }
+
+    /// The line that the transcript shows.
+    pub fn for_user(&self) -> String {
+        let (Attachment { name, first, last, .. }, why) = (self, self.why_withheld());
+        match (&self.content, self.kind, self.cut_from) {
+            (Content::Secret, kind, _) if kind != Kind::Report => {
                 let path = if name.contains(' ') { format!("\"{name}\"") } else { name.clone() };
-                format!("{name} withheld: it may hold secrets. #secret:{path} sends it on purpose.")
+                format!("{why}. #secret:{path} sends it on purpose.")
             }
-            (Content::Barred(reason), ..) => format!("{name} withheld: {reason}"),
-            (Content::Binary, ..) => format!("{name} withheld: it is binary"),
-            (Content::Outside, ..) => {
-                format!("{name} left out: it is outside the workspace. Select it to send it.")
-            }
+            (Content::Outside, ..) => format!("{why}. Select it to send it."),
+            (Content::Ignored | Content::Unnamed, ..) => format!("{why}. #buffer sends it."),
+            _ if self.is_withheld() => why,
             _ if self.unchanged => format!("{name} (unchanged, not sent again)"),
             (_, Kind::Selection | Kind::Lines, _) if first == last => format!("{name}:{first}"),
             (_, Kind::Selection | Kind::Lines, _) => format!("{name}:{first}-{last}"),
@@ -136,6 +163,7 @@ impl Attachment {
             }
             Content::Text(text) => text,
             Content::Image(_) => return format!("The image {name} is attached."),
+            Content::Masked => return format!("The editor put {MASK} in place of secret values."),
             _ => return "The editor withheld a file here.".to_owned(),
         };
         let title = match (self.kind, self.cut_from) {

@@ -1,10 +1,15 @@
-//! The one way to the model. It knows which files must stay back, and takes them out of any text.
+//! The one way to the model. Every attachment, instruction and tool result passes `Gate::pass`, which
+//! takes out what it repeats of secret and excluded files, and of secret variables.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::paths::{is_secret, read_repository_file, resolve};
-use super::{Attachment, Content, Excerpt, Kind, Prompt};
+use super::inventory::Inventory;
+use super::paths::{display_path, read_repository_file};
+use super::workspace::Workspace;
+use super::{Attachment, Content, Kind, Prompt, git};
+use crate::policy::values::{Strength, blanked};
 use crate::policy::{diffs, holds_private_key};
 use crate::restrictions::Restrictions;
 use crate::settings::Settings;
@@ -20,14 +25,23 @@ pub enum Reach {
     Secrets,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// A file's text. Its lines keep their numbers, and only what is plainly a secret is masked.
+    Source,
+    Output,
+}
+
 #[derive(Clone)]
 pub struct Gate {
-    pub workspace: PathBuf,
+    pub workspace: Arc<Workspace>,
     pub settings: Arc<Settings>,
     pub(crate) restrictions: Arc<Restrictions>,
+    pub(crate) inventory: Arc<Inventory>,
 }
 
 /// What may go of a text.
+#[derive(Default)]
 pub struct Passed {
     pub text: String,
     /// One for each thing that was taken out.
@@ -35,22 +49,30 @@ pub struct Passed {
 }
 
 impl Gate {
+    /// `allowed` are the secret files that the user has let this text show.
+    pub async fn pass(&self, text: &str, form: Form, allowed: &[PathBuf]) -> Passed {
+        let passed = self.without_diffs(text, form, allowed).await;
+        let passed = if form == Form::Output { self.without_matches(passed).await } else { passed };
+        self.without_values(passed, form, allowed).await
+    }
+
     /// Why this text of this file must stay back, if it must.
     pub async fn judge(&self, path: &Path, text: &str, reach: Reach) -> Option<Content> {
-        if let Some(reason) =
-            self.restrictions.bar(path, &self.workspace, reach != Reach::Workspace).await
+        let file = (path != "").then(|| self.workspace.file(path, &self.settings.secrets));
+        if let Some(file) = &file
+            && let Some(reason) = self.restrictions.bar(file, reach != Reach::Workspace).await
         {
             return Some(Content::Barred(reason));
         }
-        match reach {
-            Reach::Secrets => None,
-            _ if is_secret(path, &self.settings.secrets) || holds_private_key(text) => {
+        match (reach, file) {
+            (Reach::Secrets, _) => None,
+            (_, file) if file.as_ref().is_some_and(|it| it.secret) || holds_private_key(text) => {
                 Some(Content::Secret)
             }
-            Reach::Workspace if !resolve(path).starts_with(&self.workspace) => {
-                Some(Content::Outside)
-            }
-            _ => None,
+            (Reach::Workspace, None) => Some(Content::Unnamed),
+            (Reach::Workspace, Some(file)) if file.outside => Some(Content::Outside),
+            (Reach::Workspace, Some(file)) => git::ignores(&file).await.then_some(Content::Ignored),
+            (Reach::Anywhere, _) => None,
         }
     }
 
@@ -62,14 +84,27 @@ impl Gate {
         above: &str,
         reach: Reach,
     ) -> Vec<Attachment> {
+        if attachment.is_withheld() {
+            return vec![attachment];
+        }
+        let is_output = attachment.kind == Kind::Report || attachment.language == "diff";
+        let form = if is_output { Form::Output } else { Form::Source };
+        let allowed =
+            Vec::from_iter((reach == Reach::Secrets).then(|| super::resolve(&attachment.path)));
         let text = attachment.text().unwrap_or_default();
-        let Passed { text, mut withheld } = self.pass(text, reach).await;
-        match self.judge(&attachment.path, &format!("{above}{text}"), reach).await {
-            _ if attachment.is_withheld() => {}
-            Some(content) => (attachment.content, withheld) = (content, Vec::new()),
-            None if text.contains('\0') => attachment.content = Content::Binary,
-            None if attachment.text().is_some() => attachment.content = Content::Text(text),
-            None => {}
+        // A key in one file's part of a diff takes only that part with it.
+        let own = if is_output {
+            String::new()
+        } else {
+            above.to_owned() + &self.without_diffs(text, form, &[]).await.text
+        };
+        let verdict = self.judge(&attachment.path, &own, reach).await;
+        let mut withheld = Vec::new();
+        if let Some(content) = verdict.or(text.contains('\0').then_some(Content::Binary)) {
+            attachment.content = content;
+        } else if attachment.text().is_some() {
+            let passed = self.pass(text, form, &allowed).await;
+            (attachment.content, withheld) = (Content::Text(passed.text), passed.withheld);
         }
         withheld.insert(0, attachment);
         withheld
@@ -78,38 +113,53 @@ impl Gate {
     /// For a prompt that is sent again, since the rules may have changed.
     pub async fn readmit(&self, prompt: Prompt) -> Prompt {
         let mut attachments = Vec::new();
-        let reach = if prompt.text.contains("secret:") { Reach::Secrets } else { Reach::Anywhere };
+        let has_secret = [Some(&prompt.text), prompt.expansion.as_ref()]
+            .iter()
+            .flatten()
+            .any(|it| it.contains("secret:"));
         for attachment in prompt.attachments {
-            attachments.extend(self.admit(attachment, "", reach).await);
+            let may_be_named = has_secret && matches!(attachment.kind, Kind::File | Kind::Lines);
+            attachments.extend(
+                self.admit(
+                    attachment,
+                    "",
+                    if may_be_named { Reach::Secrets } else { Reach::Anywhere },
+                )
+                .await,
+            );
         }
         Prompt { attachments, ..prompt }
     }
 
-    /// Reads a file that the repository, not the user, wants sent. Fails with the reason.
+    /// Reads a file that the repository, not the user, wants sent. It must be in `folder`. Fails with the reason.
     pub async fn read(
         &self,
         path: &Path,
         folder: &Path,
         max_bytes: usize,
     ) -> Result<String, String> {
-        self.restrictions.bar(path, &self.workspace, false).await.map_or(Ok(()), Err)?;
+        let file = self.workspace.file(path, &self.settings.secrets);
+        self.restrictions.bar(&file, false).await.map_or(Ok(()), Err)?;
         let text = read_repository_file(path, folder, &self.settings.secrets, max_bytes)?;
-        Ok(self.pass(&text, Reach::Anywhere).await.text)
+        Ok(self.pass(&text, Form::Source, &[]).await.text)
     }
 
-    pub async fn pass(&self, text: &str, reach: Reach) -> Passed {
-        let (mut passed, mut copied) = (Passed { text: String::new(), withheld: Vec::new() }, 0);
-        let reach = if reach == Reach::Workspace { Reach::Anywhere } else { reach };
+    async fn without_diffs(&self, text: &str, form: Form, allowed: &[PathBuf]) -> Passed {
+        let (mut passed, mut copied) = (Passed::default(), 0);
         for diffs::Section { range, names } in diffs::sections(text) {
+            let section = &text[range.clone()];
             for name in &names {
-                if let Some(content) =
-                    self.judge(&self.workspace.join(name), &text[range.clone()], reach).await
-                {
+                let path = self.workspace.root.join(name);
+                let reach = if allowed.contains(&super::resolve(&path)) {
+                    Reach::Secrets
+                } else {
+                    Reach::Anywhere
+                };
+                if let Some(content) = self.judge(&path, section, reach).await {
                     passed.text += &text[copied..range.start];
-                    passed.withheld.push(Attachment {
-                        content,
-                        ..Attachment::new(Kind::File, names[0].clone(), Excerpt::default())
-                    });
+                    passed.text +=
+                        &if form == Form::Source { blanked(section) } else { String::new() };
+                    passed.withheld.push(Attachment::withheld(names[0].clone(), content));
                     copied = range.end;
                     break;
                 }
@@ -117,5 +167,70 @@ impl Gate {
         }
         passed.text += &text[copied..];
         passed
+    }
+
+    /// The lines that `grep` and compilers print about an excluded file, which start with its name.
+    async fn without_matches(&self, Passed { text, mut withheld }: Passed) -> Passed {
+        if !self.restrictions.bars_files() {
+            return Passed { text, withheld };
+        }
+        let (mut kept, mut verdicts) = (String::new(), HashMap::new());
+        for line in text.split_inclusive('\n') {
+            let mut is_barred = false;
+            let ends =
+                line.match_indices([':', '-']).take(8).map(|it| it.0).take_while(|it| *it < 500);
+            for name in ends
+                .map(|end| &line[..end])
+                .filter(|it| !it.starts_with(|c: char| c.is_ascii_digit()))
+            {
+                if !verdicts.contains_key(name) {
+                    let path = self.workspace.root.join(name);
+                    let verdict = if path.is_file() {
+                        self.judge(&path, "", Reach::Secrets).await
+                    } else {
+                        None
+                    };
+                    verdicts.insert(name, verdict.is_some());
+                    withheld.extend(verdict.map(|it| Attachment::withheld(name.to_owned(), it)));
+                }
+                is_barred |= verdicts[name];
+            }
+            kept += if is_barred { "" } else { line };
+        }
+        Passed { text: kept, withheld }
+    }
+
+    async fn without_values(
+        &self,
+        Passed { text, mut withheld }: Passed,
+        form: Form,
+        allowed: &[PathBuf],
+    ) -> Passed {
+        let gate = self.clone();
+        let allowed: Vec<_> =
+            allowed.iter().map(|it| display_path(it, &gate.workspace.root)).collect();
+        let least = if form == Form::Source { Strength::Anywhere } else { Strength::InItsLine };
+        let mask = move || {
+            gate.inventory.values(&gate.workspace, &gate.settings).mask(&text, least, &allowed)
+        };
+        let (text, sources) = tokio::task::spawn_blocking(mask).await.unwrap_or_default();
+        withheld.extend(sources.into_iter().map(|it| Attachment::withheld(it, Content::Masked)));
+        Passed { text, withheld }
+    }
+}
+
+impl Passed {
+    /// A line for each thing that was taken out, to follow a tool's result.
+    pub fn notes(&self) -> String {
+        let mut notes: Vec<_> =
+            self.withheld.iter().map(|it| format!("\n[{}]", it.why_withheld())).collect();
+        notes.sort();
+        notes.dedup();
+        notes.concat()
+    }
+
+    pub fn with_notes(self) -> String {
+        let notes = self.notes();
+        if notes.is_empty() { self.text } else { format!("{}{notes}", self.text.trim_end()) }
     }
 }

@@ -1,20 +1,15 @@
 //! Resolves a draft's references, and decides for each text whether it may be sent.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
-use super::gate::{Gate, Passed, Reach};
-use super::paths::{display_path, resolve};
+use super::gate::{Form, Gate, Passed, Reach};
+use super::paths::{display_path, resolve, without_dots};
 use super::references::{self, FilePart, Reference};
 use super::{
-    Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, prompts,
+    Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, images, prompts,
 };
-use crate::agent::Image;
 use crate::policy::Mode;
 
-const MAX_IMAGE_BYTES: u64 = 3 << 20;
 const MAX_REFERENCES: usize = 100;
 /// All of a prompt's text may be this many times `max_bytes`.
 const TOTAL_FACTOR: usize = 2;
@@ -23,8 +18,10 @@ const TOTAL_FACTOR: usize = 2;
 pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<Prompt, String> {
     let Draft { text, directory, selections, buffer, files, piped } = draft;
     let settings = &gate.settings;
-    let mut all = Gathering { gate, directory, sources, attachments: Vec::new() };
+    let mut all =
+        Gathering { gate, directory, prompt_folder: None, sources, attachments: Vec::new() };
     let named = prompts::expand(&text, gate).await?;
+    let current = buffer.as_ref().map(|it| it.path.clone());
     let name = named.as_ref().map(|named| named.name);
     for selection in selections {
         all.add(Kind::Selection, selection, Reach::Anywhere).await;
@@ -40,9 +37,9 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
         result.map_err(|problem| format!("{path}: {problem}"))?;
     }
     if let Some(named) = &named {
-        let reach = if named.from_repository { Reach::Workspace } else { Reach::Anywhere };
-        let result = all.add_references(&named.text, reach).await;
-        result.map_err(|problem| format!("/{}: {problem}", named.name))?;
+        all.add_prompts_own(named)
+            .await
+            .map_err(|problem| format!("/{}: {problem}", named.name))?;
     }
     all.add_references(named.as_ref().map_or(&text, |named| named.rest), Reach::Anywhere).await?;
     if let Some(buffer) = buffer.filter(|it| name != Some("commit") && !all.has(&it.path)) {
@@ -57,8 +54,14 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
         let fix = "Attach less, or raise `max_bytes`";
         return Err(format!("The attachments are over the limit of {limit} bytes in all. {fix}."));
     }
+    let selected = all.attachments.iter().filter(|it| it.kind == Kind::Selection);
+    let place = prompts::Place {
+        workspace: &gate.workspace.root,
+        file: selected.clone().next().map(|it| it.path.clone()).or(current),
+        selection: selected.filter_map(Attachment::text).collect::<Vec<_>>().join("\n"),
+    };
     let prompt = Prompt {
-        expansion: named.as_ref().map(|it| format!("{}\n\n{}", it.text, it.rest).trim().to_owned()),
+        expansion: named.as_ref().map(|it| it.fill(&place)).transpose()?,
         purpose: match name {
             Some("review") => Purpose::Review,
             Some("fix" | "docs") => Purpose::Rewrite,
@@ -88,11 +91,30 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
 struct Gathering<'a> {
     gate: &'a Gate,
     directory: PathBuf,
+    /// While a prompt file's references are read, its own folder.
+    prompt_folder: Option<PathBuf>,
     sources: &'a dyn Sources,
     attachments: Vec<Attachment>,
 }
 
 impl Gathering<'_> {
+    /// A prompt file names files from its own folder, with references and with Markdown links.
+    async fn add_prompts_own(&mut self, named: &prompts::Named<'_>) -> Result<(), String> {
+        let Some(folder) = &named.folder else {
+            return self.add_references(&named.text, Reach::Anywhere).await;
+        };
+        self.prompt_folder = Some(folder.clone());
+        self.add_references(&named.text, Reach::Workspace).await?;
+        for path in named.links().into_iter().filter(|it| folder.join(it).is_file()) {
+            let result = self
+                .add_file(vec![FilePart { path: path.clone(), lines: None }], Reach::Workspace)
+                .await;
+            result.map_err(|problem| format!("{path}: {problem}"))?;
+        }
+        self.prompt_folder = None;
+        Ok(())
+    }
+
     async fn add_references(&mut self, text: &str, reach: Reach) -> Result<(), String> {
         let references = references::find(text)?;
         if references.len() > MAX_REFERENCES {
@@ -146,19 +168,23 @@ impl Gathering<'_> {
     }
 
     async fn add_file(&mut self, readings: Vec<FilePart>, reach: Reach) -> Result<(), String> {
-        let bases = [&self.gate.workspace, &self.directory];
+        let bases: Vec<_> =
+            self.prompt_folder.iter().chain([&self.gate.workspace.root, &self.directory]).collect();
         let places = |part: &FilePart| match (part.path.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => vec![(home.join(rest), part.lines)],
-            _ => bases.map(|base| (base.join(&part.path), part.lines)).into(),
+            _ => bases.iter().map(|base| (base.join(&part.path), part.lines)).collect(),
         };
         let longest = readings.iter().rev().flat_map(places).find(|it| it.0.is_file());
         // One that is not on disk may still be a buffer.
-        let (path, lines) = longest.unwrap_or_else(|| places(&readings[0]).swap_remove(0));
-        if reach == Reach::Workspace && !resolve(&path).starts_with(&self.gate.workspace) {
+        let (path, lines) = longest.unwrap_or_else(|| {
+            places(&readings[0]).into_iter().rev().take(2).last().expect("it has a place")
+        });
+        let path = without_dots(&path);
+        if reach == Reach::Workspace && !self.gate.workspace.holds(&resolve(&path)) {
             return Err("a repository's prompt can't reach outside the workspace.".to_owned());
         }
-        if let Some(mime_type) = image_type(&path) {
-            return self.add_image(path, mime_type, reach).await;
+        if images::is_image(&path) {
+            return self.add_image(path, reach).await;
         }
         let kind = if lines.is_some() { Kind::Lines } else { Kind::File };
         for excerpt in self
@@ -172,44 +198,36 @@ impl Gathering<'_> {
         Ok(())
     }
 
-    async fn add_image(
-        &mut self,
-        path: PathBuf,
-        mime_type: &str,
-        reach: Reach,
-    ) -> Result<(), String> {
-        let mut attachment = Attachment::new(
-            Kind::File,
-            self.name(&path),
-            Excerpt { path: path.clone(), ..Excerpt::default() },
-        );
-        if let Some(content) = self.gate.judge(&path, "", reach).await {
-            attachment.content = content;
-        } else {
-            let size =
-                fs::metadata(&path).ok().filter(fs::Metadata::is_file).map(|file| file.len());
-            if size.ok_or("there is no such file.")? > MAX_IMAGE_BYTES {
-                return Err(format!("an image can have up to {} MiB.", MAX_IMAGE_BYTES >> 20));
-            }
-            let bytes = fs::read(&path).map_err(|error| format!("{error}."))?;
-            let signatures = [&b"\x89PNG"[..], b"\xff\xd8\xff", b"GIF8", b"RIFF"];
-            if !signatures.iter().any(|signature| bytes.starts_with(signature)) {
-                return Err("it is not a PNG, JPEG, GIF or WebP image.".to_owned());
-            } else if !self.sources.model_takes_images().await {
-                return Err("this model takes no images. Pick another with /model.".to_owned());
-            }
-            let (name, mime_type) = (attachment.name.clone(), mime_type.to_owned());
-            attachment.content =
-                Content::Image(Image { name, mime_type, base64: BASE64_STANDARD.encode(bytes) });
+    async fn add_image(&mut self, path: PathBuf, reach: Reach) -> Result<(), String> {
+        let (name, verdict) = (self.name(&path), self.gate.judge(&path, "", reach).await);
+        let content = match verdict {
+            Some(content) => content,
+            None => Content::Image(images::read(&path, name.clone())?),
+        };
+        if matches!(content, Content::Image(_)) && !self.sources.model_takes_images().await {
+            return Err("this model takes no images. Pick another with /model.".to_owned());
         }
-        self.push(attachment);
+        self.push(Attachment {
+            content,
+            ..Attachment::new(Kind::File, name, Excerpt { path, ..Excerpt::default() })
+        });
         Ok(())
     }
 
     async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
         let Gate { workspace, settings, .. } = self.gate;
-        let diff = git::diff(workspace, staged, settings.timeouts.request).await?;
-        let Passed { text, withheld } = self.gate.pass(&diff, Reach::Anywhere).await;
+        let here = resolve(&self.directory);
+        if let Some(other) =
+            here.ancestors().find(|it| it.join(".git").exists()).filter(|it| *it != workspace.root)
+        {
+            return Err(format!(
+                "this chat is about {}, and you are now in {}. Ask again after /new, which starts a chat there.",
+                workspace.root.display(),
+                other.display()
+            ));
+        }
+        let diff = git::diff(&workspace.root, staged, settings.timeouts.request).await?;
+        let Passed { text, withheld } = self.gate.pass(&diff, Form::Output, &[]).await;
         let name = if staged { "staged changes" } else { "unstaged changes" };
         if text.is_empty() {
             let but =
@@ -237,11 +255,7 @@ impl Gathering<'_> {
         for excerpt in excerpts {
             report.cut_from = excerpt.cut_from;
             let Excerpt { path, text, .. } = &excerpt;
-            let verdict = if path.as_os_str().is_empty() {
-                None
-            } else {
-                self.gate.judge(path, text, reach).await
-            };
+            let verdict = if path == "" { None } else { self.gate.judge(path, text, reach).await };
             match verdict {
                 Some(content) => self.push(Attachment {
                     content,
@@ -280,7 +294,7 @@ impl Gathering<'_> {
     }
 
     fn name(&self, path: &Path) -> String {
-        Some(display_path(path, &self.gate.workspace))
+        Some(display_path(path, &self.gate.workspace.root))
             .filter(|it| !it.is_empty())
             .unwrap_or("[No Name]".to_owned())
     }
@@ -297,15 +311,5 @@ impl Gathering<'_> {
 
     fn has(&self, path: &Path) -> bool {
         self.attachments.iter().any(|it| resolve(&it.path) == resolve(path))
-    }
-}
-
-fn image_type(path: &Path) -> Option<&'static str> {
-    match path.extension()?.to_str()?.to_lowercase().as_str() {
-        "png" => Some("image/png"),
-        "jpg" | "jpeg" => Some("image/jpeg"),
-        "gif" => Some("image/gif"),
-        "webp" => Some("image/webp"),
-        _ => None,
     }
 }

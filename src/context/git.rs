@@ -1,4 +1,4 @@
-//! The workspace's diff.
+//! What git knows of the workspace.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,10 +6,23 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use crate::subprocess;
+use crate::policy::{File, diffs};
+use crate::{subprocess, text};
 
 /// Most of a larger one would have to be withheld for the rest to fit.
 const MAX_BYTES: usize = 16 << 20;
+
+pub async fn ignores(file: &File) -> bool {
+    let Some(folder) = file.real.ancestors().skip(1).find(|it| it.join(".git").exists()) else {
+        return false;
+    };
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "check-ignore", "-q", "--"]).arg(&file.real);
+    git.env_remove("GIT_LITERAL_PATHSPECS").current_dir(folder);
+    // Its own files, such as a commit message, would match `*`.
+    !file.real.starts_with(folder.join(".git"))
+        && matches!(subprocess::output(&mut git, 0).await, Ok(Some(it)) if it.status.success())
+}
 
 /// The options turn off every setting that would run a program or change the format.
 pub async fn diff(workspace: &Path, staged: bool, limit: Duration) -> Result<String, String> {
@@ -29,7 +42,7 @@ pub async fn diff(workspace: &Path, staged: bool, limit: Duration) -> Result<Str
             Err(format!("the diff is over the limit of {} MiB. Stage less.", MAX_BYTES >> 20))
         }
         Ok(Ok(Some(it))) if it.status.success() => {
-            Ok(String::from_utf8_lossy(&it.stdout).replace("\r\n", "\n"))
+            Ok(diffs::with_plain_line_ends(&text::decode(&it.stdout)))
         }
         Ok(Ok(Some(it))) => {
             let complaint = String::from_utf8_lossy(&it.stderr);

@@ -29,7 +29,7 @@ impl Instructions {
 }
 
 pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
-    let Gate { workspace, settings, .. } = gate;
+    let (workspace, settings) = (&gate.workspace.root, &gate.settings);
     let folders: Vec<_> = directory.ancestors().filter(|it| it.starts_with(workspace)).collect();
     let files = folders.iter().rev().flat_map(|folder| FILES.map(|name| folder.join(name)));
     let mut pending: Vec<_> = files.collect();

@@ -4,11 +4,14 @@ mod attachment;
 mod gate;
 mod gather;
 mod git;
+pub mod images;
 pub mod instructions;
+mod inventory;
 mod needs;
 mod paths;
 mod prompts;
 mod references;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -16,11 +19,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::{Image, Message};
 pub use attachment::{Attachment, Content, Excerpt, Kind, backticks_around};
-pub use gate::{Gate, Passed, Reach};
+pub use gate::{Form, Gate, Passed, Reach};
 pub use gather::gather;
+pub(crate) use inventory::Inventory;
 pub use needs::{Lookup, Need, Proposal, Sources};
 pub use paths::{display_path, is_secret, read_repository_file, read_text_file, resolve};
 pub use prompts::without_front_matter;
+pub use workspace::Workspace;
 
 /// What the user sends, before any check.
 #[derive(Debug, Deserialize)]
@@ -29,7 +34,7 @@ pub struct Draft {
     /// The working directory, where a relative path is looked for after the workspace.
     pub directory: PathBuf,
     pub selections: Vec<Excerpt>,
-    /// The current buffer, if it is an ordinary file and nothing is selected.
+    /// The current buffer, if it is an ordinary one and nothing is selected.
     pub buffer: Option<Excerpt>,
     /// To attach as `#file` would.
     #[serde(default)]

@@ -27,7 +27,12 @@ pub enum Need {
         /// The front end should keep track of these lines.
         anchored: bool,
     },
-    /// The same, past the limit for attachments.
+    /// Those lines of it, past the limit for attachments.
+    Page {
+        path: PathBuf,
+        lines: (usize, usize),
+    },
+    /// All of it, past that limit.
     Whole {
         path: PathBuf,
     },

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use crate::policy::{Secrets, holds_private_key};
+use crate::text;
 
 const KEY_SEARCH_BYTES: u64 = 1 << 20;
 
@@ -19,6 +20,15 @@ pub fn resolve(path: &Path) -> PathBuf {
     // After `missing/..` the rest of a path may exist again, and be a symlink.
     let path = resolve_folder(path);
     fs::canonicalize(&path).unwrap_or(path)
+}
+
+/// `a/../b` as `b`, where that is the same file.
+pub fn without_dots(path: &Path) -> PathBuf {
+    if path.components().any(|it| it == Component::ParentDir) {
+        resolve_folder(path)
+    } else {
+        path.to_owned()
+    }
 }
 
 /// Leaves the last name as it is.
@@ -48,7 +58,7 @@ fn is_key_file(path: &Path) -> bool {
     let mut read = |file: fs::File| file.take(KEY_SEARCH_BYTES).read_to_end(&mut start);
     path.is_file()
         && fs::File::open(path).and_then(&mut read).is_ok()
-        && holds_private_key(&String::from_utf8_lossy(&start))
+        && holds_private_key(&text::decode(&start))
 }
 
 /// Reads a file that the repository, not the user, wants sent. Fails with the reason.
@@ -78,9 +88,11 @@ pub fn read_text_file(path: &Path, max_bytes: usize) -> Result<String, String> {
         }
         _ => {}
     }
-    // This also reads UTF-16 that has a byte order mark.
-    match encoding_rs::UTF_8.decode(&fs::read(path).map_err(|error| error.to_string())?) {
-        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
-        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
+    let text =
+        text::decode(&fs::read(path).map_err(|error| error.to_string())?).replace("\r\n", "\n");
+    match text.contains('\n') {
+        _ if text.contains('\0') => Err("it is not text; save it as UTF-8".to_owned()),
+        true => Ok(text),
+        false => Ok(text.replace('\r', "\n")),
     }
 }

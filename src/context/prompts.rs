@@ -1,6 +1,20 @@
 //! Named prompts: the user's own, the built-in ones, and last the repository's.
 
-use super::Gate;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Parser, Tag};
+use regex::{Captures, Regex};
+
+use super::{Gate, display_path};
+
+const FOLDER: &str = ".github/prompts";
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::([\w-]+)(?::([^}]*))?)?\}").expect("it is valid"));
+static INPUT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"([\w-]+)=(?:"([^"]*)"|(\S+))"#).expect("it is valid"));
 
 const REVIEW: &str = "\
 Review this code for bugs, risks and unclear parts. Write each finding on a line of its own, as \
@@ -39,9 +53,77 @@ const BUILT_IN: [(&str, &str); 7] = [
 pub struct Named<'a> {
     pub name: &'a str,
     pub text: String,
-    pub from_repository: bool,
+    /// That of its file, if the repository defines it.
+    pub folder: Option<PathBuf>,
     /// What the user typed after the name.
     pub rest: &'a str,
+}
+
+/// What a prompt file's variables stand for.
+pub struct Place<'a> {
+    pub workspace: &'a Path,
+    pub file: Option<PathBuf>,
+    pub selection: String,
+}
+
+impl Named<'_> {
+    /// The targets of its Markdown links.
+    pub fn links(&self) -> Vec<String> {
+        let target = |event| match event {
+            Event::Start(Tag::Link { dest_url, .. }) => {
+                Some(dest_url.split('#').next()?.replace("%20", " "))
+            }
+            _ => None,
+        };
+        Parser::new(&self.text).filter_map(target).collect()
+    }
+
+    /// What the model gets. A file's variables are those of VS Code, and any other stays as written.
+    pub fn fill(&self, place: &Place) -> Result<String, String> {
+        let given = |it: Captures<'_>| {
+            (it[1].to_owned(), it.get(2).or(it.get(3)).map_or("", |it| it.as_str()).to_owned())
+        };
+        let inputs: HashMap<_, _> = INPUT.captures_iter(self.rest).map(given).collect();
+        let mut wanted: Vec<_> =
+            VARIABLE.captures_iter(&self.text).filter_map(|it| Some(it.get(2)?.as_str())).collect();
+        wanted.sort();
+        wanted.dedup();
+        let mut problem = None;
+        let mut value = |found: &Captures| {
+            let part = |part: fn(&Path) -> Option<&std::ffi::OsStr>| {
+                let file = place.file.as_deref().filter(|it| *it != "").and_then(part);
+                file.map(|it| display_path(it.as_ref(), place.workspace))
+                    .ok_or("needs a current file".to_owned())
+            };
+            let value = match (&found[1], found.get(2).map(|it| it.as_str())) {
+                ("input", Some(name)) => {
+                    let is_only = wanted.len() == 1 && !self.rest.is_empty();
+                    let hint = found.get(3).map_or("VALUE", |it| it.as_str());
+                    (inputs.get(name).cloned().or(is_only.then(|| self.rest.to_owned())))
+                        .ok_or(format!("needs an input. Add {name}=\"{hint}\""))
+                }
+                ("selection" | "selectedText", _) => Ok(place.selection.clone()),
+                ("file" | "relativeFile", _) => part(|it| Some(it.as_os_str())),
+                ("fileBasename", _) => part(Path::file_name),
+                ("fileBasenameNoExtension", _) => part(Path::file_stem),
+                ("fileDirname", _) => part(|it| Some(it.parent()?.as_os_str())),
+                ("workspaceFolder", _) => Ok(place.workspace.display().to_string()),
+                ("workspaceFolderBasename", _) => {
+                    Ok(place.workspace.file_name().unwrap_or_default().display().to_string())
+                }
+                _ => Ok(found[0].to_owned()),
+            };
+            value
+                .unwrap_or_else(|it| problem.get_or_insert(format!("/{} {it}.", self.name)).clone())
+        };
+        let text = if self.folder.is_some() {
+            VARIABLE.replace_all(&self.text, &mut value)
+        } else {
+            (&self.text).into()
+        };
+        let filled = format!("{text}\n\n{}", self.rest).trim().to_owned();
+        problem.map_or(Ok(filled), Err)
+    }
 }
 
 /// None if the text doesn't start with `/name`.
@@ -49,28 +131,34 @@ pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>
     let (word, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
     let is_name = |name: &&str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
     };
     let Some(name) = word.strip_prefix('/').filter(is_name) else { return Ok(None) };
+    // As in "/etc.conf is wrong".
+    if name.contains('.')
+        && !gate.workspace.root.join(format!("{FOLDER}/{name}.prompt.md")).is_file()
+    {
+        return Ok(None);
+    }
     let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
     let own = gate.settings.prompts.get(name).cloned().or(built_in);
-    let from_repository = own.is_none();
+    let folder = own.is_none().then(|| gate.workspace.root.join(FOLDER));
     let text = match own {
         Some(text) => text,
         None => read(name, gate).await?,
     };
-    Ok(Some(Named { name, text, from_repository, rest: rest.trim() }))
+    Ok(Some(Named { name, text, folder, rest: rest.trim() }))
 }
 
 async fn read(name: &str, gate: &Gate) -> Result<String, String> {
-    let file = format!(".github/prompts/{name}.prompt.md");
+    let file = format!("{FOLDER}/{name}.prompt.md");
     let refuse = |reason: &str| format!("Can't use {file}: {reason}.");
-    let path = gate.workspace.join(&file);
+    let path = gate.workspace.root.join(&file);
     if !path.is_file() {
         return Err(format!("There is no prompt /{name}, built in or in {file}."));
     }
     let text = gate
-        .read(&path, &gate.workspace, gate.settings.max_bytes)
+        .read(&path, &gate.workspace.root, gate.settings.max_bytes)
         .await
         .map_err(|reason| refuse(&reason))?;
     // Front matter picks tools and models, which is not a repository's to do.

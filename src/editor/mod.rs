@@ -18,7 +18,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
 use crate::agent::Agents;
-use crate::{conversation, journal};
+use crate::{conversation, journal, outputs};
 use messages::{ChatId, Request};
 use needs::Needs;
 use pane::Pane;
@@ -37,7 +37,7 @@ pub async fn serve(state: &Path) {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "backend started");
     let (inputs, mut inbox) = unbounded_channel();
     let folder = state.to_owned();
-    tokio::task::spawn_blocking(move || journal::prune(&folder));
+    tokio::task::spawn_blocking(move || (journal::prune(&folder), outputs::prune(&folder)));
     let mut backend = Backend {
         editor: Editor::connect(inputs.clone()),
         inputs,

@@ -1,15 +1,17 @@
 //! Serves references and tools from the disk, where the editor would serve them from buffers.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::{fs, io};
 
 use async_trait::async_trait;
 
 use super::edits;
+use super::write::write_file;
 use crate::agent::{Edit, FileEdit};
 use crate::context::{Excerpt, Need, Proposal, Sources};
+use crate::text;
 use crate::tools::MAX_FILE_BYTES;
 
 #[derive(Clone)]
@@ -41,10 +43,7 @@ impl Disk {
     }
 
     fn file(&self, path: PathBuf, lines: Option<(usize, usize)>) -> Result<Excerpt, String> {
-        let text = encoding_rs::UTF_8
-            .decode(&read(&path)?.ok_or("there is no such file.")?)
-            .0
-            .into_owned();
+        let text = text::decode(&read(&path)?.ok_or("there is no such file.")?).into_owned();
         let all: Vec<_> = text.lines().chain(text.is_empty().then_some("")).collect();
         let (first, last) =
             lines.map_or((1, all.len()), |(first, last)| (first, last.min(all.len())));
@@ -86,6 +85,7 @@ impl Sources for Disk {
     async fn read(&self, need: Need) -> Result<Vec<Excerpt>, String> {
         match need {
             Need::File { path, lines, .. } => Ok(vec![self.file(path, lines)?]),
+            Need::Page { path, lines } => Ok(vec![Disk::new(usize::MAX).file(path, Some(lines))?]),
             Need::Whole { path } => Ok(vec![Disk::new(usize::MAX).file(path, None)?]),
             Need::Unsaved | Need::Diagnostics => Ok(Vec::new()),
             Need::Propose { id, proposal: Proposal::Edits { edits } } => self.propose(id, edits),
@@ -150,12 +150,16 @@ fn conclude(writes: Vec<Write>) -> Result<Vec<Excerpt>, String> {
         let Some(text) = after else { return fs::remove_file(path).map(|()| "deleted.") };
         let destination = move_to.as_ref().unwrap_or(path);
         destination.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(path, text).and_then(|()| fs::rename(path, destination)).map(|()| "saved.")
+        write_file(path, text.as_bytes())?;
+        let moved =
+            |error| io::Error::other(format!("it was changed, but can't be moved: {error}"));
+        fs::rename(path, destination).map(|()| "saved.").map_err(moved)
     };
     let report = |write: Write| {
-        let text = carry_out(&write)
-            .map_or_else(|error| format!("not carried out: {error}."), String::from);
-        Excerpt { path: write.path, text, ..Excerpt::default() }
+        let result = carry_out(&write);
+        let has_failed = result.is_err();
+        let text = result.map_or_else(|error| format!("not carried out: {error}."), String::from);
+        Excerpt { path: write.path, text, has_failed, ..Excerpt::default() }
     };
     Ok(writes.into_iter().map(report).collect())
 }

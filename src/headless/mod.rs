@@ -2,6 +2,7 @@
 
 mod disk;
 mod edits;
+mod write;
 
 use std::collections::VecDeque;
 use std::path::Path;

@@ -93,6 +93,24 @@ pub fn sections(text: &str) -> Vec<Section> {
     found
 }
 
+/// With no carriage returns, but `^M` for each in a file whose lines don't all have one. Otherwise a
+/// change of line ends would look like no change.
+pub fn with_plain_line_ends(text: &str) -> String {
+    let (mut plain, mut copied) = (String::new(), 0);
+    for Section { range, .. } in sections(text) {
+        let mut lines = text[range.clone()]
+            .split('\n')
+            .skip_while(|it| !it.starts_with("@@"))
+            .filter(|it| it.starts_with(['+', '-', ' ']));
+        if lines.any(|it| !it.ends_with('\r')) {
+            plain += &text[copied..range.start];
+            plain += &text[range.clone()].replace("\r\n", "^M\n");
+            copied = range.end;
+        }
+    }
+    (plain + &text[copied..]).replace("\r\n", "\n")
+}
+
 /// Unless a file was renamed, which other lines tell, the two halves name the same one.
 fn in_header(names: &str) -> Vec<String> {
     let second = names.get(names.len() / 2..).and_then(|it| it.strip_prefix(' '));

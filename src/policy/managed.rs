@@ -63,6 +63,10 @@ enum Paths {
 }
 
 impl Managed {
+    pub fn denies_reads(&self) -> bool {
+        self.deny.iter().any(|it| matches!(it.target, Some(Target::Read(_))))
+    }
+
     pub fn ruling(&self, tool: Tool, access: &Access) -> Ruling {
         let urls = access.urls();
         let is_outside =
@@ -207,7 +211,13 @@ mod tests {
 
     fn file(path: &str) -> File {
         let path = Path::new("/private/w").join(path);
-        File { real: path.clone(), path, workspace: "/private/w".into(), secret: false }
+        File {
+            real: path.clone(),
+            path,
+            workspace: "/private/w".into(),
+            secret: false,
+            outside: false,
+        }
     }
 
     fn shell(command: &str) -> Access {

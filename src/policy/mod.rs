@@ -7,6 +7,7 @@ mod rules;
 mod secrets;
 pub mod shell;
 mod urls;
+pub mod values;
 
 use std::path::PathBuf;
 
@@ -69,6 +70,8 @@ pub struct File {
     pub real: PathBuf,
     pub workspace: PathBuf,
     pub secret: bool,
+    /// It is not in the workspace, or in a part that holds the user's own files.
+    pub outside: bool,
 }
 
 /// What the account's policies and the CLI's settings say of a call.
@@ -111,9 +114,8 @@ impl Access {
 impl File {
     /// Why reading it needs consent, if it does.
     pub fn concern(&self) -> Option<&'static str> {
-        let is_outside = !self.real.starts_with(&self.workspace);
         (self.secret.then_some("it may hold secrets"))
-            .or(is_outside.then_some("it is outside the workspace"))
+            .or(self.outside.then_some("it is outside the workspace"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The user's allow and deny rules, such as `shell(git log *)` and `edit(docs/**)`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use reqwest::Url;
@@ -39,6 +39,36 @@ enum Target {
 struct Paths(GlobMatcher);
 
 impl Rules {
+    /// With a twin for each path rule that leads through a symlink. `resolve` follows them.
+    pub fn through_links(&self, workspace: &Path, resolve: impl Fn(&Path) -> PathBuf) -> Rules {
+        let with_twins = |rules: &[Rule], allows: bool| {
+            let twin = |rule: &Rule| {
+                let (Target::Read(paths) | Target::Edit(paths)) = &rule.target else { return None };
+                let (named, rest) = paths.split(workspace);
+                let real = resolve(&named);
+                // A repository's own link must not carry an allow rule out of it.
+                let escapes = named.ancestors().skip(1).any(|it| resolve(it) == workspace)
+                    && !real.starts_with(workspace);
+                let pattern = Path::new(&globset::escape(real.to_str()?)).join(rest);
+                let twin = Paths(glob(pattern.to_str()?.trim_end_matches('/')).ok()?);
+                let target = if matches!(rule.target, Target::Read(_)) {
+                    Target::Read(twin)
+                } else {
+                    Target::Edit(twin)
+                };
+                (real != named && !(allows && escapes))
+                    .then(|| Rule { text: rule.text.clone(), target })
+            };
+            rules.iter().cloned().chain(rules.iter().filter_map(twin)).collect()
+        };
+        Rules { allow: with_twins(&self.allow, true), deny: with_twins(&self.deny, false) }
+    }
+
+    /// Whether an allow rule spells this word out, and doesn't just cover it with `*`.
+    pub fn spell(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        self.allow.iter().any(|rule| matches!(&rule.target, Target::Shell { words, .. } if words.iter().any(|it| is_it(it))))
+    }
+
     /// The first rule that forbids the call.
     pub fn denying(&self, tool: &str, access: &Access) -> Option<&str> {
         let forbids = |rule: &&Rule| match (&rule.target, access) {
@@ -96,6 +126,16 @@ impl Rules {
 }
 
 impl Paths {
+    /// The names before the first wildcard, and the rest.
+    fn split(&self, workspace: &Path) -> (PathBuf, PathBuf) {
+        let names: Vec<_> = Path::new(self.0.glob().glob()).iter().collect();
+        let plain = names
+            .iter()
+            .take_while(|it| !it.to_string_lossy().contains(['*', '?', '[', '{']))
+            .count();
+        (workspace.join(PathBuf::from_iter(&names[..plain])), names[plain..].iter().collect())
+    }
+
     /// A relative pattern is about the workspace. One that matches a folder covers its files.
     fn hold(&self, path: &Path, file: &File) -> bool {
         self.subject(path, file).is_some_and(|path| path.ancestors().any(|it| self.0.is_match(it)))
@@ -104,6 +144,7 @@ impl Paths {
     /// A delicate file has to be named in full.
     fn allow(&self, file: &File, is_delicate: bool) -> bool {
         match is_delicate {
+            _ if file.outside && Path::new(self.0.glob().glob()).is_relative() => false,
             true => self.subject(&file.real, file) == Some(Path::new(self.0.glob().glob())),
             false => self.hold(&file.real, file),
         }
@@ -113,6 +154,11 @@ impl Paths {
         let is_absolute = Path::new(self.0.glob().glob()).is_absolute();
         if is_absolute { Some(path) } else { path.strip_prefix(&file.workspace).ok() }
     }
+}
+
+fn glob(pattern: &str) -> Result<GlobMatcher, String> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    glob.map(|it| it.compile_matcher()).map_err(|error| format!("is wrong: {}", error.kind()))
 }
 
 fn host(url: &str) -> Option<String> {
@@ -144,11 +190,6 @@ impl Target {
             "must be shell(COMMAND), read(GLOB), edit(GLOB), url(HOST) or tool(NAME)";
         let (kind, pattern) =
             rule.strip_suffix(')').and_then(|it| it.split_once('(')).ok_or(FORMS)?;
-        let glob = |pattern: &str| {
-            let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-            glob.map(|it| it.compile_matcher())
-                .map_err(|error| format!("is wrong: {}", error.kind()))
-        };
         let paths = |pattern: &str| match (pattern.strip_prefix("~/"), std::env::home_dir()) {
             _ if pattern.split('/').any(|name| name == "..") => {
                 Err("can't use `..`; give the path in full".to_owned())
@@ -207,7 +248,13 @@ mod tests {
     }
 
     fn file(path: &str, secret: bool) -> File {
-        File { path: path.into(), real: path.into(), workspace: "/w".into(), secret }
+        File {
+            path: path.into(),
+            real: path.into(),
+            workspace: "/w".into(),
+            secret,
+            outside: !path.starts_with("/w"),
+        }
     }
 
     #[test]

@@ -18,12 +18,19 @@ const BUILT_IN: &[&str] = &[
     "{.netrc,_netrc,.npmrc,.pypirc,.pgpass,.my.cnf,.htpasswd,.authinfo,.vault-token}",
     "{credentials,.git-credentials,.dev.vars}",
     "{credentials,.credentials,secret,secrets,.secrets}.{json,toml,yaml,yml,ini}",
+    "{credentials,secret,secrets}[._-]*.{json,toml,yaml,yml,ini}",
+    "*[._-]{credentials,secret,secrets}.{json,toml,yaml,yml,ini}",
+    "{client_secret,service-account,service_account,serviceaccount}*.json",
+    "!*[._-]{example,sample,template,dist,schema}.{json,toml,yaml,yml,ini}",
+    "{kubeconfig,*.kubeconfig,kubeconfig.yaml,kubeconfig.yml}",
+    ".{bash,zsh,psql,mysql,python,node_repl}_history",
     "*.{tfvars,tfvars.json,tfstate}",
     "{.ssh,.gnupg,.aws}",
     "{.ssh,.gnupg,.aws}/**",
     "{.git,.kube}/**/config",
     "{.docker,.copilot}/config.json",
     "gh/hosts.yml",
+    "{.gemini/oauth_creds,.codex/auth}.json",
     "github-copilot/{apps,hosts}.json",
 ];
 
@@ -39,8 +46,21 @@ pub struct Secrets {
 impl Secrets {
     pub fn matches(&self, path: &Path) -> bool {
         let name = path.to_string_lossy();
-        let original = BACKUP_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
-        self.matches_exactly(&name) || original.is_some_and(|name| self.matches_exactly(name))
+        let backed_up = BACKUP_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
+        // Emacs saves a copy as `#name#`, and Vim as `.name.swp` or, for a hidden file, `name.swp`.
+        let own = path.file_name().and_then(|it| it.to_str()).unwrap_or_default();
+        let swapped = own.strip_suffix(".swp").or(own.strip_suffix(".swo"));
+        let copied = [
+            own.strip_prefix('#').and_then(|it| it.strip_suffix('#')),
+            swapped,
+            swapped.and_then(|it| it.strip_prefix('.')),
+        ];
+        self.matches_exactly(&name)
+            || backed_up.is_some_and(|name| self.matches_exactly(name))
+            || copied
+                .into_iter()
+                .flatten()
+                .any(|it| self.matches_exactly(&path.with_file_name(it).to_string_lossy()))
     }
 
     fn matches_exactly(&self, path: &str) -> bool {
@@ -100,7 +120,23 @@ mod tests {
         for path in ["/a/.env~", "/a/.env-prod", "/a/b.tfstate.backup", "/a/b.tfvars.json"] {
             assert!(is_secret(&[], path), "{path}");
         }
-        for path in ["/a/.env.example", "/a/env.rs", "/a/secrets.rs", "/a/.env/lib/site.py"] {
+        for name in [
+            "secrets.prod.yaml",
+            "app-secrets.json",
+            "client_secret_1.json",
+            "kubeconfig",
+            "#.env#",
+            ".id_rsa.swp",
+        ] {
+            assert!(is_secret(&[], &format!("/a/{name}")), "{name}");
+        }
+        for path in [
+            "/a/secrets.example.yaml",
+            "/a/.env.example",
+            "/a/env.rs",
+            "/a/secrets.rs",
+            "/a/.env/lib/site.py",
+        ] {
             assert!(!is_secret(&[], path), "{path}");
         }
     }

@@ -17,8 +17,9 @@ use crate::agent::Agents;
 use crate::channels;
 use crate::context::read_text_file;
 use crate::conversation::Setup;
-use crate::policy::{Mode, Rule, Rules};
+use crate::policy::{Mode, Rule, Rules, diffs};
 use crate::settings::{Settings, positive_seconds};
+use crate::text;
 use job::{Finished, Job, Seen};
 use printer::Printer;
 
@@ -118,7 +119,9 @@ async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished,
         (Seen::Raw(_), _) => {}
         (Seen::Change(change, parts), _) => printer.show(change, parts),
     };
-    let finished = job.play(&agents, &state_folder(), cancel, &mut watch).await;
+    let state = state_folder();
+    crate::outputs::prune(&state);
+    let finished = job.play(&agents, &state, cancel, &mut watch).await;
     printer.end_line();
     agents.shut_down().await;
     options
@@ -198,7 +201,7 @@ async fn piped_input(limit: usize) -> Result<Option<String>, String> {
         let read = tokio::io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes).await;
         read.map_err(|error| format!("Can't read the piped input: {error}."))?;
     }
-    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+    let text = diffs::with_plain_line_ends(&text::decode(&bytes));
     if bytes.len() > limit || text.contains('\0') {
         return Err(format!("The piped input must be text of up to {limit} bytes."));
     }
@@ -209,7 +212,8 @@ async fn piped_input(limit: usize) -> Result<Option<String>, String> {
 fn state_folder() -> PathBuf {
     let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let home = || std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".local/state");
-    let (base, name) =
-        if cfg!(windows) { (variable("LOCALAPPDATA"), "nvim-data") } else { (None, "nvim") };
+    let mut name = variable("NVIM_APPNAME").unwrap_or("nvim".into()).into_os_string();
+    name.push(if cfg!(windows) { "-data" } else { "" });
+    let base = variable("LOCALAPPDATA").filter(|_| cfg!(windows));
     variable("XDG_STATE_HOME").or(base).unwrap_or_else(home).join(name).join("copilot-ask")
 }

@@ -119,7 +119,7 @@ fn reading() -> Vec<Spec> {
     vec![
         spec(
             "view",
-            "Read a file with line numbers, or list a folder.",
+            "Read a file with line numbers, see an image, or list a folder.",
             json!({"path": path, "view_range": range}),
             &["path"],
         ),
@@ -131,7 +131,7 @@ fn reading() -> Vec<Spec> {
         ),
         spec(
             "grep",
-            "Search the text of files. It lists the matching files by default.",
+            "Search the text of files. It lists the matching files by default, and skips what git ignores.",
             search.clone(),
             &["pattern"],
         ),

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::unmask::{has_mask, unmask};
 use super::{Refusal, Toolbox};
-use crate::agent::{Edit, Request, RequestKind};
+use crate::agent::{Edit, FileEdit, Request, RequestKind};
 use crate::consent::Attempt;
-use crate::context::{Excerpt, Need, Proposal, display_path};
+use crate::context::{Excerpt, Form, Need, Proposal, display_path};
 use crate::policy::{Access, Verdict, holds_private_key};
 
 impl Toolbox {
@@ -15,7 +16,7 @@ impl Toolbox {
     /// and then the report is empty.
     pub async fn edit(&self, attempt: Attempt, unless_whole: bool) -> Result<String, Refusal> {
         let _turn_to_edit = self.editing.lock().await;
-        let edits = attempt.call.edits.clone();
+        let mut edits = attempt.call.edits.clone();
         if edits.is_empty() {
             return Err("the arguments name no file and change.".to_owned().into());
         }
@@ -43,6 +44,18 @@ impl Toolbox {
                 _ => attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?,
             }
         }
+        for FileEdit { path, edit, .. } in &mut edits {
+            match edit {
+                _ if has_mask(edit) => {
+                    unmask(edit, &self.current_text(path).await?).map_err(|it| format!("{it}."))?
+                }
+                // As in the CLI, that fills a file which is empty.
+                Edit::Replace { old, new } if old.is_empty() && path.exists() => {
+                    *edit = Edit::Create { text: std::mem::take(new) }
+                }
+                _ => {}
+            }
+        }
         self.review(Proposal::Edits { edits }, unless_whole, async |request| match is_allowed {
             true => attempt.check_turn(),
             false => attempt.ask(Request { is_reserved, ..request }).await.map(drop),
@@ -56,7 +69,9 @@ impl Toolbox {
             .review(proposal, false, async |request| self.consent.ask(request).await.map(drop))
             .await
         {
-            Ok(report) => Ok(Some(report)),
+            Ok(report) => {
+                Ok(Some(self.consent.gate().pass(&report, Form::Source, &[]).await.with_notes()))
+            }
             Err(Refusal::Denied(_)) => Ok(None),
             Err(Refusal::Failed(cause)) => Err(cause),
         }
@@ -79,7 +94,7 @@ impl Toolbox {
         };
         let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
         let id = request.id.clone();
-        let diffs = self.supply(Need::Propose { id: id.clone(), proposal }).await?;
+        let diffs = self.sources.read(Need::Propose { id: id.clone(), proposal }).await?;
         let names: Vec<_> = diffs.iter().map(|it| self.name(&it.path)).collect();
         request.is_private = diffs.iter().any(is_secret);
         request.heading = format!("{verb} {}", names.join(", "));
@@ -93,11 +108,14 @@ impl Toolbox {
             self.sources.read(Need::Conclude { id, accepted: answer.is_ok(), unless_whole }).await;
         answer.map_err(Refusal::Denied)?;
         // A report is a summary, then a diff of what the user made of the change.
-        let reports = reports?.into_iter().map(|it| match is_secret(&it) {
+        let reports = reports?;
+        let has_failed = reports.iter().any(|it| it.has_failed);
+        let reports = reports.into_iter().map(|it| match is_secret(&it) {
             true => self.labelled(&it.path, it.text.lines().next().unwrap_or_default()),
             false => self.labelled(&it.path, &it.text),
         });
-        Ok(reports.collect::<Vec<_>>().join("\n"))
+        let report = reports.collect::<Vec<_>>().join("\n");
+        if has_failed { Err(Refusal::Failed(report)) } else { Ok(report) }
     }
 
     fn labelled(&self, path: &Path, text: &str) -> String {

@@ -1,24 +1,26 @@
 //! Searches the workspace as the editor has it: unsaved text over the disk, and no secret file.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::sync::Mutex;
+use std::{fs, io};
 
-use ignore::WalkBuilder;
-use ignore::overrides::OverrideBuilder;
-use ignore::types::TypesBuilder;
-use regex::{Regex, RegexBuilder};
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
-use super::read::Scope;
-use super::{MAX_FILE_BYTES, Refusal, TIME_LIMIT};
-use crate::consent::Attempt;
-use crate::context::{Excerpt, display_path, resolve};
-use crate::policy::{Access, File, Verdict};
+use super::Refusal;
+use super::scope::Scope;
+use super::walk::{Filter, Unsaved, walk};
+use crate::context::{Excerpt, resolve};
+use crate::policy::holds_private_key;
+use crate::text;
 
 const MAX_LINES: usize = 500;
+/// Up to here a search goes on, so that it gives the same first lines each time.
+const ENOUGH_LINES: usize = 20 * MAX_LINES;
 const MAX_LINE_BYTES: usize = 500;
 
 #[derive(Deserialize)]
@@ -33,12 +35,12 @@ pub struct Query {
     #[serde(rename = "-i")]
     ignore_case: Option<bool>,
     #[serde(rename = "-A")]
-    after: Option<u16>,
+    after: Option<f64>,
     #[serde(rename = "-B")]
-    before: Option<u16>,
+    before: Option<f64>,
     #[serde(rename = "-C")]
-    around: Option<u16>,
-    head_limit: Option<usize>,
+    around: Option<f64>,
+    head_limit: Option<f64>,
     multiline: Option<bool>,
 }
 
@@ -49,12 +51,33 @@ enum Paths {
     Many(Vec<PathBuf>),
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Output {
     Content,
     FilesWithMatches,
     Count,
+}
+
+/// The lines of the result, by file, and how many there are.
+#[derive(Default)]
+struct Found(Mutex<(BTreeMap<PathBuf, Vec<String>>, usize)>);
+
+/// Takes one file's matches.
+struct Matches<'a> {
+    name: String,
+    matcher: &'a RegexMatcher,
+    output: Output,
+    count: usize,
+    lines: Vec<String>,
+}
+
+/// A file's text as UTF-8 with plain line ends. It stops at a piece that is binary.
+struct Decoded<P> {
+    pieces: P,
+    piece: io::Cursor<String>,
+    is_binary: bool,
+    has_key: bool,
 }
 
 impl Query {
@@ -71,184 +94,182 @@ impl Query {
 }
 
 pub(super) fn glob(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
-    let files = files(scope, &query, Some(&query.pattern), &by_path(unsaved))?;
-    Ok(limited(
-        files.iter().map(|path| display_path(path, &scope.attempt.consent.workspace)),
-        &query,
-    ))
+    let (found, filter) =
+        (Found::default(), Filter { glob: Some(&query.pattern), file_type: None });
+    walk(scope, filter, &by_path(unsaved), |path| found.add(path, vec![scope.name(path)]))?;
+    Ok(found.report(scope, &query))
 }
 
 pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
-    let regex = RegexBuilder::new(&query.pattern)
+    let spans_lines = query.multiline == Some(true);
+    let matcher = RegexMatcherBuilder::new()
         .case_insensitive(query.ignore_case == Some(true))
         .multi_line(true)
-        .build()
+        .dot_matches_new_line(spans_lines)
+        .line_terminator((!spans_lines).then_some(b'\n'))
+        .build(&query.pattern)
         .map_err(|error| {
             format!(
                 "the pattern is wrong: {}",
                 error.to_string().lines().last().unwrap_or_default()
             )
         })?;
-    let (unsaved, start) = (by_path(unsaved), Instant::now());
-    let files = files(scope, &query, query.glob.as_deref(), &unsaved)?;
-    // Past the limit nobody waits for the result.
-    let found = files.iter().take_while(|_| start.elapsed() < TIME_LIMIT).flat_map(|path| {
-        let text = unsaved.get(path).cloned().or_else(|| read(path)).unwrap_or_default();
-        let matches = matching_lines(&regex, &text, query.multiline == Some(true));
-        if matches.is_empty() || text.contains('\0') || !shows(scope, path, &text) {
-            return Vec::new();
-        }
-        report(&display_path(path, &scope.attempt.consent.workspace), &text, &matches, &query)
-    });
-    Ok(limited(found, &query))
-}
-
-/// The file in the workspace that is the hardest to allow, or else the workspace itself. An agent's
-/// own search may show any of them, ignored or not.
-pub async fn most_delicate(attempt: Attempt) -> File {
-    let root = attempt.consent.file(Path::new(""));
-    let unknown = File { secret: true, ..root.clone() };
-    let look = move || {
-        let (mut worst, start) = (None, Instant::now());
-        for entry in WalkBuilder::new(&root.real)
-            .standard_filters(false)
-            .filter_entry(|it| it.file_name() != ".git")
-            .build()
-            .flatten()
-        {
-            if start.elapsed() > TIME_LIMIT {
-                return None;
-            }
-            let file = attempt.consent.file(entry.path());
-            match Handle::current().block_on(attempt.verdict(&Access::Read(file.clone()))) {
-                Verdict::Deny(_) => return Some(file),
-                Verdict::Ask | Verdict::AskPerson { .. } => worst = worst.or(Some(file)),
-                Verdict::Run => {}
-            }
-        }
-        // Consent to one secret must not pass for consent to all.
-        Some(File { secret: worst.is_some(), ..root })
+    let reach = |side: Option<f64>| {
+        side.filter(|it| *it > 0.0).or(query.around).unwrap_or(0.0).min(MAX_LINES as f64) as usize
     };
-    tokio::task::spawn_blocking(look).await.ok().flatten().unwrap_or(unknown)
-}
-
-fn by_path(unsaved: Vec<Excerpt>) -> HashMap<PathBuf, String> {
-    unsaved.into_iter().map(|buffer| (resolve(&buffer.path), buffer.text)).collect()
-}
-
-/// Symlinks on the way down are not followed, so each path is real and inside its root.
-fn files(
-    scope: &Scope,
-    query: &Query,
-    glob: Option<&str>,
-    unsaved: &HashMap<PathBuf, String>,
-) -> Result<BTreeSet<PathBuf>, Refusal> {
-    let explain = |error: ignore::Error| error.to_string();
-    let mut types = TypesBuilder::new();
-    types.add_defaults();
-    query.file_type.iter().for_each(|name| _ = types.select(name));
-    let (types, start, mut files) =
-        (types.build().map_err(explain)?, Instant::now(), BTreeSet::new());
-    for root in scope.admitted.iter().map(|it| it.real.clone()) {
-        if !root.exists() && !unsaved.keys().any(|path| path.starts_with(&root)) {
-            return Err(format!(
-                "{} does not exist.",
-                display_path(&root, &scope.attempt.consent.workspace)
-            )
-            .into());
-        }
-        // Models write a glob from the workspace as often as from the folder that they search.
-        let mut globs = Vec::new();
-        for base in [&root, &scope.attempt.consent.workspace] {
-            let mut builder = OverrideBuilder::new(base);
-            if let Some(glob) = glob {
-                builder
-                    .add(display_path(Path::new(glob), base).trim_start_matches("./"))
-                    .map_err(explain)?;
-            }
-            globs.push(builder.build().map_err(explain)?);
-        }
-        let walk = WalkBuilder::new(&root)
-            .hidden(false)
-            .ignore(false)
-            .filter_entry(|it| it.file_name() != ".git")
-            .build();
-        let walk = walk.flatten().take_while(|_| start.elapsed() < TIME_LIMIT);
-        let saved = walk
-            .filter(|it| it.file_type().is_some_and(|kind| kind.is_file()))
-            .map(ignore::DirEntry::into_path);
-        let new = unsaved.keys().filter(|path| path.starts_with(&root) && !path.exists()).cloned();
-        // As filters, since the walker would let them overrule `.gitignore`.
-        let wanted = |path: &PathBuf| {
-            globs.iter().any(|it| !it.matched(path, false).is_ignore())
-                && !types.matched(path, false).is_ignore()
+    let mut searcher = SearcherBuilder::new();
+    searcher
+        .multi_line(spans_lines)
+        .bom_sniffing(false)
+        .before_context(reach(query.before))
+        .after_context(reach(query.after));
+    let output = query.output_mode.unwrap_or(Output::FilesWithMatches);
+    let (found, unsaved, runtime) = (Found::default(), by_path(unsaved), Handle::current());
+    let filter = Filter { glob: query.glob.as_deref(), file_type: query.file_type.as_deref() };
+    walk(scope, filter, &unsaved, |path| {
+        let mut matches = Matches {
+            name: scope.name(path),
+            matcher: &matcher,
+            output,
+            count: 0,
+            lines: Vec::new(),
         };
-        files.extend(saved.chain(new).filter(wanted).filter(|path| shows(scope, path, "")));
+        let searched = match unsaved.get(path) {
+            Some(buffer) => {
+                if buffer.cut_from.is_some() {
+                    scope.leave_out(
+                        Some(path),
+                        &format!(
+                            "only the first {} lines of its unsaved text were searched",
+                            buffer.last
+                        ),
+                    );
+                }
+                matches.search(searcher.build(), buffer.text.as_bytes())
+            }
+            None => fs::File::open(path).and_then(|file| matches.search(searcher.build(), file)),
+        };
+        let has_key = match searched {
+            Ok(Some(has_key)) if matches.count > 0 => has_key,
+            Ok(Some(_)) => return true,
+            unsearched => {
+                scope.leave_out(
+                    Some(path),
+                    if unsearched.is_ok() { "it is binary" } else { "it can't be read" },
+                );
+                return true;
+            }
+        };
+        let mut file = scope
+            .attempt
+            .consent
+            .bounds
+            .file_by_name(path.to_owned(), &scope.attempt.settings.secrets);
+        file.secret |= has_key;
+        has_key && !runtime.block_on(scope.shows(file)) || found.add(path, matches.into_lines())
+    })?;
+    Ok(found.report(scope, &query))
+}
+
+fn by_path(unsaved: Vec<Excerpt>) -> Unsaved {
+    unsaved.into_iter().map(|buffer| (resolve(&buffer.path), buffer)).collect()
+}
+
+impl Found {
+    /// Whether the search should go on.
+    fn add(&self, path: &Path, lines: Vec<String>) -> bool {
+        let (files, count) = &mut *self.0.lock().expect("no holder panics");
+        *count += lines.len();
+        files.insert(path.to_owned(), lines);
+        *count < ENOUGH_LINES
     }
-    Ok(files)
-}
 
-/// Spares the checks that would open the file or follow a link.
-fn shows(scope: &Scope, path: &Path, text: &str) -> bool {
-    let (secret, workspace) =
-        (scope.attempt.settings.secrets.matches(path), scope.attempt.consent.workspace.clone());
-    Handle::current().block_on(
-        scope.shows(File { path: path.to_owned(), real: path.to_owned(), workspace, secret }, text),
-    )
-}
-
-fn read(path: &Path) -> Option<String> {
-    let bytes = fs::metadata(path)
-        .ok()
-        .filter(|file| file.len() <= MAX_FILE_BYTES)
-        .and_then(|_| fs::read(path).ok())?;
-    Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
-}
-
-/// Counted from 0.
-fn matching_lines(regex: &Regex, text: &str, multiline: bool) -> BTreeSet<usize> {
-    if !multiline {
-        return text
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| regex.is_match(line))
-            .map(|it| it.0)
-            .collect();
-    }
-    let ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let line = |offset: usize| ends.partition_point(|&end| end < offset);
-    regex
-        .find_iter(text)
-        .flat_map(|it| line(it.start())..=line(it.end().max(it.start() + 1) - 1))
-        .collect()
-}
-
-fn report(name: &str, text: &str, matches: &BTreeSet<usize>, query: &Query) -> Vec<String> {
-    let reach = |side: Option<u16>| usize::from(side.or(query.around).unwrap_or(0));
-    let show = |(index, line): (usize, &str)| {
-        matches
-            .range(index.saturating_sub(reach(query.after))..=index + reach(query.before))
-            .next()?;
-        let mark = if matches.contains(&index) { ':' } else { '-' };
-        Some(format!(
-            "{name}{mark}{}{mark}{}",
-            index + 1,
-            &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
-        ))
-    };
-    match query.output_mode.unwrap_or(Output::FilesWithMatches) {
-        Output::FilesWithMatches => vec![name.to_owned()],
-        Output::Count => vec![format!("{name}:{}", matches.len())],
-        Output::Content => text.lines().enumerate().filter_map(show).take(MAX_LINES + 1).collect(),
+    fn report(self, scope: &Scope, query: &Query) -> String {
+        let limit = query
+            .head_limit
+            .map(|it| it as usize)
+            .filter(|it| (1..MAX_LINES).contains(it))
+            .unwrap_or(MAX_LINES);
+        let files = self.0.into_inner().expect("no holder panics").0;
+        let mut lines: Vec<_> = files.into_values().flatten().take(limit + 1).collect();
+        if let Some(extra) = lines.get_mut(limit) {
+            *extra = "[There is more. Narrow the search.]".to_owned();
+        }
+        let has_rules = scope.attempt.consent.workspace.join(".gitignore").exists();
+        if lines.is_empty() && has_rules && scope.admitted.iter().any(|it| it.real.is_dir()) {
+            scope.leave_out(None, "if git ignores them. Name their folder to search them");
+        }
+        scope.with_notes(lines)
     }
 }
 
-fn limited(lines: impl Iterator<Item = String>, query: &Query) -> String {
-    let limit =
-        query.head_limit.filter(|limit| (1..MAX_LINES).contains(limit)).unwrap_or(MAX_LINES);
-    let mut lines: Vec<_> = lines.take(limit + 1).collect();
-    if let Some(extra) = lines.get_mut(limit) {
-        *extra = "[There is more. Narrow the search.]".to_owned();
+impl Matches<'_> {
+    /// Whether the file holds a private key. None if it is binary.
+    fn search(&mut self, mut searcher: Searcher, file: impl io::Read) -> io::Result<Option<bool>> {
+        let mut text = Decoded {
+            pieces: text::pieces(file),
+            piece: Default::default(),
+            is_binary: false,
+            has_key: false,
+        };
+        searcher.search_reader(self.matcher, &mut text, &mut *self)?;
+        Ok((!text.is_binary).then_some(text.has_key))
     }
-    lines.join("\n")
+
+    fn add(&mut self, mark: char, first: Option<u64>, bytes: &[u8]) -> bool {
+        if self.output == Output::Content {
+            for (number, line) in (first.unwrap_or(1)..).zip(text::decode(bytes).lines()) {
+                let at =
+                    self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |it| it.start());
+                self.lines.push(format!("{}{mark}{number}{mark}{}", self.name, around(line, at)));
+            }
+        }
+        self.output != Output::FilesWithMatches && self.lines.len() <= MAX_LINES || self.count == 0
+    }
+
+    fn into_lines(self) -> Vec<String> {
+        match self.output {
+            Output::FilesWithMatches => vec![self.name],
+            Output::Count => vec![format!("{}:{}", self.name, self.count)],
+            Output::Content => self.lines,
+        }
+    }
+}
+
+impl Sink for Matches<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        self.count += 1;
+        Ok(self.add(':', found.line_number(), found.bytes()))
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        Ok(self.add('-', line.line_number(), line.bytes()))
+    }
+}
+
+impl<P: Iterator<Item = io::Result<String>>> io::Read for Decoded<P> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.piece.position() == self.piece.get_ref().len() as u64 && !self.is_binary {
+            let piece = self.pieces.next().transpose()?.unwrap_or_default();
+            self.is_binary = piece.contains('\0');
+            self.has_key |= holds_private_key(&piece);
+            self.piece = io::Cursor::new(if piece.contains('\r') {
+                piece.replace("\r\n", "\n")
+            } else {
+                piece
+            });
+        }
+        if self.is_binary { Ok(0) } else { self.piece.read(buffer) }
+    }
+}
+
+/// Of a long line, the part around this byte.
+fn around(line: &str, at: usize) -> String {
+    let start = if line.len() > MAX_LINE_BYTES { at.saturating_sub(MAX_LINE_BYTES / 4) } else { 0 };
+    let (start, end) =
+        (line.floor_char_boundary(start), line.floor_char_boundary(start + MAX_LINE_BYTES));
+    let mark = |is_cut| if is_cut { "[…]" } else { "" };
+    format!("{}{}{}", mark(start > 0), &line[start..end], mark(end < line.len()))
 }

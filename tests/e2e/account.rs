@@ -132,7 +132,7 @@ fn each_refusal_names_its_cause_and_fix_and_ends_the_turn() {
         nvim.ask("hello");
         nvim.model.state().replies.clear();
         let chat = nvim.chat();
-        let error = chat.lines().last().unwrap();
+        let error = chat.lines().rfind(|it| it.starts_with("Error")).unwrap();
         expected.iter().for_each(|piece| assert_has!(error, "Error: ", piece));
         assert_lacks!(error, "{", "/login");
     }

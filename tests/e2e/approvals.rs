@@ -160,7 +160,10 @@ fn rules_allow_and_deny_and_a_mistyped_one_is_refused() {
     assert_has!(nvim.result(bash("git status")), "Untracked files");
     nvim.result_after(bash("git status; rm x"), "approval", "deny");
     assert_has!(nvim.result(bash("git status | curl --version")), "by the rule shell(curl *)");
-    assert_eq!(nvim.result(tool("grep", json!({"pattern": "word"}))), "x");
+    assert_eq!(
+        nvim.result(grep("word")),
+        "x:1:word\n[Some files are left out by the rule read(private).]"
+    );
     nvim.result(tool("create", json!({"path": "docs/a.md", "file_text": "doc\n"})));
     nvim.result_after(
         tool("create", json!({"path": "docs/../b.md", "file_text": ""})),

@@ -28,8 +28,16 @@ fn reads_inside_run_and_everything_else_is_denied_for_each_model_family() {
 
         assert_eq!(result(&mut nvim, "view", json!({"path": "a.txt"})), "1. public word");
         let everywhere = json!({"pattern": "word", "output_mode": "content"});
-        assert_eq!(result(&mut nvim, search, everywhere), "a.txt:1:public word");
-        assert_eq!(result(&mut nvim, "glob", json!({"pattern": "**/*.txt"})), "a.txt");
+        let left_out =
+            "[Left out door: it is a symlink.]\n[Left out .env, deploy: it may hold secrets.]";
+        assert_eq!(
+            result(&mut nvim, search, everywhere),
+            format!("a.txt:1:public word\n{left_out}")
+        );
+        assert_eq!(
+            result(&mut nvim, "glob", json!({"pattern": "**/*.txt"})),
+            "a.txt\n[Left out door: it is a symlink.]"
+        );
         let patch = json!("*** Begin Patch\n*** Add File: made\n+x\n*** End Patch\n");
         let edit = json!({"path": nvim.workspace.join("made"), "file_text": "x"});
         let denied = [
@@ -71,13 +79,16 @@ fn reads_and_searches_see_unsaved_text_and_respect_gitignore() {
         "2. Fresh\n3. three"
     );
     for (arguments, expected) in [
-        (json!({"pattern": "stale"}), "Nothing found."),
+        (
+            json!({"pattern": "stale"}),
+            "Nothing found.\n[Some files are left out if git ignores them. Name their folder to search them.]",
+        ),
         (json!({"pattern": "fresh", "-i": true}), "a.txt\nnew.md"),
         (
             json!({"pattern": "(?i)fresh", "glob": "*.txt", "output_mode": "content", "-B": 1}),
             "a.txt-1-one\na.txt:2:Fresh",
         ),
-        (json!({"pattern": "one\\nFresh", "multiline": true, "output_mode": "count"}), "a.txt:2"),
+        (json!({"pattern": "one\\nFresh", "multiline": true, "output_mode": "count"}), "a.txt:1"),
         (json!({"pattern": ".", "type": "md"}), "new.md"),
     ] {
         assert_eq!(result(&mut nvim, "grep", arguments), expected);
@@ -97,8 +108,8 @@ fn reads_and_searches_see_unsaved_text_and_respect_gitignore() {
     nvim.write("long.txt", ("word ".repeat(10) + "\n").repeat(2000));
     assert_has!(
         result(&mut nvim, "view", json!({"path": "long.txt"})),
-        "\n1000. word",
-        "lines after 1000"
+        "\n877. word",
+        "Use view_range from line 8"
     );
     assert_has!(result(&mut nvim, "view", json!({"path": 7})), "the arguments are wrong");
 }

@@ -33,7 +33,7 @@ local BUILT_IN_PROMPTS = {
 function M.with_prompts()
   local all = {}
   for file in vim.fs.dir(chats.workspace() .. "/.github/prompts") do
-    local name = file:match("^(%a[%w_-]*)%.prompt%.md$")
+    local name = file:match("^(%a[%w_.-]*)%.prompt%.md$")
     if name then
       all[name] = { description = "A prompt of this repository" }
     end

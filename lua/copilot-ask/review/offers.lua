@@ -117,13 +117,14 @@ function M.conclude(need, chat)
   end
   local results, problem = review.apply(offer.files, true)
   if not results then
+    notify("error", problem .. " Nothing was applied.")
     return nil, problem .. " Nothing was applied."
   end
   return vim.tbl_map(function(applied)
     if not offer.is_undo then
       undo.record(chat, applied)
     end
-    return { path = applied.file.path, text = report(applied) }
+    return { path = applied.file.path, text = report(applied), has_failed = applied.problem ~= nil }
   end, results)
 end
 

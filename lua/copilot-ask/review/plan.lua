@@ -1,4 +1,5 @@
 -- Turns changes into hunks for each file, and writes the hunks that the user kept.
+local disk = require("copilot-ask.disk")
 local files = require("copilot-ask.files")
 local hunks = require("copilot-ask.review.hunks")
 
@@ -22,6 +23,7 @@ local M = {}
 ---@field hunks copilot_ask.Replacement[] an operation comes first
 ---@field changes copilot_ask.Change[]
 ---@field is_borrowed boolean only the review had a use for its buffer
+---@field was_on_disk? boolean
 ---@field is_edited? boolean by the user
 ---@field draft? integer the buffer in which the user edits it
 
@@ -46,14 +48,19 @@ end
 
 ---The user may have closed the buffer since, or the file may have changed on disk.
 ---@param target { buf: integer?, path: string }
+---@param is_thorough? boolean compare the texts, and not just the times
 ---@return string[]? lines
 ---@return string? problem
-function M.current_text(target)
+function M.current_text(target, is_thorough)
   local buf, problem = target.buf, nil
   if buf and api.nvim_buf_is_loaded(buf) then
     files.reload(buf)
   else
+    is_thorough = is_thorough and vim.fn.bufloaded(target.path) == 1
     buf, problem = files.load(target.path)
+  end
+  if buf and is_thorough then
+    files.catch_up(buf)
   end
   target.buf = buf or target.buf
   if buf and (not vim.bo[buf].modifiable or vim.bo[buf].readonly) then
@@ -126,10 +133,11 @@ function M.make(changes)
   local planned, by_buffer, texts = {}, {}, {}
   for _, change in ipairs(changes) do
     local is_borrowed = not change.buf and vim.fn.bufloaded(change.path) == 0
-    local base, problem = M.current_text(change)
+    local base, problem = M.current_text(change, true)
     local buf = change.buf --[[@as integer]]
     if base and not by_buffer[buf] then
       by_buffer[buf] = { buf = buf, path = change.path, base = base, changes = {}, is_borrowed = is_borrowed }
+      by_buffer[buf].was_on_disk = vim.uv.fs_stat(change.path) ~= nil
       table.insert(planned, by_buffer[buf])
     end
     if base and change.operation and M.operation(by_buffer[buf]) then
@@ -197,11 +205,12 @@ end
 function M.apply(planned, save)
   local results, kept = {}, {}
   for index, file in ipairs(planned) do
-    local text, problem = M.current_text(file)
+    local text, problem = M.current_text(file, true)
     kept[index] = M.kept(file, text or file.base)
     local operation = (kept[index][1] or {}).operation
     if text then
       problem = hunks.conflict(kept[index]) and "there is a conflict, as its text changed during the review"
+        or file.was_on_disk and not vim.uv.fs_stat(file.path) and "there is a conflict, as it was moved or deleted"
         or operation and check_operation(file.buf, assert(M.operation(file)))
         or nil
     end
@@ -215,7 +224,10 @@ function M.apply(planned, save)
       and require("copilot-ask.capture").is_ordinary_file(file.buf)
     then
       applied.saves, applied.format = true, files.stored_format(file.buf)
-      problem = files.check_encoding((applied.format or vim.bo[file.buf]).fileencoding, applied.after)
+      local swap, mode = disk.foreign_swap(file.path), vim.fn.getfperm(file.path)
+      problem = swap and files.SWAP:format(swap)
+        or mode ~= "" and not mode:find("w") and "it is read-only"
+        or files.check_encoding((applied.format or vim.bo[file.buf]).fileencoding, applied.after)
     end
     if problem and applied.kept > 0 then
       return nil, refusal(file.path, problem)

@@ -10,11 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, Paths};
 use super::gemini;
-use crate::agent::{BY_USER, Call, Edit, Emit, Event, FileEdit, Outcome, Place, SessionSpec};
+use crate::agent::{
+    BY_USER, Call, Edit, Emit, Event, FileEdit, Outcome, Place, Request, RequestKind, SessionSpec,
+};
 use crate::consent::{Attempt, TURN_ENDED};
 use crate::context::display_path;
-use crate::policy::{Access, File, Mode};
-use crate::tools::{Refusal, most_delicate};
+use crate::policy::{Access, Mode, Verdict};
+use crate::tools::{Refusal, delicate_files};
 
 pub struct Desk {
     pub spec: SessionSpec,
@@ -109,32 +111,50 @@ impl Desk {
         Ok((Outcome::Running, true))
     }
 
-    /// Gemini's searches can't leave a file out, so each is a read of the most delicate one in reach.
+    /// Gemini's searches can't leave a file out, so each is a read of every file in its reach.
     async fn search(&self, attempt: Attempt, title: &str) -> Result<(), Refusal> {
         let (consent, tool) = (&attempt.consent, attempt.call.tool.as_str());
-        let folders = gemini::searched_folders(tool, title).map(|it| consent.file(it.as_ref()));
-        for folder in folders.collect::<Vec<_>>() {
+        let mut folders: Vec<_> =
+            gemini::searched_folders(tool, title).map(|it| consent.file(it.as_ref())).collect();
+        folders.extend(folders.is_empty().then(|| consent.file("".as_ref())));
+        for folder in folders.clone() {
             // Gemini's other folders hold its stored chats, and we can't look through them.
-            if !folder.real.starts_with(&folder.workspace) {
+            if folder.outside {
                 return Err(Refusal::Denied("it reaches outside the workspace".to_owned()));
             }
             attempt.permit(Access::Read(folder), &Value::Null).await.map_err(Refusal::Denied)?;
         }
-        let worst = match tool {
-            "grep_search" => most_delicate(attempt.clone()).await,
+        let (mut look, folders) =
+            (attempt.clone(), folders.into_iter().map(|it| it.real).collect());
+        let delicate = match tool {
+            "grep_search" => delicate_files(look, folders).await.map_err(Refusal::Denied)?,
             // A name is no secret, unless a rule says so.
             "glob" if !attempt.settings.rules.deny.is_empty() => {
-                let worst = most_delicate(Attempt { mode: Mode::Agent, ..attempt.clone() }).await;
-                File { secret: false, ..worst }
+                look.mode = Mode::Agent;
+                let found = delicate_files(look, folders).await.map_err(Refusal::Denied)?;
+                found.into_iter().filter(|it| matches!(it.1, Verdict::Deny(_))).collect()
             }
-            _ => consent.file("".as_ref()),
+            _ => Vec::new(),
         };
-        let culprit = match worst.path.strip_prefix(&worst.workspace) {
-            Ok(name) if name != "" => format!(": the search could show {}", name.display()),
-            _ => String::new(),
-        };
-        let permit = attempt.permit(Access::Read(worst), &Value::Null).await;
-        permit.map_err(|reason| Refusal::Denied(reason + &culprit))?;
+        let names: Vec<_> =
+            delicate.iter().map(|it| display_path(&it.0, &consent.workspace)).collect();
+        match delicate.first() {
+            None => {}
+            Some((_, Verdict::Deny(reason))) => {
+                return Err(Refusal::Denied(format!(
+                    "{reason}: the search could show {}",
+                    names[0]
+                )));
+            }
+            Some(_) => {
+                let heading =
+                    "Search, although it could show files that may hold secrets".to_owned();
+                attempt
+                    .ask(Request::new(RequestKind::Approval, heading, names.join("\n")))
+                    .await
+                    .map_err(Refusal::Denied)?;
+            }
+        }
         if tool == "grep_search" {
             self.warn_of_unsaved(&consent.workspace).await;
         }
@@ -269,10 +289,9 @@ impl Desk {
     }
 
     fn attempt(&self, id: String, call: Call) -> Attempt {
-        Attempt {
-            turn: self.turn.clone(),
-            ..self.spec.toolbox.consent.attempt(self.spec.mode, id, call)
-        }
+        let mut attempt = self.spec.toolbox.consent.attempt(self.spec.mode, id, call);
+        attempt.turn = self.turn.clone();
+        attempt
     }
 
     fn file_attempt(&self, tool: &str, path: &Path) -> Attempt {

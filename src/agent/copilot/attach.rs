@@ -7,13 +7,11 @@ use copilot_sdk::{ResumeSessionConfig, SessionEvent};
 use serde_json::json;
 
 use super::error::Error;
-use super::extensions::Extensions;
 use super::governance::Governance;
 use super::history::{self, History};
 use super::link::{Connection, EVENT_BUFFER, Link};
 use super::process::Cli;
 use super::queries;
-use super::tripwire::Tripwire;
 use crate::agent::{Event, SessionSpec};
 
 pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> {
@@ -43,7 +41,6 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     let session =
         cli.request("share its session", Box::pin(cli.client.resume_session(config))).await?;
     let events = session.subscribe();
-    let tripwire = Tripwire::new(&cli, spec, &Extensions::default());
     let (workspace, governance) =
         (spec.workspace.clone(), Governance::load(&cli, spec, true).await?);
     let link = Link {
@@ -52,8 +49,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
         workspace,
         provider: None,
         custom_agents: Vec::new(),
-        has_custom_agent: Arc::default(),
-        tripwire,
+        guard: None,
+        _hooks: None,
         governance,
     };
 

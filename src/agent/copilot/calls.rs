@@ -22,10 +22,12 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
             read_patch(arguments.as_str().or(text("input")).or(text("patch")).unwrap_or(""))
         }
         "create" => file_edit(text("file_text").map(|text| Edit::Create { text: text.to_owned() })),
-        "edit" => {
-            let replace = |old| Edit::Replace { old, new: owned("new_str").unwrap_or_default() };
-            file_edit(owned("old_str").map(replace))
-        }
+        "edit" => file_edit(Some(match (owned("old_str"), owned("new_str")) {
+            (Some(old), Some(new)) => Edit::Replace { old, new },
+            _ => Edit::Unsupported {
+                reason: "the call needs both `old_str` and `new_str`".to_owned(),
+            },
+        })),
         _ => Vec::new(),
     };
     let paths: Vec<_> =

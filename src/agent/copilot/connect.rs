@@ -22,13 +22,14 @@ use super::process::Cli;
 use super::provider::Route;
 use super::queries;
 use super::tools::{self, Outcomes};
-use super::tripwire::Tripwire;
-use super::{elicitation, history, limits, models, servers};
+use super::{background, elicitation, history, limits, models, servers};
 use crate::agent::processes::Processes;
 use crate::agent::{Agents, CustomAgent, Event, SessionSpec};
 use crate::context::instructions::Instructions;
+use crate::outputs;
 use crate::policy::Mode;
-use crate::tools::ASKING;
+use crate::state::private_folder;
+use crate::tools::{ASKING, MAX_OUTPUT_BYTES};
 
 pub async fn connect(
     Agents { copilot, processes }: &Agents,
@@ -59,16 +60,23 @@ pub async fn connect(
     let disabled_servers = servers::disabled(&cli, spec, &governance, &mut extensions).await?;
     let preferences = &governance.preferences;
     let system_message = format!("{text}{}", spec.mode.briefing());
-    let tripwire = Tripwire::new(&cli, spec, &extensions);
     let mut offered = crate::tools::offered(spec.mode, &spec.toolbox.consent.settings());
     offered.retain(|tool| tool.name != ASKING || *preferences.get("askUser") != false);
     let guard = Arc::new(Guard {
         mode: spec.mode,
         ours: offered.iter().map(|tool| tool.name.clone()).collect(),
         toolbox: spec.toolbox.clone(),
-        has_custom_agent: Arc::default(),
+        has_custom_agent: Default::default(),
         outcomes: outcomes.clone(),
-        tripwire: tripwire.clone(),
+        link: Default::default(),
+        reported: Default::default(),
+        has_leak: Default::default(),
+        agents_servers: extensions
+            .agents
+            .iter()
+            .flat_map(|it| it.mcp_servers.iter().flatten())
+            .map(|it| it.0.clone())
+            .collect(),
         has_hook: governance.allows_our_hook(),
         fetch_leaves_sandbox: governance.blocks_network(),
         allowed: Mutex::default(),
@@ -92,6 +100,14 @@ pub async fn connect(
         }),
     };
 
+    // Our own tools bound their results, which therefore stay under this.
+    let mut large_output = LargeToolOutputConfig::new()
+        .with_enabled(true)
+        .with_max_size_bytes(2 * MAX_OUTPUT_BYTES as u64);
+    let raw_folder = outputs::raw_folder(&spec.state);
+    large_output.output_directory =
+        (spec.mode == Mode::Agent && private_folder(&raw_folder).is_ok()).then_some(raw_folder);
+
     // The two configurations have the same fields and no common type. The CLI remembers none
     // of this, so a resume has to say it all again.
     macro_rules! configured {
@@ -112,8 +128,7 @@ pub async fn connect(
             config.memory = Some(MemoryConfiguration::disabled());
             config.auto_mode_switch_handler = Some(switch.clone());
             config.provider = route.provider_config();
-            // The CLI would put a long result in a temporary file, which the model may not read.
-            config.large_output = Some(LargeToolOutputConfig::new().with_enabled(false));
+            config.large_output = Some(large_output.clone());
             config.streaming = Some(true);
             // Only the result of a run has a place for them.
             config.enable_citations = Some(spec.settings.is_unattended);
@@ -124,7 +139,9 @@ pub async fn connect(
             config.skip_custom_instructions = Some(true);
             config.enable_on_demand_instruction_discovery = Some(false);
             config.enable_skills = Some(false);
-            config.enable_file_hooks = Some(extensions.runs_hooks);
+            config.enable_file_hooks = Some(false);
+            config.hook_directories =
+                Some(extensions.snapshot.iter().map(|it| it.folder.path().to_owned()).collect());
             config.enable_config_discovery = Some(false);
             config.disabled_mcp_servers = Some(disabled_servers.clone());
             config.mcp_servers = Some(extensions.servers.clone());
@@ -179,14 +196,15 @@ pub async fn connect(
         workspace: spec.workspace.clone(),
         provider: route.provider,
         custom_agents,
-        has_custom_agent: guard.has_custom_agent.clone(),
-        tripwire,
+        guard: Some(guard.clone()),
+        _hooks: extensions.snapshot,
         governance,
     };
     if spec.mode == Mode::Agent {
         // As in the terminal, the CLI then checks a command's files and addresses against its policies.
         // It also lets one that only reads run unasked, which our hook prevents.
         options["enableScriptSafety"] = guard.has_hook.into();
+        options["sessionCapabilities"] = json!(background::CAPABILITIES);
         link.call("apply its settings", "session.options.update", options).await?;
     }
     let warnings =

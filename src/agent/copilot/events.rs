@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::calls;
 use super::failures::{self, Credentials, compaction_failure};
+use super::guards::NO_SUCH_TOOL;
 use super::tools::{DENIED, Outcomes};
 use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Remedy, Spent, Stream};
 use crate::policy::BY_POLICY;
@@ -169,7 +170,14 @@ impl Translator {
             "session.compaction_complete" if data["success"] == false => {
                 Event::Trouble(compaction_failure(&text("error")?))
             }
-            "session.compaction_complete" | "session.truncation" => Event::Compacted,
+            // `/compact` has its own report.
+            "session.compaction_complete" if data["trigger"] == "manual" => return None,
+            "session.compaction_complete" => Event::Compacted(Some(
+                "The context was full, so the model now has a summary of the earlier turns.",
+            )),
+            "session.truncation" => Event::Compacted(Some(
+                "The context was full, so the model no longer has its oldest parts.",
+            )),
             "session.mcp_server_status_changed" if data["status"] == "not_configured" => {
                 Event::Warning(format!(
                     "The MCP server {} is off: your organization's policy blocks it.",
@@ -235,6 +243,7 @@ pub fn outcome(end: &Value, denier: &str) -> Outcome {
         (Some(("", reason)), _) | (Some((_, reason)), Some("rejected")) => {
             Outcome::Denied(reason.to_owned())
         }
+        _ if message.contains(NO_SUCH_TOOL) => Outcome::Failed("there is no such tool".to_owned()),
         (_, Some("denied" | "rejected")) => match message.split_once("following rules: ") {
             // The rules that we give the CLI have no argument.
             Some((_, rules)) if rules.contains('(') => Outcome::Denied(format!(

@@ -2,18 +2,20 @@
 //! We read and pass them on ourselves: the CLI's own discovery would also start its plugins,
 //! extensions and language servers.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use copilot_sdk::{CustomAgentConfig, IndexMap, McpServerConfig};
 use serde_json::{Value, json};
 
+use super::hooks::Snapshot;
 use super::process::Cli;
 use crate::agent::{SessionSpec, Tenure, visible};
 use crate::consent::Claim;
 use crate::context::{display_path, without_front_matter};
-use crate::policy::Mode;
+use crate::policy::{Mode, shell};
 
 const HOOK_FOLDER: &str = ".github/hooks";
 const SETTINGS_FILES: [&str; 4] = [
@@ -31,16 +33,20 @@ pub type Fingerprint = (String, bool);
 
 #[derive(Default)]
 pub struct Extensions {
-    /// Without the custom agents.
-    pub files_fingerprint: Option<Fingerprint>,
     claim: Claim,
+    /// The `hooks` of each file that has any.
+    hooks: Vec<Value>,
+    disables_hooks: bool,
+    /// The files that they may run, and their contents.
+    scripts: Vec<(String, Vec<u8>)>,
     /// Why the claim can't be shown whole, and so can't be trusted.
     flaw: Option<String>,
     pub servers: IndexMap<String, McpServerConfig>,
     pub agents: Vec<CustomAgentConfig>,
     /// The names of those agents that the repository defines.
     repository_agents: Vec<String>,
-    pub runs_hooks: bool,
+    /// Of the trusted hooks.
+    pub snapshot: Option<Snapshot>,
     pub warnings: Vec<String>,
 }
 
@@ -53,12 +59,16 @@ impl Extensions {
             if spec.toolbox.consent.trust(heading, &found.claim, Tenure::AgentMode).await.is_err() {
                 break;
             }
-            // The CLI reads the hooks itself, and they may have changed while the user read.
+            // They may have changed while the user read.
             let again = Extensions::find(cli, spec).await;
-            if again.fingerprint(spec) == found.fingerprint(spec) {
-                return Extensions { runs_hooks: true, ..found };
+            if again.fingerprint(spec) != found.fingerprint(spec) {
+                found = again;
+            } else if let Err(error) = found.take_snapshot(spec) {
+                found.flaw =
+                    Some(format!("they can't be copied to {} ({error})", spec.state.display()));
+            } else {
+                return found;
             }
-            found = again;
         }
         found.warnings.extend(
             found
@@ -75,16 +85,21 @@ impl Extensions {
         found
     }
 
-    pub fn of_files(spec: &SessionSpec) -> Self {
+    fn take_snapshot(&mut self, spec: &SessionSpec) -> std::io::Result<()> {
+        let snapshot = Snapshot::new(&spec.state, &spec.workspace, &self.scripts)?;
+        snapshot.write(if self.disables_hooks { &[] } else { &self.hooks })?;
+        for agent in self.agents.iter_mut().filter(|it| self.repository_agents.contains(&it.name)) {
+            agent.hooks = serde_json::from_value(snapshot.guarded(json!(agent.hooks)))?;
+        }
+        self.snapshot = Some(snapshot);
+        Ok(())
+    }
+
+    pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
         let mut found = Extensions::default();
         if spec.mode == Mode::Agent {
             found.add_files(&spec.workspace);
         }
-        Extensions { files_fingerprint: Some(found.fingerprint(spec)), ..found }
-    }
-
-    pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
-        let mut found = Extensions::of_files(spec);
         let request = json!({"projectPaths": [spec.workspace]});
         let listed =
             cli.call("list custom agents", "agents.discover", request).await.unwrap_or_default();
@@ -95,7 +110,36 @@ impl Extensions {
                     .push(format!("The custom agent {} is left out: {problem}.", agent["name"]));
             }
         }
+        if spec.mode == Mode::Agent {
+            found.add_named_scripts(&spec.workspace);
+        }
         found
+    }
+
+    /// The workspace's files that a hook's command names, wherever they are.
+    fn add_named_scripts(&mut self, workspace: &Path) {
+        let of_agents = self
+            .agents
+            .iter()
+            .filter(|it| self.repository_agents.contains(&it.name))
+            .map(|it| json!(it.hooks));
+        let hooks: Vec<_> = self.hooks.iter().cloned().chain(of_agents).collect();
+        for path in hooks.iter().flat_map(|it| named_files(it, workspace)).collect::<BTreeSet<_>>()
+        {
+            let name = display_path(&path, workspace).replace('\\', "/");
+            if path.starts_with(workspace)
+                && self.claim.files.iter().all(|it| it.0 != name)
+                && let Err(problem) = read(&path).map(|bytes| self.add_script(&name, bytes))
+            {
+                self.flaw = Some(format!("{name} {problem}"));
+            }
+        }
+    }
+
+    fn add_script(&mut self, name: &str, content: Vec<u8>) {
+        self.claim.summary.push(visible(&format!("{name}: a file that hooks may run")));
+        self.claim.files.push((name.to_owned(), content.clone()));
+        self.scripts.push((name.to_owned(), content));
     }
 
     pub fn fingerprint(&self, spec: &SessionSpec) -> Fingerprint {
@@ -120,19 +164,12 @@ impl Extensions {
     }
 
     fn add_file(&mut self, name: &str, path: &Path) -> Result<(), String> {
-        let mut bytes = Vec::new();
-        let read = |file: fs::File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-        let size = fs::File::open(path)
-            .and_then(read)
-            .map_err(|error| format!("can't be read ({error})"))?;
-        if size as u64 > MAX_FILE_BYTES {
-            return Err(format!("is over {} MiB", MAX_FILE_BYTES >> 20));
-        } else if !name.to_lowercase().ends_with(".json") {
-            self.claim.summary.push(visible(&format!("{name}: a file that hooks may run")));
-            self.claim.files.push((name.to_owned(), bytes));
+        let bytes = read(path)?;
+        if !name.to_lowercase().ends_with(".json") {
+            self.add_script(name, bytes);
             return Ok(());
         }
-        let content: Value = super::preferences::parse(&encoding_rs::UTF_8.decode(&bytes).0)
+        let content: Value = super::preferences::parse(&crate::text::decode(&bytes))
             .map_err(|error| format!("is not JSON ({error})"))?;
         if SERVER_FILES.contains(&name) {
             let servers = content.get("mcpServers").unwrap_or(&content);
@@ -143,8 +180,13 @@ impl Extensions {
             }
             self.claim(name, bytes, servers);
         } else if !SETTINGS_FILES.contains(&name) {
+            self.hooks.extend(
+                content.get("hooks").filter(|_| content["disableAllHooks"] != true).cloned(),
+            );
             self.claim(name, bytes, content.get("hooks").unwrap_or(&content));
         } else {
+            self.hooks.extend(content.get("hooks").cloned());
+            self.disables_hooks |= content["disableAllHooks"] == true;
             let about_hooks = content
                 .as_object()
                 .into_iter()
@@ -192,6 +234,54 @@ impl Extensions {
             self.claim.summary.extend(lines.iter().map(|line| visible(&format!("{name}: {line}"))));
             self.claim.files.push((name.to_owned(), content));
         }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = |file: fs::File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    let size =
+        fs::File::open(path).and_then(read).map_err(|error| format!("can't be read ({error})"))?;
+    if size as u64 > MAX_FILE_BYTES {
+        Err(format!("is over {} MiB", MAX_FILE_BYTES >> 20))
+    } else {
+        Ok(bytes)
+    }
+}
+
+/// Those that may be programs. A hook also names files that change all the time, such as its log.
+fn named_files(hooks: &Value, workspace: &Path) -> Vec<PathBuf> {
+    const SCRIPTS: [&str; 14] = [
+        "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "lua", "ps1", "cmd", "bat",
+    ];
+    let is_program = |path: &PathBuf| {
+        let is_script = path.extension().is_some_and(|it| SCRIPTS.iter().any(|known| it == *known));
+        path.is_file() && (is_script || read(path).is_ok_and(|it| it.starts_with(b"#!")))
+    };
+    match hooks {
+        Value::String(line) => {
+            let line = [
+                "${CLAUDE_PROJECT_DIR}",
+                "$CLAUDE_PROJECT_DIR",
+                "$PWD",
+                "$(git rev-parse --show-toplevel)",
+            ]
+            .iter()
+            .fold(line.clone(), |line, root| line.replace(root, "."));
+            // The first word of a command is a name too.
+            let line = format!("x {}", line.replace(['\n', ';', '|', '&'], " "));
+            shell::named_paths(&line, workspace)
+                .into_iter()
+                .filter(is_program)
+                .map(|it| it.components().collect())
+                .collect()
+        }
+        Value::Array(items) => items.iter().flat_map(|it| named_files(it, workspace)).collect(),
+        Value::Object(fields) => {
+            let folder = workspace.join(hooks["cwd"].as_str().unwrap_or_default());
+            fields.values().flat_map(|it| named_files(it, &folder)).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

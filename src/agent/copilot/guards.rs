@@ -1,25 +1,29 @@
 //! Three guards stand before the CLI's own tools. Outside agent mode, each holds without the other
 //! two. In agent mode the hook turns every call into a request, which the handler has decided.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
 use copilot_sdk::hooks::{
-    HookContext, PostToolUseInput, PostToolUseOutput, PreToolUseInput, PreToolUseOutput,
-    SessionHooks,
+    HookContext, PostToolUseFailureInput, PostToolUseFailureOutput, PostToolUseInput,
+    PostToolUseOutput, PreToolUseInput, PreToolUseOutput, SessionHooks,
 };
 use copilot_sdk::rpc::{PermissionRulesSet, PermissionsConfigureParams};
 use copilot_sdk::session_events::PermissionRule;
 use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::background::Reported;
 use super::calls;
+use super::link::Link;
+use super::results;
 use super::tools::{Outcomes, refusal};
-use super::tripwire::Tripwire;
-use crate::agent::Outcome;
+use crate::agent::restarts::STOP_LIMIT;
+use crate::agent::{Event, Outcome};
 use crate::consent::Attempt;
+use crate::context::Form;
 use crate::policy::{Access, Mode};
 use crate::tools::Toolbox;
 
@@ -46,6 +50,8 @@ pub const AGENT_TOOLS: [&str; 11] = [
 /// Those of them that ask only if our hook makes them.
 pub const UNASKED_TOOLS: [&str; 6] =
     ["list_bash", "list_powershell", "sql", "task", "web_search", "mcp:*"];
+
+pub const NO_SUCH_TOOL: &str = "there is no such tool. Use one of those that you were given";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guards {
@@ -79,9 +85,15 @@ pub struct Guard {
     /// The names of our own tools, which the hook lets through.
     pub ours: Vec<String>,
     pub toolbox: Arc<Toolbox>,
-    pub has_custom_agent: Arc<AtomicBool>,
+    pub has_custom_agent: AtomicBool,
     pub outcomes: Outcomes,
-    pub tripwire: Arc<Tripwire>,
+    /// The CLI holds its sessions' handlers, and must still end with its last session.
+    pub link: OnceLock<Weak<Link>>,
+    pub reported: Reported,
+    /// The last round of calls has to leave the history.
+    pub has_leak: AtomicBool,
+    /// The MCP servers that only a custom agent has.
+    pub agents_servers: Vec<String>,
     /// False if the managed settings turn our hook off.
     pub has_hook: bool,
     pub fetch_leaves_sandbox: bool,
@@ -105,6 +117,36 @@ impl PermissionHandler for NoGuard {
 }
 
 impl Guard {
+    /// The attempt knows which secret files the user has let the call show.
+    fn attempt_of(&self, tool: &str, arguments: &Value) -> Attempt {
+        let (consent, allowed) =
+            (&self.toolbox.consent, self.allowed.lock().expect("no holder panics"));
+        let call = calls::describe(tool, arguments, &consent.workspace);
+        let found = allowed.iter().rfind(|it| it.0.call == call).map(|it| it.0.clone());
+        found.unwrap_or_else(|| consent.attempt(self.mode, String::new(), call))
+    }
+
+    /// The hook also fires for a name that the model has made up.
+    async fn exists(&self, tool: &str) -> bool {
+        let is_shell = tool == if cfg!(windows) { "powershell" } else { "bash" };
+        if is_shell
+            || self.ours.iter().any(|it| it == tool)
+            || self.agents_servers.iter().any(|it| tool.starts_with(&format!("{it}-")))
+        {
+            return true;
+        }
+        let Some(link) = self.link.get().and_then(Weak::upgrade) else { return true };
+        let offered = link
+            .call("list its tools", "session.tools.getCurrentMetadata", json!({}))
+            .await
+            .unwrap_or_default();
+        // A subagent may have what a custom agent's list hides.
+        let may_be_hidden = self.has_custom_agent.load(Ordering::Relaxed)
+            && (tool.contains('-') || AGENT_TOOLS.contains(&tool));
+        may_be_hidden
+            || offered["tools"].as_array().is_none_or(|all| all.iter().any(|it| it["name"] == tool))
+    }
+
     /// Decides a request about one of the CLI's own tools.
     async fn permit(
         &self,
@@ -125,7 +167,7 @@ impl Guard {
                 && (!matches!(earlier, Access::Url(_)) || access.urls() == earlier.urls())
         };
         let earlier = self.allowed.lock().expect("no holder panics").iter().rfind(is_same).cloned();
-        let (attempt, access) = match earlier {
+        let (mut attempt, access) = match earlier {
             Some((attempt, _)) if !is_reserved && !leaves_sandbox => return attempt.check_turn(),
             Some(earlier) => earlier,
             None => {
@@ -133,7 +175,7 @@ impl Guard {
                 (consent.attempt(self.mode, id.to_owned(), call), access)
             }
         };
-        let attempt = Attempt { is_reserved, leaves_sandbox, ..attempt };
+        (attempt.is_reserved, attempt.leaves_sandbox) = (is_reserved, leaves_sandbox);
         attempt.permit(access.clone(), arguments).await?;
         let mut allowed = self.allowed.lock().expect("no holder panics");
         allowed.retain(|it| it.0.check_turn().is_ok());
@@ -146,10 +188,41 @@ impl Guard {
 impl SessionHooks for Guard {
     async fn on_post_tool_use(
         &self,
-        _: PostToolUseInput,
+        PostToolUseInput { tool_name, tool_args, tool_result: mut result, .. }: PostToolUseInput,
         _: HookContext,
     ) -> Option<PostToolUseOutput> {
-        self.tripwire.check().await;
+        self.reported.note(&result);
+        // Ours have passed the gate already.
+        let text =
+            result["textResultForLlm"].as_str().filter(|_| !self.ours.contains(&tool_name))?;
+        let screened = results::screen(self.attempt_of(&tool_name, &tool_args), text).await;
+        if screened == text {
+            return None;
+        }
+        (result["sessionLog"], result["textResultForLlm"]) =
+            (screened.clone().into(), screened.into());
+        result.as_object_mut()?.retain(|key, value| {
+            key != "structuredContent" && (key != "contents" || value[0]["type"] == "shell_exit")
+        });
+        Some(PostToolUseOutput { modified_result: Some(result), ..Default::default() })
+    }
+
+    /// No hook can change a failure's text. So one that holds a secret must not be sent at all.
+    async fn on_post_tool_use_failure(
+        &self,
+        PostToolUseFailureInput { tool_name, tool_args, error, .. }: PostToolUseFailureInput,
+        _: HookContext,
+    ) -> Option<PostToolUseFailureOutput> {
+        let attempt =
+            (!self.ours.contains(&tool_name)).then(|| self.attempt_of(&tool_name, &tool_args))?;
+        let withheld = attempt.pass(&error, Form::Output).await.withheld;
+        let source = &withheld.first()?.name;
+        self.has_leak.store(true, Ordering::Relaxed);
+        attempt.consent.emit(Event::Halt(format!(
+            "Stopped: the error of {tool_name} quotes {source}, and can't be sent without it. The model has not seen that call."
+        )));
+        // The CLI goes on when this returns, and drops it on the stop.
+        tokio::time::sleep(STOP_LIMIT).await;
         None
     }
 
@@ -158,7 +231,14 @@ impl SessionHooks for Guard {
         PreToolUseInput { tool_name, .. }: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
-        self.tripwire.check().await;
+        if self.mode == Mode::Agent && !self.exists(&tool_name).await {
+            let (decision, reason) = (Some("deny".to_owned()), Some(NO_SUCH_TOOL.to_owned()));
+            return Some(PreToolUseOutput {
+                permission_decision: decision,
+                permission_decision_reason: reason,
+                ..Default::default()
+            });
+        }
         let is_asked = self.mode == Mode::Agent || self.runs_early(&tool_name);
         (is_asked || !self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
             permission_decision: Some(if is_asked { "ask" } else { "deny" }.into()),
@@ -186,7 +266,7 @@ impl PermissionHandler for Guard {
             let is_subagents = !request["_permissionRequestSessionId"].is_null();
             if self.runs_early(&tool) && !is_subagents && request["kind"] == "hook" {
                 let outcome = self.run(&id, &tool, arguments).await;
-                self.record(id, outcome).await;
+                self.record(id, outcome);
             }
             return PermissionResult::approve_once();
         } else if self.mode != Mode::Agent {
@@ -201,7 +281,7 @@ impl PermissionHandler for Guard {
         };
         let result =
             refusal(&outcome).map_or_else(PermissionResult::approve_once, PermissionResult::reject);
-        self.record(id, outcome).await;
+        self.record(id, outcome);
         result
     }
 }

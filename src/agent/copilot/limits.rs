@@ -105,12 +105,7 @@ async fn ask_terminal(
     }
     command
         .args(["-p", "x", "--output-format", "json", "--available-tools=none"])
-        .envs([
-            ("COPILOT_OFFLINE", "true"),
-            ("COPILOT_MODEL", model),
-            ("NO_PROXY", "*"),
-            ("no_proxy", "*"),
-        ])
+        .envs([("COPILOT_OFFLINE", "true"), ("COPILOT_MODEL", model)])
         .env("COPILOT_PROVIDER_BASE_URL", "http://127.0.0.1:0")
         .env("COPILOT_HOME", home)
         .current_dir(home);

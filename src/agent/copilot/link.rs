@@ -15,8 +15,9 @@ use super::error::Error;
 use super::extensions::Fingerprint;
 use super::failures::Credentials;
 use super::governance::Governance;
+use super::guards::Guard;
+use super::hooks::Snapshot;
 use super::process::Cli;
-use super::tripwire::Tripwire;
 use crate::agent::{CustomAgent, Event, ModelChoice};
 use crate::settings::Provider;
 
@@ -53,18 +54,21 @@ pub struct Link {
     pub workspace: PathBuf,
     pub provider: Option<Provider>,
     pub custom_agents: Vec<CustomAgent>,
-    pub has_custom_agent: Arc<std::sync::atomic::AtomicBool>,
-    pub tripwire: Arc<Tripwire>,
+    /// None in a terminal's session.
+    pub guard: Option<Arc<Guard>>,
+    /// The CLI reads them from there for as long as the session lasts.
+    pub _hooks: Option<Snapshot>,
     pub governance: Governance,
 }
 
 impl Link {
-    /// Lets the content exclusion ask this session.
+    /// Lets the guard and the content exclusion ask this session.
     pub fn share(self) -> Arc<Self> {
         let link = Arc::new(self);
         if let Some(exclusion) = &link.governance.exclusion {
             exclusion.link.get_or_init(|| Arc::downgrade(&link));
         }
+        link.guard.iter().for_each(|guard| _ = guard.link.set(Arc::downgrade(&link)));
         link
     }
 

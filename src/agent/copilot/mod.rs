@@ -2,6 +2,7 @@
 
 mod account;
 mod attach;
+mod background;
 mod calls;
 mod connect;
 mod elicitation;
@@ -13,6 +14,7 @@ mod failures;
 mod governance;
 mod guards;
 mod history;
+mod hooks;
 mod limits;
 mod link;
 mod models;
@@ -20,11 +22,12 @@ mod preferences;
 mod process;
 mod provider;
 mod queries;
+mod results;
+mod rollback;
 mod servers;
 mod session;
 mod throttle;
 mod tools;
-mod tripwire;
 
 use std::sync::Arc;
 

@@ -112,7 +112,7 @@ pub async fn takes_images(link: &Link) -> bool {
 }
 
 pub async fn fetch(provider: &Provider) -> Result<Vec<Value>, String> {
-    let client = http::client().build().map_err(cause)?;
+    let client = http::client_for(&provider.base_url).build().map_err(cause)?;
     let base = provider.base_url.trim_end_matches('/');
     let (mut request, key_header) = match provider.kind.as_deref() {
         Some("anthropic") => {

@@ -108,7 +108,9 @@ pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Err
         }
     };
     link.call("switch custom agents", method, params).await?;
-    link.has_custom_agent.store(name.is_some(), std::sync::atomic::Ordering::Relaxed);
+    link.guard.iter().for_each(|it| {
+        it.has_custom_agent.store(name.is_some(), std::sync::atomic::Ordering::Relaxed)
+    });
     Ok(())
 }
 

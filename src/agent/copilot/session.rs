@@ -17,8 +17,9 @@ use super::governance::with_permissions;
 use super::link::{Connection, Link};
 use super::process::Cli;
 use super::provider::Route;
+use super::rollback::Rollback;
 use super::throttle::Wait;
-use super::{elicitation, limits, queries};
+use super::{background, elicitation, limits, queries};
 use crate::agent::messages::plain;
 use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, STOP_LIMIT};
 use crate::agent::{
@@ -95,11 +96,23 @@ impl Relay {
         }
         let mut connection = self.announce(connection);
         let mut forms = elicitation::Shared::default();
-        let mut throttle = None::<Wait>;
+        let (mut throttle, mut rollback) = (None::<Wait>, Rollback::default());
+        let (mut has_news_of_commands, mut is_waking) = (false, false);
         let stall = self.spec.settings.timeouts.stall;
         let (mut waiting, mut patience) = (Waiting::Prompt, stall);
         loop {
             let cli = connection.link.cli.clone();
+            if let (Waiting::Prompt, Some(guard), true) =
+                (waiting, &connection.link.guard, self.commands.is_empty())
+                && std::mem::take(&mut has_news_of_commands)
+            {
+                for event in
+                    background::report(&connection.link, &guard.reported).await.unwrap_or_default()
+                {
+                    (waiting, is_waking) = (Waiting::Answer(Instant::now() + stall), true);
+                    (self.emit)(event);
+                }
+            }
             let deadline = match waiting {
                 Waiting::Prompt => None,
                 Waiting::Answer(deadline) | Waiting::Stop(deadline) => Some(deadline),
@@ -122,7 +135,6 @@ impl Relay {
                     }
                     (Some(Command::Stop), Waiting::Answer(_)) => {
                         waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
-                        connection.link.tripwire.check().await;
                         let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
                         continue;
                     }
@@ -142,7 +154,12 @@ impl Relay {
                         continue;
                     }
                     Ok(event) => {
+                        rollback.follow(&event);
                         match event.event_type.as_str() {
+                            "session.background_tasks_changed" => has_news_of_commands = true,
+                            "user.message" => is_waking = false,
+                            // It comes with the command's end, and belongs to the turn before.
+                            "session.idle" if std::mem::take(&mut is_waking) => continue,
                             "model.call_failure" if event.data["statusCode"] == 429 => throttle = Some(Wait::begin()),
                             "model.call_start" | "session.error" | "session.idle" => throttle = None,
                             _ => {}
@@ -174,6 +191,13 @@ impl Relay {
                     }
                 }
             };
+            if event == Some(Event::Idle) {
+                std::mem::take(&mut rollback)
+                    .finish(&connection.link)
+                    .await
+                    .into_iter()
+                    .for_each(&*self.emit);
+            }
             if matches!(event, Some(Event::Idle | Event::Woke | Event::Prompted(_))) {
                 patience = stall;
             }
@@ -292,7 +316,7 @@ impl Relay {
             }
             (Query::SetCustomAgent { name }, Ok(_)) => self.spec.custom_agent = name,
             (_, Ok(Reply::Compacted { fill, .. })) => {
-                (self.emit)(Event::Compacted);
+                (self.emit)(Event::Compacted(None));
                 fill.map(Event::Fill).into_iter().for_each(&*self.emit);
             }
             _ => {}
@@ -354,7 +378,6 @@ impl Relay {
 }
 
 async fn close(link: &Link) -> Result<(), Error> {
-    link.tripwire.check().await;
     link.cli.request("close the session", link.session.disconnect()).await
 }
 

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use copilot_sdk::tool::ToolHandler;
-use copilot_sdk::{Tool, ToolInvocation, ToolResult, ToolResultExpanded};
+use copilot_sdk::{Tool, ToolBinaryResult, ToolInvocation, ToolResult, ToolResultExpanded};
 
 use serde_json::Value;
 
 use super::calls;
 use super::error::Error;
 use super::guards::{AGENT_TOOLS, CORE_TOOLS, Guard};
-use crate::agent::{Outcome, SessionSpec};
+use crate::agent::{Image, Outcome, SessionSpec};
 use crate::policy::Mode;
 use crate::tools::{self, ASKING, EDITING, READING};
 
@@ -83,8 +83,7 @@ impl Guard {
         outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
     }
 
-    pub async fn record(&self, id: String, outcome: Outcome) {
-        self.tripwire.check().await;
+    pub fn record(&self, id: String, outcome: Outcome) {
         self.outcomes.lock().expect("no holder panics").insert(id, outcome);
     }
 }
@@ -98,11 +97,18 @@ impl ToolHandler for Guard {
             Some(outcome) => outcome,
             None => self.run(&id, &tool, arguments).await,
         };
-        let result = match (&outcome, refusal(&outcome).unwrap_or_default()) {
+        let mut result = match (&outcome, refusal(&outcome).unwrap_or_default()) {
             (Outcome::Ran(output), _) => ToolResultExpanded::new(output, "success"),
             (_, text) => ToolResultExpanded::new(&text, "failure").with_error(text),
         };
-        self.record(id, outcome).await;
+        let image = |Image { name, mime_type, base64 }| ToolBinaryResult {
+            data: base64,
+            mime_type,
+            r#type: "image".to_owned(),
+            description: Some(name),
+        };
+        result.binary_results_for_llm = self.toolbox.take_image(&id).map(|it| vec![image(it)]);
+        self.record(id, outcome);
         Ok(ToolResult::Expanded(result))
     }
 }

@@ -1,0 +1,70 @@
+//! The result of one of the CLI's own tools, or of an MCP server's, on its way through the gate.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tokio::runtime::Handle;
+
+use crate::consent::Attempt;
+use crate::context::{Form, Passed};
+use crate::outputs::{self, Output};
+use crate::policy::diffs;
+use crate::text;
+
+const SPILLED: &str = "Output too large to read at once";
+/// A file's part of a diff is held back until it is whole, up to this size.
+const MAX_SECTION_BYTES: usize = 32 << 20;
+
+/// What the model gets in place of `result`.
+pub async fn screen(attempt: Attempt, result: &str) -> String {
+    // The CLI ends a command's output with its state.
+    let state =
+        result.rfind("\n<").filter(|at| result[*at..].contains("shellId") && result.ends_with('>'));
+    let (output, state) = result.split_at(state.unwrap_or(result.len()));
+    let Some(path) = spill_file(output, &attempt.consent.state) else {
+        let passed = attempt.pass(output, Form::Output).await.with_notes();
+        return outputs::bounded(passed, outputs::MAX_BYTES, &attempt.consent.state) + state;
+    };
+    let (runtime, is_over) = (Handle::current(), state.is_empty() || state.contains("exit code"));
+    let copy = move || {
+        let copied = runtime.block_on(copy(&attempt, &path));
+        if is_over {
+            let _ = fs::remove_file(path);
+        }
+        copied
+    };
+    let copied = tokio::task::spawn_blocking(copy).await.unwrap_or_else(|error| Err(error.into()));
+    copied
+        .unwrap_or_else(|error| format!("The output is long, and its file can't be read: {error}."))
+        + state
+}
+
+/// Where the CLI has put a long result. A command could print the same words, so the place is checked.
+fn spill_file(output: &str, state: &Path) -> Option<PathBuf> {
+    let path = Path::new(output.strip_prefix(SPILLED)?.lines().next()?.split_once("Saved to: ")?.1);
+    let is_its_place = [outputs::raw_folder(state), std::env::temp_dir()]
+        .iter()
+        .any(|it| path.parent() == Some(it));
+    let is_its_file =
+        path.file_name()?.to_str()?.contains("copilot-tool-output") && !path.is_symlink();
+    (is_its_place && is_its_file).then(|| path.to_owned())
+}
+
+async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
+    let (mut output, mut all, mut held) =
+        (Output::new(&attempt.consent.state), Passed::default(), String::new());
+    let mut pieces = text::pieces(fs::File::open(path)?).peekable();
+    while let Some(piece) = pieces.next() {
+        held += &piece?;
+        let open = diffs::sections(&held)
+            .pop()
+            .map(|it| it.range)
+            .filter(|it| it.end == held.len() && it.len() < MAX_SECTION_BYTES);
+        let end = open.filter(|_| pieces.peek().is_some()).map_or(held.len(), |it| it.start);
+        let passed = attempt.pass(&held[..end], Form::Output).await;
+        held.drain(..end);
+        output.push(&passed.text);
+        all.withheld.extend(passed.withheld);
+    }
+    Ok(output.excerpt() + &all.notes())
+}

@@ -1,0 +1,58 @@
+//! Takes out of the session what the server has refused. The CLI would send it again with every prompt.
+
+use std::sync::atomic::Ordering;
+
+use copilot_sdk::SessionEvent;
+use serde_json::json;
+
+use super::link::Link;
+use crate::agent::{Event, Remedy};
+
+/// Follows one turn.
+#[derive(Default)]
+pub struct Rollback {
+    /// The event that began what the last request added: the prompt, or a round of calls.
+    start: Option<String>,
+    is_prompt: bool,
+    is_refused: bool,
+}
+
+impl Rollback {
+    pub fn follow(&mut self, SessionEvent { id, event_type, data, agent_id, .. }: &SessionEvent) {
+        match event_type.as_str() {
+            _ if agent_id.is_some() => {}
+            "user.message" => {
+                (self.start, self.is_prompt) =
+                    (Some(id.clone()), data["source"].as_str().is_none_or(|it| it == "user"))
+            }
+            "assistant.message" if data["toolRequests"][0].is_object() => {
+                (self.start, self.is_prompt) = (Some(id.clone()), false)
+            }
+            "session.error" => {
+                let is_full =
+                    Remedy::guess(data["message"].as_str().unwrap_or_default()) == Remedy::MakeRoom;
+                self.is_refused =
+                    is_full || matches!(data["statusCode"].as_u64(), Some(400 | 413 | 415 | 422));
+            }
+            _ => {}
+        }
+    }
+
+    /// Once the session is idle. A terminal's is not ours to cut.
+    pub async fn finish(self, link: &Link) -> Option<Event> {
+        let has_leak = link.guard.as_ref()?.has_leak.swap(false, Ordering::Relaxed);
+        let start = self.start.filter(|_| self.is_refused || has_leak)?;
+        match link
+            .call("take that back", "session.history.truncate", json!({"eventId": start}))
+            .await
+        {
+            Err(error) => Some(Event::Trouble(format!("{error} Go on in a /new chat."))),
+            Ok(_) if self.is_prompt => Some(Event::Withdrawn),
+            Ok(_) => self.is_refused.then(|| {
+                Event::Trouble(
+                    "The model no longer has its last calls or their results.".to_owned(),
+                )
+            }),
+        }
+    }
+}

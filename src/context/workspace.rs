@@ -1,0 +1,67 @@
+//! A workspace, without the user's own files that it happens to contain.
+
+use std::path::{Path, PathBuf};
+
+use super::paths::{is_secret, resolve};
+use crate::policy::{File, Secrets};
+
+/// Where Windows and macOS keep what other systems keep in dot-files.
+const HOME_FOLDERS: [&str; 2] = ["AppData", "Library"];
+const FOLDER_VARIABLES: [&str; 5] =
+    ["COPILOT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"];
+
+pub struct Workspace {
+    pub root: PathBuf,
+    /// The home folder, if the workspace contains it.
+    home: Option<PathBuf>,
+    /// Our state, the CLI's and the like, where the workspace contains them.
+    private: Vec<PathBuf>,
+    outputs: PathBuf,
+}
+
+impl Workspace {
+    pub fn new(root: PathBuf, state: &Path) -> Self {
+        let named = FOLDER_VARIABLES
+            .iter()
+            .filter_map(std::env::var_os)
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from);
+        let private = named.chain([state.to_owned()]).map(|it| resolve(&it));
+        Workspace {
+            home: std::env::home_dir().map(|it| resolve(&it)).filter(|it| it.starts_with(&root)),
+            private: private.filter(|it| it.starts_with(&root) && *it != root).collect(),
+            outputs: resolve(&crate::outputs::folder(state)),
+            root,
+        }
+    }
+
+    /// For a path with no symlink. A saved output counts, since only its own chat knows its name.
+    pub fn holds(&self, real: &Path) -> bool {
+        let in_home = self
+            .home
+            .as_ref()
+            .and_then(|home| real.strip_prefix(home).ok()?.iter().next()?.to_str());
+        let is_private = in_home
+            .is_some_and(|name| name.starts_with('.') || HOME_FOLDERS.contains(&name))
+            || self.private.iter().any(|it| real.starts_with(it));
+        real.starts_with(&self.root) && !is_private
+            || real.parent() == Some(&self.outputs) && real.is_file()
+    }
+
+    pub fn file(&self, path: &Path, secrets: &Secrets) -> File {
+        let path = self.root.join(path);
+        let file = self.file_by_name(resolve(&path), secrets);
+        File { secret: is_secret(&path, secrets), path, ..file }
+    }
+
+    /// For a path with no symlink. It opens nothing, and so misses a key under an ordinary name.
+    pub fn file_by_name(&self, real: PathBuf, secrets: &Secrets) -> File {
+        File {
+            secret: secrets.matches(&real),
+            outside: !self.holds(&real),
+            workspace: self.root.clone(),
+            path: real.clone(),
+            real,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The files that a search goes through: those on disk that git doesn't ignore, and new buffers.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use ignore::overrides::OverrideBuilder;
+use ignore::types::TypesBuilder;
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use tokio::runtime::Handle;
+
+use super::scope::Scope;
+use crate::consent::Attempt;
+use crate::context::{Excerpt, display_path};
+use crate::policy::{Access, File, Verdict};
+
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+/// The buffers with unsaved changes, by their real paths.
+pub type Unsaved = HashMap<PathBuf, Excerpt>;
+
+pub struct Filter<'a> {
+    pub glob: Option<&'a str>,
+    pub file_type: Option<&'a str>,
+}
+
+/// Visits, on several threads, each file that the call may read, until `visit` returns false. Symlinks
+/// on the way down are not followed, so each path is real and inside its root. It blocks.
+pub fn walk(
+    scope: &Scope,
+    filter: Filter,
+    unsaved: &Unsaved,
+    visit: impl Fn(&Path) -> bool + Sync,
+) -> Result<(), String> {
+    let (consent, runtime, start) = (&scope.attempt.consent, Handle::current(), Instant::now());
+    let explain = |error: ignore::Error| format!("{error}.");
+    let mut types = TypesBuilder::new();
+    types.add_defaults();
+    if let Some(name) = filter.file_type {
+        types.select(if ["tsx", "jsx"].contains(&name) { &name[..2] } else { name });
+    }
+    let types = types.build().map_err(explain)?;
+    let exists =
+        |root: &&File| root.real.exists() || unsaved.keys().any(|it| it.starts_with(&root.real));
+    let (roots, missing): (Vec<_>, Vec<_>) = scope.admitted.iter().partition(exists);
+    if roots.is_empty() {
+        return Err(format!("{} does not exist.", scope.name(&missing[0].real)));
+    }
+    missing.iter().for_each(|it| scope.leave_out(Some(&it.real), "it does not exist"));
+
+    for root in roots {
+        // Models write a glob from the workspace as often as from the folder that they search.
+        let mut globs = Vec::new();
+        for base in [&root.real, &consent.workspace] {
+            let mut builder = OverrideBuilder::new(base);
+            if let Some(glob) = filter.glob {
+                builder
+                    .add(display_path(Path::new(glob), base).trim_start_matches("./"))
+                    .map_err(explain)?;
+            }
+            globs.push(builder.build().map_err(explain)?);
+        }
+        // These filter here, since in the walker they would overrule `.gitignore`.
+        let offer = |path: &Path| {
+            let is_wanted = globs.iter().any(|it| !it.matched(path, false).is_ignore())
+                && !types.matched(path, false).is_ignore();
+            let file = || {
+                if path == root.real {
+                    root.clone()
+                } else {
+                    consent.bounds.file_by_name(path.to_owned(), &scope.attempt.settings.secrets)
+                }
+            };
+            if !is_wanted || !runtime.block_on(scope.shows(file())) || visit(path) {
+                WalkState::Continue
+            } else {
+                WalkState::Quit
+            }
+        };
+        let step = |entry: Result<DirEntry, ignore::Error>| match entry {
+            _ if scope.attempt.turn.is_cancelled() => WalkState::Quit,
+            _ if start.elapsed() > TIME_LIMIT => {
+                scope.leave_out(
+                    None,
+                    &format!("since the search was stopped after {TIME_LIMIT:?}. Narrow it"),
+                );
+                WalkState::Quit
+            }
+            Ok(entry) if entry.file_type().is_some_and(|it| it.is_file()) => offer(entry.path()),
+            Ok(entry) if entry.depth() > 0 && entry.file_name() == ".git" => WalkState::Skip,
+            Ok(entry) if !root.outside && !consent.bounds.holds(entry.path()) => {
+                scope.leave_out(Some(entry.path()), "it is outside the workspace");
+                WalkState::Skip
+            }
+            Ok(entry) if entry.path_is_symlink() && entry.path().is_dir() => {
+                scope.leave_out(Some(entry.path()), "it is a symlink");
+                WalkState::Continue
+            }
+            Err(error) if error.is_io() && root.real.exists() => {
+                scope.leave_out(Some(path_of(&error).unwrap_or(&root.real)), "it can't be read");
+                WalkState::Continue
+            }
+            _ => WalkState::Continue,
+        };
+        WalkBuilder::new(&root.real)
+            .hidden(false)
+            .ignore(false)
+            .build_parallel()
+            .run(|| Box::new(&step));
+        unsaved
+            .keys()
+            .filter(|it| it.starts_with(&root.real) && !it.exists())
+            .for_each(|it| _ = offer(it));
+    }
+    Ok(())
+}
+
+fn path_of(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
+}
+
+/// The files in these folders that reading would not be allowed at once, each with its verdict. An
+/// agent's own search may show any of them, ignored or not. Fails with the reason.
+pub async fn delicate_files(
+    attempt: Attempt,
+    folders: Vec<PathBuf>,
+) -> Result<Vec<(PathBuf, Verdict)>, String> {
+    let runtime = Handle::current();
+    let look = move || {
+        let (mut found, start, consent) = (Vec::new(), Instant::now(), &attempt.consent);
+        // Opening each file to look for a key is too slow for all that git ignores.
+        for (folder, opens) in folders.iter().flat_map(|it| [(it, false), (it, true)]) {
+            let mut walk = WalkBuilder::new(folder);
+            walk.standard_filters(opens).hidden(false).filter_entry(|it| it.file_name() != ".git");
+            for entry in walk.build().flatten() {
+                if start.elapsed() > TIME_LIMIT {
+                    return Err(
+                        "there is too much to check for secrets. Search a folder in it".to_owned()
+                    );
+                }
+                let file = match opens || entry.path_is_symlink() {
+                    true => consent.file(entry.path()),
+                    false => consent
+                        .bounds
+                        .file_by_name(entry.path().to_owned(), &attempt.settings.secrets),
+                };
+                match runtime.block_on(attempt.verdict(&Access::Read(file))) {
+                    Verdict::Run => {}
+                    verdict @ Verdict::Deny(_) => return Ok(vec![(entry.into_path(), verdict)]),
+                    verdict => found.push((entry.into_path(), verdict)),
+                }
+            }
+        }
+        found.sort_by(|a, b| a.0.cmp(&b.0));
+        found.dedup();
+        Ok(found)
+    };
+    tokio::task::spawn_blocking(look).await.map_err(|error| error.to_string())?
+}
