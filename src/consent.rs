@@ -212,7 +212,14 @@ impl Attempt {
     /// What the model may have of this call's result.
     pub async fn pass(&self, text: &str, form: Form) -> Passed {
         let approved = self.approved.lock().expect("no holder panics").clone();
-        self.consent.gate().pass(text, form, &approved).await
+        let passed = self.consent.gate().pass(text, form, &approved).await;
+        passed.withheld.iter().for_each(|it| self.report(&it.why_withheld()));
+        passed
+    }
+
+    /// Tells the user what the result lacks.
+    pub fn report(&self, lack: &str) {
+        self.consent.warn(&format!("In the result of {}: {lack}.", self.call.tool));
     }
 
     pub fn check_turn(&self) -> Result<(), String> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::context::{display_path, resolve};
-use crate::policy::{Access, File, Managed, Ruling, Tool, UrlPattern, shell};
+use crate::policy::{Access, File, Managed, Ruling, Sandbox, Tool, UrlPattern, shell};
 
 #[derive(Clone, Default)]
 pub struct Restrictions {
@@ -15,6 +15,7 @@ pub struct Restrictions {
     pub lockdown: Option<String>,
     pub denied_urls: Vec<UrlPattern>,
     pub allowed_urls: Vec<UrlPattern>,
+    pub sandbox: Option<Sandbox>,
     pub exclusion: Option<Arc<dyn ContentExclusion>>,
 }
 
@@ -37,7 +38,9 @@ impl Restrictions {
             }
             _ => {}
         }
-        if let Some(reason) = self.exclusion(access, workspace).await {
+        if let Some(reason) = self.sandbox.as_ref().and_then(|it| it.objection(access)) {
+            return Ruling::Denied(reason.to_owned());
+        } else if let Some(reason) = self.exclusion(access, workspace).await {
             return Ruling::Denied(reason);
         }
         match (self.managed.ruling(tool, access), access) {
@@ -75,8 +78,9 @@ impl Restrictions {
                 reason => reason,
             },
             Access::Shell { command, .. } => {
-                let paths = shell::named_paths(command, workspace).into_iter();
-                for path in paths.filter(|it| it.is_file() || it.to_string_lossy().contains('*')) {
+                let named =
+                    shell::named_paths(command, workspace).into_iter().filter(|it| it.is_file());
+                for path in named.chain(shell::patterns_and_targets(command, workspace)) {
                     if let Some(reason) = exclusion.reason(&resolve(&path)).await {
                         return Some(format!(
                             "it names {}, and {reason}",

@@ -1,6 +1,7 @@
 //! The user's options that the backend acts on. `:help copilot-ask-options` describes them.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
@@ -30,6 +31,9 @@ pub struct Settings {
     /// For the model, after those of the user and the repository.
     #[serde(skip)]
     pub instructions: String,
+    /// Where they are from, if from a file.
+    #[serde(skip)]
+    pub instructions_file: PathBuf,
     /// With nobody to watch, only the channels in `channels` are used.
     #[serde(skip)]
     pub is_unattended: bool,
@@ -81,6 +85,7 @@ impl Default for Settings {
             max_bytes: 192 << 10,
             timeouts: Timeouts { request: Duration::from_secs(60), stall: Duration::from_secs(30) },
             instructions: String::new(),
+            instructions_file: PathBuf::new(),
             is_unattended: false,
             raw_events: false,
         }

@@ -5,15 +5,22 @@ local M = {}
 ---@param path string
 ---@return string? swap_file of a crash or another Neovim, with changes that were never saved
 function M.foreign_swap(path)
-  local real = uv.fs_realpath(path) or path
-  local own = vim.fn.bufloaded(path) == 1 and vim.fn.swapname(vim.fn.bufadd(path)) or ""
-  -- With `.` in 'directory', only the working directory's are listed.
-  local beside = ("%s/.%s.swp"):format(vim.fs.dirname(real), vim.fs.basename(real):gsub("^%.", ""))
-  return vim.iter({ beside, unpack(vim.fn.swapfilelist()) }):find(function(swap)
-    local info = swap:find(vim.fs.basename(real), 1, true) and vim.fn.swapinfo(swap) or {}
-    local name = info.dirty == 1 and vim.fn.fnamemodify(info.fname, ":p")
-    return name and (uv.fs_realpath(name) or name) == real and uv.fs_realpath(swap) ~= uv.fs_realpath(own)
-  end)
+  local real, file = uv.fs_realpath(path) or path, uv.fs_stat(path)
+  local own = vim.fn.bufloaded(path) == 1 and uv.fs_realpath(vim.fn.swapname(vim.fn.bufadd(path)))
+  local name = vim.fs.basename(real)
+  -- See 'directory' for the names. `swapfilelist()` looks beside no file, and some versions garble its paths.
+  for _, folder in ipairs(vim.opt.directory:get()) do
+    local is_beside, has_full_name = folder == ".", folder:find("[/\\][/\\]$")
+    local stem = is_beside and ("%s/.%s"):format(vim.fs.dirname(real), name:gsub("^%.", ""))
+      or vim.fs.joinpath(folder, has_full_name and real:gsub("[/\\:]", "%%") or name)
+    for _, swap in ipairs({ stem .. ".swp", stem .. ".swo", stem .. ".swn" }) do
+      local info = vim.fn.swapinfo(swap)
+      local is_its = is_beside or has_full_name or file and info.inode == file.ino
+      if info.dirty == 1 and is_its and uv.fs_realpath(swap) ~= own then
+        return swap
+      end
+    end
+  end
 end
 
 ---@param path string

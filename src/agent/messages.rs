@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// The HTTP statuses by which a server refuses what a request holds.
+pub const REFUSALS: [i64; 4] = [400, 413, 415, 422];
+
 const WRAPPERS: [&str; 3] = ["failed with message: ", "Execution failed: ", "host-rethrow: "];
 const MAX_BYTES: usize = 600;
 

@@ -7,7 +7,7 @@ use crate::context::Prompt;
 use crate::policy::MAX_DENIED_ROUNDS;
 
 /// A wait of this many seconds stays in the transcript.
-const LONG_WAIT: u64 = 10;
+const LONG_WAIT: u64 = 4;
 
 impl Chat {
     pub fn handle(&mut self, event: Event) {

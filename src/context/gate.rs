@@ -87,7 +87,8 @@ impl Gate {
         if attachment.is_withheld() {
             return vec![attachment];
         }
-        let is_output = attachment.kind == Kind::Report || attachment.language == "diff";
+        let is_output =
+            attachment.kind == Kind::Report || ["diff", "qf"].contains(&&*attachment.language);
         let form = if is_output { Form::Output } else { Form::Source };
         let allowed =
             Vec::from_iter((reach == Reach::Secrets).then(|| super::resolve(&attachment.path)));
@@ -148,8 +149,13 @@ impl Gate {
         let (mut passed, mut copied) = (Passed::default(), 0);
         for diffs::Section { range, names } in diffs::sections(text) {
             let section = &text[range.clone()];
-            for name in &names {
-                let path = self.workspace.root.join(name);
+            // A diff that is piped in may have names from the current folder.
+            let here =
+                std::env::current_dir().ok().filter(|it| it.starts_with(&self.workspace.root));
+            let folders = [Some(&self.workspace.root), here.as_ref()].into_iter().flatten();
+            let paths: Vec<_> =
+                folders.flat_map(|folder| names.iter().map(|it| folder.join(it))).collect();
+            for path in paths {
                 let reach = if allowed.contains(&super::resolve(&path)) {
                     Reach::Secrets
                 } else {
@@ -177,8 +183,11 @@ impl Gate {
         let (mut kept, mut verdicts) = (String::new(), HashMap::new());
         for line in text.split_inclusive('\n') {
             let mut is_barred = false;
-            let ends =
-                line.match_indices([':', '-']).take(8).map(|it| it.0).take_while(|it| *it < 500);
+            let ends = line
+                .match_indices([':', '-', '|'])
+                .take(8)
+                .map(|it| it.0)
+                .take_while(|it| *it < 500);
             for name in ends
                 .map(|end| &line[..end])
                 .filter(|it| !it.starts_with(|c: char| c.is_ascii_digit()))

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Gate;
+use super::gate::Reach;
 use super::paths::display_path;
+use super::{Attachment, Gate};
 
 const FILES: [&str; 5] =
     [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
@@ -67,8 +68,12 @@ pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
             break;
         }
     }
-    if !settings.instructions.is_empty() {
-        instructions.add("the user", &settings.instructions);
+    let (text, file) = (&settings.instructions, &settings.instructions_file);
+    if let Some(content) = gate.judge(file, text, Reach::Secrets).await {
+        let withheld = Attachment::withheld(display_path(file, workspace), content);
+        instructions.warnings.push(withheld.why_withheld());
+    } else if !text.is_empty() {
+        instructions.add("the user", text);
     }
     instructions
 }

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::checks::Check;
 use crate::agent::acp::Definition;
-use crate::context::read_text_file;
+use crate::context::{read_text_file, resolve};
 use crate::conversation::Setup;
 use crate::policy::{Mode, Rule, Rules};
 use crate::run::job::Job;
@@ -78,7 +78,8 @@ pub struct Planned {
 pub struct Variant {
     pub name: String,
     model: Option<String>,
-    instructions: String,
+    /// Their text and their file.
+    instructions: (String, PathBuf),
     pub custom_agent: Option<String>,
 }
 
@@ -152,11 +153,15 @@ impl File {
             };
             instructions.push((
                 Some(name.clone()),
-                if path.as_ref() == Path::new("") { String::new() } else { read()? },
+                if path.as_ref() == Path::new("") {
+                    Default::default()
+                } else {
+                    (read()?, resolve(&folder.join(path.as_ref())))
+                },
             ));
         }
         if instructions.is_empty() {
-            instructions.push((None, String::new()));
+            instructions.push((None, Default::default()));
         }
         if self.models.len().max(1) * instructions.len() * self.custom_agents.len().max(1)
             > MAX_TRIALS
@@ -242,7 +247,8 @@ impl Planned {
         let mut job = Job { custom_agent: variant.custom_agent.clone(), ..self.job.clone() };
         job.setup.workspace = workspace.to_owned();
         job.setup.settings.model.clone_from(&variant.model);
-        job.setup.settings.instructions.clone_from(&variant.instructions);
+        (job.setup.settings.instructions, job.setup.settings.instructions_file) =
+            variant.instructions.clone();
         job
     }
 }

@@ -34,7 +34,7 @@ struct Source {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[serde(try_from = "Option<Vec<String>>")]
 struct Globs {
     /// Those that start with `/`.
     rooted: GlobSet,
@@ -66,12 +66,12 @@ impl Exclusions {
     }
 }
 
-impl TryFrom<Vec<String>> for Globs {
+impl TryFrom<Option<Vec<String>>> for Globs {
     type Error = globset::Error;
 
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+    fn try_from(patterns: Option<Vec<String>>) -> Result<Self, Self::Error> {
         let (mut rooted, mut anywhere) = (GlobSetBuilder::new(), GlobSetBuilder::new());
-        for pattern in patterns {
+        for pattern in patterns.into_iter().flatten() {
             let (set, start) =
                 if pattern.starts_with('/') { (&mut rooted, "") } else { (&mut anywhere, "**/") };
             let end = if pattern.ends_with('/') { "**" } else { "" };

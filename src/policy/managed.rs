@@ -74,6 +74,8 @@ impl Managed {
         let asks_by_default = match (access, tool) {
             (Access::Other, Tool::Mcp(_)) => self.asks_for_mcp,
             (Access::Other, Tool::Custom(_)) => self.asks_for_custom_tools,
+            // The CLI's own parser rules on it, and asks again if a person is needed.
+            (Access::Shell { command, .. }, _) if shell::plain_commands(command).is_none() => false,
             (Access::Other | Access::Question | Access::Bookkeeping, _) => false,
             _ => self.asks_by_default,
         };
@@ -123,7 +125,10 @@ impl Rule {
         let Some(target) = &self.target else { return false };
         match (target, access, tool) {
             (Target::Shell(glob), Access::Shell { command, .. }, _) => {
-                shell::rough_commands(command).iter().any(|words| glob.is_match(words.join(" ")))
+                shell::plain_commands(command)
+                    .iter()
+                    .flatten()
+                    .any(|words| glob.is_match(words.join(" ")))
             }
             (Target::Read(paths), Access::Read(file), _)
             | (Target::Edit(paths), Access::Edit(file), _) => {
@@ -194,7 +199,9 @@ impl From<String> for Rule {
             "domain" => UrlPattern::parse(pattern).map(Target::Domain),
             "mcp" => {
                 let (server, tool) = pattern.split_once('/').unwrap_or((pattern, "*"));
-                glob(wild(&format!("{server}-{tool}"))).map(Target::Mcp)
+                // So the CLI names the tool for the model.
+                let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"_*".contains(c);
+                glob(format!("{server}-{tool}").replace(is_odd, "-")).map(Target::Mcp)
             }
             "customtool" => glob(wild(pattern)).map(Target::Custom),
             _ => None,
@@ -256,7 +263,7 @@ mod tests {
     #[test]
     fn deny_comes_before_ask_and_every_list_must_allow() {
         let managed: Managed = serde_json::from_value(json!({
-            "deny": ["Shell(rm:*)", "Domain(*.evil.test)", "Mcp(db/drop)"],
+            "deny": ["Shell(rm:*)", "Domain(*.evil.test)", "Mcp(db/drop)", "Mcp(my.db/drop.all)"],
             "ask": ["Shell(git push *)", "CustomTool(deploy)"],
             "_allowLists": [["Shell(git *)", "Shell(ls)", "Read(**)"], ["Shell(git *)", "Read(**)"]],
             "_limitToLists": [["Domain(*.test)"]],
@@ -264,14 +271,15 @@ mod tests {
         }))
         .unwrap();
         for (tool, access, expected) in [
-            (Tool::BuiltIn, shell("cd x && rm -r y 2>&1 | tail"), "deny"),
+            (Tool::BuiltIn, shell("cd x && rm -r y | tail"), "deny"),
+            (Tool::Mcp("my-db-drop-all"), Access::Other, "deny"),
             (Tool::BuiltIn, shell("curl -s 'http://a.evil.test/x'"), "deny"),
             (Tool::BuiltIn, Access::Url("https://example.com".into()), "deny"),
             (Tool::Mcp("db-drop"), Access::Other, "deny"),
             (Tool::BuiltIn, shell("git push"), "ask"),
             (Tool::Custom("deploy"), Access::Other, "ask"),
             (Tool::BuiltIn, shell("ls"), "unlisted"),
-            (Tool::BuiltIn, shell("git log $(x)"), "unlisted"),
+            (Tool::BuiltIn, shell("git commit -m 'tidy; rm old'"), "free"),
             (Tool::BuiltIn, Access::Edit(file("a")), "unlisted"),
             (Tool::BuiltIn, shell("git rm x && git status"), "free"),
             (Tool::BuiltIn, Access::Read(file("")), "free"),

@@ -4,6 +4,7 @@ pub mod diffs;
 mod exclusion;
 mod managed;
 mod rules;
+mod sandbox;
 mod secrets;
 pub mod shell;
 mod urls;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use exclusion::Exclusions;
 pub use managed::{Managed, Tool};
 pub use rules::{Rule, Rules};
+pub use sandbox::Sandbox;
 pub use secrets::{Secrets, holds_private_key};
 pub use urls::UrlPattern;
 

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use reqwest::Url;
+
+const MAX_FOLDERS: usize = 32;
 
 /// The simple commands of a line, each as its words. None if the line holds anything but words,
 /// quotes, pipes and `;`, `&&` or `||`: the shell might then run what the words don't show.
@@ -65,31 +69,48 @@ pub fn mentions(line: &str, words: &[String]) -> bool {
     })
 }
 
-/// What the line's arguments would be as paths, in the folder where it starts and after each `cd`.
+/// What the line's arguments would be as paths.
 pub fn named_paths(line: &str, start: &Path) -> BTreeSet<PathBuf> {
-    let mut paths = BTreeSet::new();
     // Only the plain reading keeps a quoted name with spaces whole.
-    for commands in [rough_commands(line), plain_commands(line).unwrap_or_default()] {
-        let mut folder = start.to_owned();
-        for words in commands {
-            let place = |word: &str| match (word.strip_prefix("~/"), std::env::home_dir()) {
-                (Some(rest), Some(home)) => home.join(rest),
-                _ => folder.join(word),
-            };
-            // As in `--file=a` and `HEAD:a`.
-            let ends = words
-                .iter()
-                .skip(1)
-                .flat_map(|it| [it.as_str(), it.rsplit(['=', ':']).next().unwrap_or(it)]);
-            paths.extend(ends.map(place));
-            if let [cd, target] = &words[..]
-                && cd == "cd"
-            {
-                folder = place(target);
-            }
+    let line = &line.replace("${PWD}", "$PWD").replace("${HOME}", "$HOME");
+    let commands = [rough_commands(line), plain_commands(line).unwrap_or_default()].concat();
+    let words = commands.iter().flat_map(|it| it.iter().skip(1));
+    // As in `--file=a` and `HEAD:a`.
+    let ends = words.flat_map(|it| [it, it.rsplit(['=', ':']).next().unwrap_or(it)]);
+    places(ends, line, start)
+}
+
+/// The paths that need not exist: patterns that the shell expands, and files that it writes.
+pub fn patterns_and_targets(line: &str, start: &Path) -> BTreeSet<PathBuf> {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*""#).expect("it is valid"));
+    static TARGET: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#">\s*['"]?([^\s'";|&()<>]+)"#).expect("it is valid"));
+    let bare = rough_commands(&QUOTED.replace_all(line, "")).concat();
+    let patterns =
+        bare.iter().map(String::as_str).filter(|it| it.contains('*') && !it.starts_with('-'));
+    let targets = TARGET.captures_iter(line).filter_map(|it| Some(it.get(1)?.as_str()));
+    places(patterns.chain(targets), line, start)
+}
+
+/// Each word in each folder that the line may be in, since a `cd` can fail or end with its subshell.
+fn places<'a>(words: impl Iterator<Item = &'a str>, line: &str, start: &Path) -> BTreeSet<PathBuf> {
+    let place = |folder: &Path, word: &str| match (word.split_once('/'), std::env::home_dir()) {
+        (Some(("~" | "$HOME", rest)), Some(home)) => home.join(rest),
+        (Some(("$PWD", rest)), _) => folder.join(rest),
+        _ => folder.join(word),
+    };
+    let mut folders = vec![start.to_owned()];
+    for command in plain_commands(line).unwrap_or_else(|| rough_commands(line)) {
+        if let [cd, target, ..] = &command[..]
+            && (cd == "cd" || cd == "pushd")
+            && folders.len() < MAX_FOLDERS
+        {
+            folders.extend([place(start, target), place(&folders[folders.len() - 1], target)]);
+            folders.dedup();
         }
     }
-    paths
+    words.flat_map(|word| folders.iter().map(move |it| place(it, word))).collect()
 }
 
 /// The addresses in the line. `curl` and `wget` also take one with no scheme.
@@ -129,8 +150,18 @@ mod tests {
             ("cat 'my notes'", "/w/my notes"),
             ("git show HEAD:a", "/w/a"),
             ("wc <a", "/w/a"),
+            ("cat \"${PWD}/a\"", "/w/a"),
+            ("cd sub 2>/dev/null && cat a", "/w/sub/a"),
+            ("(cd sub && ls); cat a", "/w/a"),
         ] {
             assert!(named_paths(line, "/w".as_ref()).contains(Path::new(path)), "{line}");
+        }
+        for (line, expected) in [
+            ("cat a/* >'b'", "/w/a/* /w/b"),
+            ("find . -not -path './a/*'; grep -r x --exclude=a/*", ""),
+        ] {
+            let paths = patterns_and_targets(line, "/w".as_ref());
+            assert!(paths.iter().eq(expected.split_whitespace().map(Path::new)), "{line}");
         }
         for (line, expected) in [
             ("curl -sL a.test/x -o out.txt | head b.txt", "http://a.test/x"),

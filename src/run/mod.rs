@@ -150,6 +150,8 @@ impl Options {
         };
         settings.instructions =
             self.instructions.as_ref().map(read).transpose()?.unwrap_or_default();
+        settings.instructions_file =
+            self.instructions.iter().flat_map(std::path::absolute).collect();
         if let Some(path) = &self.channels {
             let problem = |problem| format!("Can't use {}: {problem}.", path.display());
             settings.channels = channels::for_questions(&read(path)?).map_err(problem)?;

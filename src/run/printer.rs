@@ -61,7 +61,11 @@ impl Printer {
 
     fn report_call(&mut self, call: &Call, outcome: &Outcome) {
         if *outcome != Outcome::Running {
-            self.aside(&format!("{} {}", outcome.label(), visible(&call.to_string())));
+            let reason = match outcome {
+                Outcome::Denied(reason) => format!(" ({reason})"),
+                _ => String::new(),
+            };
+            self.aside(&format!("{} {}", outcome.label(), visible(&format!("{call}{reason}"))));
         }
     }
 

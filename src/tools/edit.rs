@@ -44,6 +44,13 @@ impl Toolbox {
                 _ => attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?,
             }
         }
+        // That is how a patch rewrites a file.
+        while let Some(at) = edits.windows(2).position(is_rewrite) {
+            let old = self.masked_text(&edits.remove(at).path).await?;
+            if let Edit::Create { text } = &mut edits[at].edit {
+                edits[at].edit = Edit::Replace { old, new: std::mem::take(text) };
+            }
+        }
         for FileEdit { path, edit, .. } in &mut edits {
             match edit {
                 _ if has_mask(edit) => {
@@ -130,4 +137,9 @@ impl Toolbox {
             (name, None) => name,
         }
     }
+}
+
+fn is_rewrite(pair: &[FileEdit]) -> bool {
+    pair[0].path == pair[1].path
+        && matches!((&pair[0].edit, &pair[1].edit), (Edit::Delete, Edit::Create { .. }))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::scope::Scope;
 use super::{Refusal, Toolbox, search};
 use crate::consent::Attempt;
-use crate::context::{Excerpt, Lookup, Need, resolve};
+use crate::context::{Excerpt, Form, Lookup, Need, resolve};
 use crate::policy::holds_private_key;
 
 #[derive(Deserialize)]
@@ -68,7 +68,14 @@ impl Toolbox {
         let mut scope = Scope::new(attempt);
         let file = scope.admit(path).await?;
         let text = self.current_text(path).await?;
-        scope.admit_text(file, &text).await.map(|()| text)
+        scope.admit_text(file, &text).await?;
+        Ok(scope.attempt.pass(&text, Form::Source).await.text)
+    }
+
+    /// The file as the model would see it.
+    pub async fn masked_text(&self, path: &Path) -> Result<String, String> {
+        let (text, own) = (self.current_text(path).await?, [resolve(path)]);
+        Ok(self.consent.gate().pass(&text, Form::Source, &own).await.text)
     }
 
     /// With a newline after every line. A file that doesn't exist is empty.

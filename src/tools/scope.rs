@@ -76,6 +76,9 @@ impl Scope {
     /// The result, and a line for each kind of thing that it lacks.
     pub fn with_notes(&self, lines: Vec<String>) -> String {
         let left_out = self.left_out.lock().expect("no holder panics");
+        for reason in left_out.keys().filter_map(|it| it.strip_prefix(BY_POLICY)) {
+            self.attempt.report(&format!("a file is left out, since {reason}"));
+        }
         let notes = left_out.iter().map(|(reason, names)| {
             let shown = names.iter().take(NAMES_SHOWN).cloned().collect::<Vec<_>>().join(", ");
             match names.len() {

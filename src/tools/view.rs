@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::scope::Scope;
 use super::{MAX_FILE_BYTES, Refusal, Toolbox};
-use crate::context::{Excerpt, Form, Need, display_path, images};
+use crate::context::{Excerpt, Form, Need, images};
 use crate::policy::File;
 use crate::text;
 
@@ -92,37 +92,18 @@ fn read_lines(path: &Path, (first, last): (usize, usize)) -> Result<Excerpt, Str
     Ok(Excerpt { text: lines.join("\n"), ..Excerpt::default() })
 }
 
-/// Two levels deep, as in the CLI, but for what hidden folders hold.
 fn list(folder: &Path) -> std::io::Result<String> {
-    let entries = |folder: &Path| {
-        let describe =
-            |it: fs::DirEntry| (it.path(), it.file_type().is_ok_and(|kind| kind.is_dir()));
-        let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().map(describe).collect();
-        entries.sort();
-        Ok::<_, std::io::Error>(entries)
+    let name = |it: fs::DirEntry| {
+        it.file_name().display().to_string() + if it.path().is_dir() { "/" } else { "" }
     };
-    let top = entries(folder)?;
-    let is_open =
-        |it: &&(std::path::PathBuf, bool)| it.1 && !display_path(&it.0, folder).starts_with('.');
-    let mut all: Vec<_> =
-        top.iter().filter(is_open).flat_map(|it| entries(&it.0)).flatten().collect();
-    let note = match (top.len(), all.len()) {
-        (0, _) => "The folder is empty.".to_owned(),
-        (count, _) if count > MAX_ENTRIES => {
-            format!("[There are {count} entries. Use glob for the rest.]")
-        }
-        (count, inner) if count + inner > MAX_ENTRIES => {
-            "[The folders hold too much to list. View each.]".to_owned()
-        }
-        _ => String::new(),
-    };
-    if !note.is_empty() {
-        all.clear();
-    }
-    all.extend(top.into_iter().take(MAX_ENTRIES));
-    all.sort();
-    let names = all.iter().map(|(path, is_folder)| {
-        display_path(path, folder) + if *is_folder { "/\n" } else { "\n" }
-    });
-    Ok((names.collect::<String>() + &note).trim_end().to_owned())
+    let mut names: Vec<_> = fs::read_dir(folder)?.flatten().map(name).collect();
+    names.sort();
+    let count = names.len();
+    names.truncate(MAX_ENTRIES);
+    names.extend((count == 0).then(|| "The folder is empty.".to_owned()));
+    names.extend(
+        (count > MAX_ENTRIES)
+            .then(|| format!("[There are {count} entries. Use glob for the rest.]")),
+    );
+    Ok(names.join("\n"))
 }

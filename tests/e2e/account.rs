@@ -191,6 +191,7 @@ fn each_failure_to_sign_in_has_its_own_message() {
             "login has expired or was revoked. Run /login",
         ),
         (false, 403, json!({"message": "Not accessible"}), "no access to Copilot (Not accessible)"),
+        (false, 403, json!({"message": "API rate limit exceeded"}), "rate limited"),
         (false, 200, no_seat, "octo has no Copilot seat"),
         (false, 503, json!({"message": "Down"}), "GitHub is unavailable (HTTP 503)"),
     ] {
@@ -260,7 +261,7 @@ fn a_model_that_cant_be_used_takes_no_prompt_and_model_picks_another() {
     ["gemini-3.8-flash  0.33x", "gpt-5.4  1x", "grok-4.5  0x"]
         .iter()
         .for_each(|it| assert_has!(&listed, it));
-    assert_lacks!(listed, "opus");
+    assert_lacks!(listed, "opus", "haiku");
     nvim.pick("xhigh");
     nvim.ask("hello");
     let body = nvim.model.state().requests[0].body.clone();
@@ -272,6 +273,30 @@ fn a_model_that_cant_be_used_takes_no_prompt_and_model_picks_another() {
     let (code, _, stderr) = run(&nvim, &["--model", "claude-opus-5", "hello"], "");
     assert_eq!((code, nvim.model.request_count()), (2, 1));
     assert_has!(stderr, "policy disables the model claude-opus-5");
+}
+
+#[test]
+fn the_model_of_the_clis_settings_is_checked_and_the_enterprises_comes_first() {
+    let mut home = Home::signed_in();
+    home.environment.remove("COPILOT_MODEL");
+    for (model, problem) in
+        [("claude-opus-5", "policy disables"), ("claude-haiku-4.5", "has to be enabled")]
+    {
+        home.set_cli_settings(json!({"model": model}));
+        assert_has!(run(&home, &["hello"], "").2, problem);
+    }
+    assert_eq!(home.model.request_count(), 0);
+    let last = |field: &str| home.model.state().requests.last().unwrap().body[field].clone();
+    home.set_cli_settings(json!({"model": "retired", "effortLevel": "xhigh"}));
+    assert_eq!(run(&home, &["hello"], "").0, 0);
+    run(&home, &["--model", "gpt-5.4", "hello"], "");
+    assert_eq!(last("reasoning")["effort"], "xhigh");
+
+    home.set_cli_settings(json!({"model": "gpt-5.4"}));
+    home.manage(json!({"model": "grok-4.5"}));
+    std::fs::remove_dir_all(home.path.join(".cache/copilot/managed-settings")).ok();
+    run(&home, &["hello"], "");
+    assert_eq!(last("model"), "grok-4.5");
 }
 
 #[test]

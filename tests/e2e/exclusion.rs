@@ -64,10 +64,19 @@ fn nothing_attaches_an_excluded_file() {
     nvim.assert_refused("/edit shorten", WHO);
 
     let diff = nvim.run("git", &["diff"]);
-    let (code, _, stderr) = run(&nvim, &["--attach", "alias.txt", "/review"], &diff);
+    let flags = ["--attach", "alias.txt", "--instructions", "vault/plan.txt", "/review"];
+    let (code, _, stderr) = run(&nvim, &flags, &diff);
     assert_eq!(code, 0);
     assert_has!(stderr, "vault/plan.txt withheld: ", WHO, "alias.txt withheld");
     assert_has!(nvim.model.last_prompt(), "+open more");
+    let piped = format!(
+        "cd vault; git diff --relative | {} run /review",
+        env!("CARGO_BIN_EXE_copilot-ask")
+    );
+    nvim.run("sh", &["-c", &format!("{piped} || true")]);
+    nvim.command("copen");
+    nvim.turn(|nvim| nvim.command("%CopilotAsk listed"));
+    assert_has!(nvim.model.last_prompt(), "open word");
     assert_lacks!(nvim.model.everything(), "hush");
 }
 
@@ -81,15 +90,22 @@ fn our_tools_refuse_what_the_bare_cli_refuses_and_more() {
         tool("create", json!({"path": path("new.cfg"), "file_text": "x"})),
         bash("cat vault/plan.txt"),
         bash("cat vault/*"),
+        bash("echo new > vault/new.txt"),
     ];
     let searches = [grep("word"), tool("glob", json!({"pattern": "**/*.txt"}))];
     home.bare(calls.clone()).iter().for_each(|it| assert_has!(it, "is excluded"));
     home.bare(searches.clone()).iter().for_each(|it| assert_lacks!(it, "vault"));
 
-    // The bare CLI lets these two through.
-    let calls =
-        [&calls[..], &[view("alias.txt"), bash("cd vault && head -3 plan.txt 2>&1 | tail")]]
-            .concat();
+    // The bare CLI lets these through.
+    let calls = [
+        &calls[..],
+        &[
+            view("alias.txt"),
+            bash("cat $PWD/vault/plan.txt"),
+            bash("cd vault && head -3 plan.txt 2>&1 | tail"),
+        ],
+    ]
+    .concat();
     home.model.reply(calls.clone());
     let rules = ["--allow", "shell(*)", "--allow", "edit(**)", "--allow", "read(vault/plan.txt)"];
     let (_, report) = result(&home, &[&rules[..], &["--mode", "agent", "go"]].concat());
@@ -104,7 +120,17 @@ fn our_tools_refuse_what_the_bare_cli_refuses_and_more() {
     for search in searches {
         assert_has!(nvim.result(search), "open.txt", "left out by policy: ", WHO);
     }
-    assert_has!(nvim.chat(), "✗ Denied view: vault/plan.txt (by policy: ", WHO);
+    assert_has!(
+        nvim.chat(),
+        "✗ Denied view: vault/plan.txt (by policy: ",
+        WHO,
+        "a file is left out, since",
+        WHO
+    );
+    assert_has!(
+        nvim.result_after(bash("find . -name '*.txt' -not -path './vault/*'"), "approval", "once"),
+        "open.txt"
+    );
     assert_lacks!(nvim.model.everything(), "hush");
     assert_eq!(
         (nvim.read("vault/plan.txt").as_str(), nvim.has("new.cfg"), fetches(&nvim)),

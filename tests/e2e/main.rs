@@ -39,8 +39,11 @@ mod extensions;
 mod faults;
 mod highlight;
 mod install;
+mod leaks;
+mod loss;
 mod managed;
 mod models;
+mod parity;
 mod passive;
 mod prompts;
 mod proposals;
@@ -55,6 +58,7 @@ mod sessions;
 mod soak;
 mod stream;
 mod terminal_settings;
+mod whole_results;
 mod windows;
 
 mod prelude {

@@ -60,6 +60,9 @@ fn a_run_does_what_the_bare_cli_does_under_the_same_rules() {
             (tool("create", json!({"path": path("src/b"), "file_text": "x"})), true),
             (replace(&path("locked/a"), "text", "x"), false),
             (bash("echo fine"), true),
+            (bash("echo src/* 2>&1 | cat"), true),
+            (bash("echo \"tidy; rm $(echo old)\""), true),
+            (bash("echo asked 2>&1"), false),
             (bash("echo asked"), false),
             (bash("cd src && rm a 2>&1 | tail"), false),
             (bash("cat private/a"), false),
@@ -251,6 +254,8 @@ fn a_registry_lets_only_its_own_servers_start() {
             .all(|it| !(it.path().starts_with("/registry") && it.head.contains("gho_")))
     );
 
+    home.model.route("/registry/v0.1/servers/listed/", 503, json!({}));
+    assert_has!(run(&home, &["--mode", "agent", "go"], "").2, "registry of acme can't be reached");
     home.model.route("/copilot/mcp_registry", 500, json!({}));
     assert_has!(run(&home, &["--mode", "agent", "go"], "").2, "MCP policy can't be fetched");
     assert_eq!(started(), "");

@@ -31,6 +31,34 @@ fn the_sandbox_confines_commands_and_leaving_it_always_asks() {
 }
 
 #[test]
+fn our_file_tools_follow_the_sandbox_as_the_clis_do() {
+    let home = Home::new();
+    let path = |name: &str| home.workspace.join(name).display().to_string();
+    let files = json!({"deniedPaths": ["hidden"], "readonlyPaths": [path("locked")], "readwritePaths": [path("locked/open"), path("hidden/open")]});
+    let policy = json!({"network": {"allowOutbound": false, "allowLocalNetwork": false}, "filesystem": files});
+    home.set_cli_settings(json!({"sandbox": {"enabled": true, "userPolicy": policy}}));
+    let folders = ["hidden", "hidden/open", "locked", "locked/open", "free"];
+    let script = |new: &str| {
+        let calls = |folder| {
+            home.write(format!("{folder}/a"), "text");
+            let create = json!({"path": path(&format!("{folder}/{new}")), "file_text": "x"});
+            [view(&path(&format!("{folder}/a"))), tool("create", create)]
+        };
+        folders.map(calls).concat()
+    };
+    let ran =
+        |results: Vec<String>| results.iter().map(|it| !it.contains("sandbox")).collect::<Vec<_>>();
+    let control = ran(home.bare(script("theirs")));
+    assert_eq!(control, [false, false, false, false, true, false, true, true, true, true]);
+    home.model.reply(script("ours"));
+    run(&home, &["--mode", "agent", "--allow", "edit(**)", "go"], "");
+    assert_eq!(ran(home.model.messages("tool")), control);
+    home.model.reply([grep("text")]);
+    assert_has!(run(&home, &["--mode", "read", "go"], "").2, "left out, since the sandbox's");
+    assert_lacks!(&home.model.messages("tool")[0], "hidden");
+}
+
+#[test]
 fn denied_urls_hold_against_an_allow_rule() {
     let (home, server) = (Home::new(), Server::start(|_| response("200 OK", "page")));
     home.set_cli_settings(json!({"deniedUrls": [server.url]}));

@@ -138,6 +138,7 @@ fn models() -> Vec<Value> {
         model(MODELS[2], "/responses", 1.0, &["low", "medium", "xhigh"], "enabled"),
         model("grok-4.5", "/chat/completions", 0.0, &[], "enabled"),
         model("claude-opus-5", "/v1/messages", 15.0, &[], "disabled"),
+        model("claude-haiku-4.5", "/v1/messages", 0.33, &[], "unconfigured"),
     ]
 }
 

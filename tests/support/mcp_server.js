@@ -1,4 +1,4 @@
-// An MCP server on stdio with one tool, which asks for a form if it is given a schema.
+// An MCP server on stdio with one tool, which asks for a form if given a schema, and reads a given file.
 // It leaves the file that its argument names when it starts.
 const fs = require("node:fs");
 const readline = require("node:readline");
@@ -15,8 +15,11 @@ const methods = {
   "tools/list": () => ({
     tools: [{ name: "shout", annotations: { readOnlyHint: true }, inputSchema: { type: "object" } }],
   }),
-  "tools/call": ({ arguments: { text, schema }, _meta }, id) => {
+  "tools/call": ({ arguments: { text, schema, file, isError }, _meta }, id) => {
     fs.appendFileSync(process.argv[2], text);
+    if (file) {
+      return { content: [{ type: "text", text: fs.readFileSync(file, "utf8") }], isError };
+    }
     if (schema) {
       return void send({ id: `form ${id}`, method: "elicitation/create", params: { message: "Deploy?", requestedSchema: schema } });
     }

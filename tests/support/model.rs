@@ -47,6 +47,8 @@ pub struct State {
     routes: Vec<(String, u16, Value)>,
     /// With this, a proxy's tunnel ends here. Without, it is refused.
     pub tls: Option<Arc<rustls::ServerConfig>>,
+    /// A request that holds this text gets this status, as from a server with a limit.
+    pub refused: Option<(&'static str, u16)>,
     releases: usize,
 }
 
@@ -187,7 +189,11 @@ impl Model {
             // Titles and summaries take no scripted reply.
             return respond(stream, "200", &format.whole(&model));
         }
-        let steps = state.replies.pop_front().unwrap_or_else(|| (self.fallback)(&request.body));
+        let refusal =
+            state.refused.filter(|it| request.text.contains(it.0)).map(|it| vec![Step::Fail(it.1)]);
+        let steps = refusal
+            .or_else(|| state.replies.pop_front())
+            .unwrap_or_else(|| (self.fallback)(&request.body));
         state.requests.push(request);
         let wire = Wire::new(format, state.requests.len(), &model);
         drop(state);

@@ -107,7 +107,9 @@ function M.change(file)
       if is_gone and edit.kind ~= "create" then
         return nil, "there is no such file"
       end
-      return M.apply(is_gone and {} or lines, edit)
+      -- The buffer of an empty file has one line.
+      local is_empty = vim.deep_equal(lines, { "" }) and vim.fn.getfsize(path) == 0
+      return M.apply((is_gone or is_empty) and {} or lines, edit)
     end,
   }
 end

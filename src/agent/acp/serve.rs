@@ -219,7 +219,7 @@ impl Desk {
         let report = match ticket {
             Some(Ticket::Applied { report }) => report,
             Some(Ticket::Unseen) => {
-                let (old, new) = (toolbox.current_text(&path).await?, request.content.clone());
+                let (old, new) = (toolbox.masked_text(&path).await?, request.content.clone());
                 let edit = if old.is_empty() {
                     Edit::Create { text: new }
                 } else {
@@ -244,7 +244,7 @@ impl Desk {
                 return Err(format!("Denied: {reason}"));
             }
         };
-        let is_as_written = toolbox.current_text(&path).await?.lines().eq(request.content.lines());
+        let is_as_written = toolbox.masked_text(&path).await?.lines().eq(request.content.lines());
         let is_saved = toolbox.unsaved_under(&toolbox.consent.file(&path).real).await.is_empty();
         // A success has no text, and Gemini drops that of an error.
         if !(is_as_written && is_saved) {

@@ -14,6 +14,7 @@ use super::link::Incoming;
 use super::serve::Desk;
 use super::turn::Turn;
 use super::{Definition, Error, gemini, stored};
+use crate::agent::messages::REFUSALS;
 use crate::agent::processes::Processes;
 use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, SOCKET_RESTARTS, STOP_LIMIT};
 use crate::agent::{
@@ -128,7 +129,9 @@ impl Relay {
                 },
                 incoming = connection.link.next() => match (incoming.inspect(|it| self.tap(it))?, &mut turn) {
                     (Incoming::Reply(number, reply), Some(open)) if number == open.request => {
-                        self.finish(reply.map_err(Error::Refused));
+                        // Gemini gives the server's status, and has dropped the prompt.
+                        let is_refused = open.is_blank() && reply.as_ref().is_err_and(|it| REFUSALS.contains(&i32::from(it.code).into()));
+                        self.finish(reply.map_err(Error::Refused), is_refused);
                         turn = None;
                     }
                     (incoming, Some(turn)) => {
@@ -202,7 +205,7 @@ impl Relay {
         Turn::new(request, desk)
     }
 
-    fn finish(&mut self, reply: Result<Value, Error>) {
+    fn finish(&mut self, reply: Result<Value, Error>, is_refused: bool) {
         let reason = reply.as_ref().ok().and_then(|it| it["stopReason"].as_str());
         let event = match (&reply, reason) {
             (Err(error), _) => Some(Event::error(error.to_string())),
@@ -217,7 +220,11 @@ impl Relay {
         self.needs_briefing |= reason != Some("end_turn");
         reply.iter().for_each(|reply| self.count(&reply["usage"]));
         self.restarts.forgive();
-        event.into_iter().chain([Event::Idle]).for_each(&*self.emit);
+        event
+            .into_iter()
+            .chain(is_refused.then_some(Event::Withdrawn))
+            .chain([Event::Idle])
+            .for_each(&*self.emit);
     }
 
     fn tap(&self, incoming: &Incoming) {

@@ -42,6 +42,14 @@ impl Turn {
         }
     }
 
+    /// Whether the agent has neither said nor done anything in it.
+    pub fn is_blank(&self) -> bool {
+        self.run.1 == 0
+            && self.calls.is_empty()
+            && self.desk.ledger().outcomes.is_empty()
+            && self.ended_calls == 0
+    }
+
     pub fn take(&mut self, incoming: Incoming) {
         let desk = self.desk.clone();
         let failure = |reason| agent_client_protocol::Error::new(INTERNAL_ERROR, reason);

@@ -121,8 +121,14 @@ fn api_address(host: &str) -> String {
 
 /// What to do about a token that comes from the environment.
 pub fn bad_variable(name: &str) -> String {
+    let is_classic = variable(name).is_some_and(|it| it.starts_with("ghp_"));
+    let fix = if is_classic {
+        "Copilot takes no classic token: use a fine-grained one"
+    } else {
+        "Replace"
+    };
     format!(
-        "GitHub does not take the token in ${name}, which overrules any login. Replace or unset it, and start again"
+        "GitHub does not take the token in ${name}, which overrules any login. {fix} or unset it, and start again"
     )
 }
 
@@ -136,6 +142,9 @@ fn why_signed_out(error: Option<&str>, variable: Option<&str>) -> Error {
         (Some((Some(401), _)), None) => {
             Error::SignedOut("Your GitHub login has expired or was revoked")
         }
+        (Some((Some(403 | 429), said)), _) if said.contains("rate limit") => Error::Settings(
+            "GitHub's API is rate limited for your account. Wait a few minutes".to_owned(),
+        ),
         (Some((Some(403 | 404), said)), variable) => {
             let whose =
                 variable.map_or("your account".to_owned(), |it| format!("the token in ${it}"));

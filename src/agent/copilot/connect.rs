@@ -45,8 +45,8 @@ pub async fn connect(
     let governance = Governance::load(&cli, spec, route.provider.is_none()).await;
     // The user may sign in elsewhere before the next try.
     let governance = governance.inspect_err(|_| copilot.retire())?;
-    let (model_problem, Instructions { text, names, warnings }, mut extensions) = tokio::join!(
-        check_model(&mut route, &cli, processes, spec),
+    let ((model_problem, effort), Instructions { text, names, warnings }, mut extensions) = tokio::join!(
+        choose_model(&mut route, &cli, processes, spec, &governance),
         instructions(&cli, spec),
         Extensions::load(&cli, spec)
     );
@@ -91,14 +91,9 @@ pub async fn connect(
     }
     let handler: Arc<dyn PermissionHandler> =
         if copilot.guards.handler { guard.clone() } else { Arc::new(NoGuard) };
-    let switch = Arc::new(AutoSwitch(*preferences.get("continueOnAutoMode") == true));
-    // The CLI takes the `model` setting by itself, and refuses an effort that the model lacks.
-    let effort = match &spec.model {
-        Some(choice) => choice.effort.clone(),
-        None => preferences.text("effortLevel").filter(|_| {
-            route.model.is_none() && preferences.text("model").is_some() && !spec.resume
-        }),
-    };
+    let switch = Arc::new(AutoSwitch(preferences.switches_to_auto(&spec.settings)));
+    let routing = preferences.text("autoTier").filter(|_| !spec.resume && route.provider.is_none());
+    let routing = routing.and_then(|tier| serde_json::from_value(json!({"autoTier": tier})).ok());
 
     // Our own tools bound their results, which therefore stay under this.
     let mut large_output = LargeToolOutputConfig::new()
@@ -116,7 +111,8 @@ pub async fn connect(
             config.client_name = Some("copilot-ask.nvim".to_owned());
             config.working_directory = Some(spec.workspace.clone());
             config.model = route.model.clone();
-            config.reasoning_effort = effort.clone().filter(|_| model_problem.is_none());
+            config.reasoning_effort = effort.clone();
+            config.capi = Option::clone(&routing);
             config.context_tier = preferences.text("contextTier");
             config.coauthor_enabled = Some(*preferences.get("includeCoAuthoredBy") != false);
             config.sandbox_config = governance.sandbox.clone();
@@ -252,21 +248,38 @@ async fn take_over(link: &Link) -> Vec<Event> {
     title.into_iter().chain([history]).collect()
 }
 
-/// Drops a model that can't be used, so that the session opens and `/model` works. Returns why.
-async fn check_model(
+/// Settles the route's model. Returns why it can't be used, or else its reasoning effort. One that
+/// can't be used is dropped, so that the session opens and `/model` works.
+async fn choose_model(
     route: &mut Route,
     cli: &Cli,
     processes: &Processes,
     spec: &SessionSpec,
-) -> Option<String> {
-    let model = route.model.clone()?;
+    governance: &Governance,
+) -> (Option<String>, Option<String>) {
+    let is_named = route.model.is_some();
+    let default = governance.default_model().filter(|_| !spec.resume);
+    let Some(model) = route.model.take().or(default) else { return (None, None) };
+    let mut effort = spec.model.as_ref().and_then(|it| it.effort.clone());
     if let Some(provider) = &mut route.provider {
         limits::complete(provider, &model, cli, processes, spec).await;
-        return None;
+    } else {
+        match models::of_account(cli, &model).await {
+            Err(Error::Refused(problem)) => return (Some(problem), None),
+            // The terminal too goes on with its own default.
+            Ok(None) | Err(_) if !is_named => return (None, None),
+            Ok(None) => return (Some(models::missing(&model)), None),
+            Ok(Some(info)) if spec.model.is_none() && !spec.resume => {
+                effort = governance
+                    .preferences
+                    .text("effortLevel")
+                    .filter(|it| info.efforts.contains(it));
+            }
+            _ => {}
+        }
     }
-    let Err(Error::Refused(problem)) = models::of_account(cli, &model).await else { return None };
-    route.model = None;
-    Some(problem)
+    route.model = Some(model);
+    (None, effort)
 }
 
 /// At a weekly limit the CLI waits to hear whether it should go on with the `auto` model.

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ pub struct Exclusion {
     /// Its own check serves where only the CLI can reach GitHub, as behind a Kerberos proxy.
     pub link: OnceLock<Weak<Link>>,
     cache: Mutex<Cache>,
+    retries: AtomicBool,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl Exclusion {
             workspace: workspace.to_owned(),
             link: OnceLock::new(),
             cache: Mutex::default(),
+            retries: AtomicBool::default(),
         });
         let early = exclusion.clone();
         tokio::spawn(async move { early.source(&early.workspace).await });
@@ -67,9 +70,7 @@ impl Exclusion {
 
     /// Until then a failure stands, so that a search doesn't fetch for every file.
     pub fn forget_failures(&self) {
-        if let Ok(mut cache) = self.cache.try_lock() {
-            cache.rules.retain(|_, (_, rules)| rules.is_ok());
-        }
+        self.retries.store(true, Ordering::Relaxed);
     }
 
     /// Who excludes the file. Fails with the reason if its rules can't be had.
@@ -78,6 +79,9 @@ impl Exclusion {
             self.cache.lock().await,
             path.parent().filter(|_| path != self.workspace).unwrap_or(path),
         );
+        if self.retries.swap(false, Ordering::Relaxed) {
+            cache.rules.retain(|_, (_, rules)| rules.is_ok());
+        }
         if !cache.roots.contains_key(folder) {
             cache.roots.insert(folder.to_owned(), self.roots(folder));
         }

@@ -11,7 +11,9 @@ use super::exclusion::Exclusion;
 use super::preferences::Preferences;
 use super::process::Cli;
 use crate::agent::SessionSpec;
-use crate::policy::Mode;
+use crate::context::resolve;
+use crate::outputs;
+use crate::policy::{Mode, Sandbox};
 use crate::restrictions::Restrictions;
 
 pub struct Governance {
@@ -45,26 +47,28 @@ impl Governance {
         let (preferences, mut managed) = (preferences?, managed?);
         let exclusion = (account.clone().filter(|it| uses_github && it.may_have_exclusions()))
             .map(|it| Exclusion::start(it, cli, preferences.text("proxyUrl"), &spec.workspace));
-        let restrictions = Restrictions {
-            denied_urls: preferences.urls("deniedUrls"),
-            allowed_urls: preferences.urls("allowedUrls"),
-            exclusion: exclusion.clone().map(|it| it as _),
-            ..Restrictions::default()
-        };
-        spec.toolbox
-            .consent
-            .restrict(with_permissions(restrictions, &managed["permissionsContext"]));
-        let managed = managed["resolved"]["settings"].take();
         let mut governance = Governance {
             account,
             preferences,
             exclusion,
             sandbox: None,
-            managed,
+            managed: managed["resolved"]["settings"].take(),
             warnings: Vec::new(),
         };
+        let sandbox = governance.resolve_sandbox(cli).await?;
+        let restrictions = Restrictions {
+            denied_urls: governance.preferences.urls("deniedUrls"),
+            allowed_urls: governance.preferences.urls("allowedUrls"),
+            sandbox: sandbox.as_ref().map(|it| file_rules(&json!(it), spec)),
+            exclusion: governance.exclusion.clone().map(|it| it as _),
+            ..Restrictions::default()
+        };
+        spec.toolbox
+            .consent
+            .restrict(with_permissions(restrictions, &managed["permissionsContext"]));
         if spec.mode == Mode::Agent {
-            governance.add_sandbox(cli).await?;
+            governance.sandbox = sandbox;
+            governance.check_sandbox(cli).await?;
             governance.name_lockdowns();
         }
         Ok(governance)
@@ -86,31 +90,40 @@ impl Governance {
         json!(self.sandbox)["userPolicy"]["network"]["allowOutbound"] == false
     }
 
-    async fn add_sandbox(&mut self, cli: &Cli) -> Result<(), Error> {
+    /// The model for a new session, where the user names none.
+    pub fn default_model(&self) -> Option<String> {
+        self.managed["model"].as_str().map(String::from).or(self.preferences.text("model"))
+    }
+
+    async fn resolve_sandbox(&self, cli: &Cli) -> Result<Option<SandboxConfig>, Error> {
         let layers = [
             ("userSandbox", self.preferences.get("sandbox")),
             ("managedSandbox", &self.managed["sandbox"]),
         ];
         if layers.iter().all(|it| it.1["enabled"] != true) {
-            return Ok(());
+            return Ok(None);
         }
         let layers =
             layers.into_iter().filter(|it| it.1.is_object()).map(|(name, it)| (name, it.clone()));
-        let (resolved, support) = tokio::join!(
-            cli.call("set up the sandbox", "sandbox.resolveFlooredConfig", layers.collect()),
-            cli.call_if_known("check the sandbox", "sandbox.getHostSupport", json!({})),
-        );
-        let sandbox = serde_json::from_value(resolved?["sandboxJson"].take());
-        let unreadable = |error| {
+        let mut resolved = cli
+            .call("set up the sandbox", "sandbox.resolveFlooredConfig", layers.collect())
+            .await?;
+        serde_json::from_value(resolved["sandboxJson"].take()).map(Some).map_err(|error| {
             Error::Settings(format!(
                 "The CLI's `sandbox` setting can't be used: {error}. Correct it"
             ))
-        };
-        self.sandbox = Some(sandbox.map_err(unreadable)?);
+        })
+    }
+
+    async fn check_sandbox(&mut self, cli: &Cli) -> Result<(), Error> {
+        if self.sandbox.is_none() {
+            return Ok(());
+        }
         if self.managed["sandbox"]["enabled"] == true {
             self.warnings.push("The managed settings make commands run in a sandbox.".to_owned());
         }
-        let support = support?;
+        let support =
+            cli.call_if_known("check the sandbox", "sandbox.getHostSupport", json!({})).await?;
         let mut features = support["capabilities"].as_array().into_iter().flatten();
         let network =
             features.find(|it| it["name"] == "network").filter(|_| !self.blocks_network());
@@ -135,6 +148,26 @@ impl Governance {
             self.warnings
                 .push("The managed settings turn off your hooks and the repository's.".to_owned());
         }
+    }
+}
+
+fn file_rules(config: &Value, SessionSpec { workspace, state, .. }: &SessionSpec) -> Sandbox {
+    let place = |path: &str| match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => resolve(&home.join(rest)),
+        _ => resolve(&workspace.join(path)),
+    };
+    let paths = |list: &str| {
+        let paths = config["userPolicy"]["filesystem"][list].as_array().into_iter().flatten();
+        paths.filter_map(Value::as_str).map(place)
+    };
+    let own = (config["addCurrentWorkingDirectory"] != false).then(|| workspace.clone());
+    Sandbox {
+        denied: paths("deniedPaths").collect(),
+        read_only: paths("readonlyPaths").chain([resolve(&outputs::folder(state))]).collect(),
+        writable: paths("readwritePaths")
+            .chain(own)
+            .chain([resolve(&std::env::temp_dir())])
+            .collect(),
     }
 }
 

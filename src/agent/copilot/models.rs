@@ -22,7 +22,7 @@ pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
         return Ok(all_of_account(&link.cli)
             .await?
             .iter()
-            .filter(|it| !is_disabled(it))
+            .filter(|it| objection(it).is_none())
             .filter_map(describe)
             .collect());
     };
@@ -38,16 +38,15 @@ pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
     Ok(list.iter().filter_map(describe).collect())
 }
 
-/// Refuses a model that the account lacks or may not use. The CLI would take the latter.
-pub async fn of_account(cli: &Cli, id: &str) -> Result<ModelInfo, Error> {
-    match all_of_account(cli).await?.iter().find(|it| it["id"] == id) {
-        Some(model) if is_disabled(model) => {
-            Err(Error::Refused(format!("Your organization's policy disables the model {id}.")))
-        }
-        model => model
-            .and_then(describe)
-            .ok_or(Error::Refused(format!("Your account has no model {id}."))),
-    }
+/// None if the account lacks it. Refuses one that it may not use, which the CLI would take.
+pub async fn of_account(cli: &Cli, id: &str) -> Result<Option<ModelInfo>, Error> {
+    let all = all_of_account(cli).await?;
+    let model = all.iter().find(|it| it["id"] == id);
+    model.and_then(objection).map_or(Ok(model.and_then(describe)), |it| Err(Error::Refused(it)))
+}
+
+pub fn missing(id: &str) -> String {
+    format!("Your account has no model {id}.")
 }
 
 async fn all_of_account(cli: &Cli) -> Result<Vec<Value>, Error> {
@@ -55,8 +54,15 @@ async fn all_of_account(cli: &Cli) -> Result<Vec<Value>, Error> {
     Ok(serde_json::from_value(list["models"].take()).unwrap_or_default())
 }
 
-fn is_disabled(model: &Value) -> bool {
-    model["policy"]["state"] == "disabled"
+fn objection(model: &Value) -> Option<String> {
+    let id = model["id"].as_str()?;
+    match model["policy"]["state"].as_str()? {
+        "disabled" => Some(format!("Your organization's policy disables the model {id}.")),
+        "unconfigured" => Some(format!(
+            "The model {id} has to be enabled first, with /model in the terminal's `copilot`."
+        )),
+        _ => None,
+    }
 }
 
 fn describe(model: &Value) -> Option<ModelInfo> {
@@ -85,7 +91,10 @@ pub async fn check(link: &Link, ModelChoice { id, effort }: &ModelChoice) -> Res
         }
         // It may serve models that it doesn't list.
         Some(_) => ALL_EFFORTS.map(String::from).into(),
-        None => match of_account(&link.cli, id).await {
+        None => match of_account(&link.cli, id)
+            .await
+            .and_then(|it| it.ok_or(Error::Refused(missing(id))))
+        {
             Err(Error::Refused(problem)) => {
                 return Err(Error::Refused(format!("{problem} /model lists the others.")));
             }

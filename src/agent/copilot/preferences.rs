@@ -8,6 +8,7 @@ use super::error::Error;
 use super::process::Cli;
 use crate::context::read_text_file;
 use crate::policy::UrlPattern;
+use crate::settings::Settings;
 
 const REPOSITORY_FILES: [&str; 2] =
     [".github/copilot/settings.json", ".github/copilot/settings.local.json"];
@@ -58,6 +59,11 @@ impl Preferences {
 
     pub fn urls(&self, name: &str) -> Vec<UrlPattern> {
         self.list(name).filter_map(UrlPattern::parse).collect()
+    }
+
+    /// Whether the weekly limit makes the model `auto`. A run has no next prompt to use it for.
+    pub fn switches_to_auto(&self, settings: &Settings) -> bool {
+        self.0["continueOnAutoMode"] == true && !settings.is_unattended
     }
 
     /// For `session.options.update`.

@@ -6,6 +6,7 @@ use copilot_sdk::SessionEvent;
 use serde_json::json;
 
 use super::link::Link;
+use crate::agent::messages::REFUSALS;
 use crate::agent::{Event, Remedy};
 
 /// Follows one turn.
@@ -32,7 +33,7 @@ impl Rollback {
                 let is_full =
                     Remedy::guess(data["message"].as_str().unwrap_or_default()) == Remedy::MakeRoom;
                 self.is_refused =
-                    is_full || matches!(data["statusCode"].as_u64(), Some(400 | 413 | 415 | 422));
+                    is_full || data["statusCode"].as_i64().is_some_and(|it| REFUSALS.contains(&it));
             }
             _ => {}
         }

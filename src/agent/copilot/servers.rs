@@ -101,22 +101,28 @@ async fn outside_registry(
         let config = if config.is_null() { &own["servers"][&name] } else { &config };
         let entries = join_all(registries.iter().map(|it| entry(&api, it, &name))).await;
         let is_listed = entries.iter().flatten().any(|it| describes(it, &name, config));
-        (!is_listed).then(|| {
-            (name, format!("the policy of {owner} allows only the servers in its registry"))
-        })
+        let reason = match entries.into_iter().find_map(Result::err) {
+            Some(cause) => format!(
+                "the registry of {owner} can't be reached ({cause}). A /new chat tries again"
+            ),
+            None => format!("the policy of {owner} allows only the servers in its registry"),
+        };
+        (!is_listed).then_some((name, reason))
     };
     join_all(servers.into_iter().map(check)).await.into_iter().flatten().collect()
 }
 
-/// A registry gets no token.
-async fn entry(api: &Api, registry: &Value, name: &str) -> Option<Value> {
-    let base = registry["url"].as_str()?.trim_end_matches('/');
-    let mut url = reqwest::Url::parse(base.strip_suffix("/v0.1").unwrap_or(base)).ok()?;
+/// Null if it has none. A registry gets no token.
+async fn entry(api: &Api, registry: &Value, name: &str) -> Result<Value, String> {
+    const BAD_ADDRESS: &str = "its address is malformed";
+    let base = registry["url"].as_str().unwrap_or_default().trim_end_matches('/');
+    let mut url =
+        reqwest::Url::parse(base.strip_suffix("/v0.1").unwrap_or(base)).or(Err(BAD_ADDRESS))?;
     url.path_segments_mut()
-        .ok()?
+        .or(Err(BAD_ADDRESS))?
         .pop_if_empty()
         .extend(["v0.1", "servers", name, "versions", "latest"]);
-    Some(json_of(api.client.get(url)).await.ok()?.get_mut("server")?.take())
+    Ok(json_of(api.client.get(url)).await?["server"].clone())
 }
 
 /// Anyone can give a server a listed name, so its address or package must be the listed one too.

@@ -290,7 +290,7 @@ impl Relay {
         self.spec.id = connection.link.session.id().to_string();
         self.translator.credentials = connection.link.credentials();
         self.translator.switches_to_auto =
-            *connection.link.governance.preferences.get("continueOnAutoMode") == true;
+            connection.link.governance.preferences.switches_to_auto(&self.spec.settings);
         self.translator.ours = std::mem::take(&mut connection.ours);
         connection.news.drain(..).for_each(&*self.emit);
         connection
