@@ -29,7 +29,7 @@ pub fn folder(state: &Path) -> PathBuf {
 
 /// Where the agent puts a long result before it has passed the gate.
 pub fn raw_folder(state: &Path) -> PathBuf {
-    folder(state).join("raw")
+    state.join("raw-output")
 }
 
 pub fn prune(state: &Path) {

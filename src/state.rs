@@ -29,13 +29,13 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
     folder.recursive(true).create(path)
 }
 
-/// Deletes the folder's files that haven't changed for this long, except those that were set aside.
+/// Deletes the folder's entries that haven't changed for this long, except those that were set aside.
 pub fn remove_older(folder: &Path, max_age: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
         let is_set_aside = entry.path().extension() == Some(SET_ASIDE.as_ref());
         if !is_set_aside && matches!(age, Ok(Ok(age)) if age > max_age) {
-            let _ = fs::remove_file(entry.path());
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
     }
 }

@@ -1,12 +1,13 @@
 //! `make bench`: the cost of streaming, beside a plain baseline. Linux only.
 //! `doc/performance.md` explains the figures. Arguments pick sections: stream, shapes, startup,
-//! headless.
+//! headless, tools.
 
 mod headless;
 mod session;
 mod startup;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod tools;
 
 use std::time::Duration;
 
@@ -45,11 +46,12 @@ end
 
 fn main() {
     let picked: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let sections: [(_, fn()); 4] = [
+    let sections: [(_, fn()); 5] = [
         ("stream", stream),
         ("shapes", shapes),
         ("startup", startup::report),
         ("headless", headless::report),
+        ("tools", tools::report),
     ];
     for (name, section) in sections {
         if picked.is_empty() || picked.iter().any(|it| it == name) {

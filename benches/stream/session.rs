@@ -133,5 +133,6 @@ fn schedstat(pid: u32, field: usize) -> f64 {
 pub fn resident_mb(pid: u32) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kilobytes = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    kilobytes.unwrap().parse::<f64>().unwrap() / 1024.0
+    // One that has just ended has none.
+    kilobytes.map_or(0.0, |it| it.parse::<f64>().unwrap() / 1024.0)
 }

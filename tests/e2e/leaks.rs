@@ -126,9 +126,13 @@ fn a_copy_of_a_secret_is_masked_when_read_and_stays_in_the_file_when_edited() {
                 ),
             ),
         };
-        assert_has!(nvim.result(read), "key = '******'");
-        assert_lacks!(nvim.model.everything(), "hush");
+        match agent {
+            "copilot" => assert_has!(nvim.result(read), "key = '******'"),
+            // It reads the disk by itself.
+            _ => _ = nvim.result_after(read, "approval", "deny"),
+        }
         nvim.result(edit);
+        assert_lacks!(nvim.model.everything(), "hush");
         assert_eq!(nvim.read("conf.py"), "key = 'hush-4f9a81c2d7'\nport = 2\n");
     }
 }

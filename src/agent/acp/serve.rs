@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::v1::schema::{ReadTextFileRequest, WriteTextFileRequest};
+use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -14,9 +15,9 @@ use crate::agent::{
     BY_USER, Call, Edit, Emit, Event, FileEdit, Outcome, Place, Request, RequestKind, SessionSpec,
 };
 use crate::consent::{Attempt, TURN_ENDED};
-use crate::context::display_path;
-use crate::policy::{Access, Mode, Verdict};
-use crate::tools::{Refusal, delicate_files};
+use crate::context::{Form, display_path, read_text_file};
+use crate::policy::{Access, File, Mode, Verdict};
+use crate::tools::{MAX_FILE_BYTES, Refusal, delicate_files};
 
 pub struct Desk {
     pub spec: SessionSpec,
@@ -70,7 +71,7 @@ impl Desk {
     }
 
     async fn decide(&self, attempt: Attempt, call: &Value) -> Result<(Outcome, bool), Refusal> {
-        let (consent, locations) = (&self.spec.toolbox.consent, self.paths.locations(call));
+        let locations = self.paths.locations(call);
         let title = call["title"].as_str().unwrap_or_default();
         let accesses = match (call["kind"].as_str().unwrap_or_default(), attempt.call.tool.as_str())
         {
@@ -80,7 +81,8 @@ impl Desk {
                 return self.search(attempt, title).await.map(|()| (Outcome::Running, true));
             }
             ("read" | "search", _) if !locations.is_empty() => {
-                locations.iter().map(|it| Access::Read(consent.file(it))).collect()
+                join_all(locations.iter().map(async |it| Access::Read(self.file_on_disk(it).await)))
+                    .await
             }
             ("execute", _) => vec![Access::Shell {
                 command: call["rawInput"]["command"].as_str().unwrap_or(title).to_owned(),
@@ -265,6 +267,15 @@ impl Desk {
 
     pub fn ledger(&self) -> std::sync::MutexGuard<'_, Ledger> {
         self.ledger.lock().expect("no holder panics")
+    }
+
+    /// Nothing can mask what the agent reads by itself, so a file that repeats a secret is one.
+    async fn file_on_disk(&self, path: &Path) -> File {
+        let consent = &self.spec.toolbox.consent;
+        let (mut file, text) = (consent.file(path), read_text_file(path, MAX_FILE_BYTES as usize));
+        let passed = consent.gate().pass(&text.unwrap_or_default(), Form::Source, &[]).await;
+        file.secret |= !passed.withheld.is_empty();
+        file
     }
 
     async fn warn_of_unsaved(&self, path: &Path) {

@@ -141,7 +141,8 @@ impl Governance {
         if !self.allows_our_hook() {
             self.warnings.push(
                 "The managed settings allow only their own hooks. Without ours, MCP tools, subagents, web \
-                 search and the to-do list would run unasked, so they are off too."
+                 search and the to-do list would run unasked, so they are off too. Nor can secrets be masked in \
+                 a command's output."
                     .to_owned(),
             );
         } else if self.locks("hooks") {

@@ -4,12 +4,15 @@
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use ring::digest;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::state::private_folder;
+use crate::state::{private_folder, remove_older};
+
+const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 pub struct Snapshot {
     /// The CLI reads its JSON files.
@@ -23,6 +26,8 @@ impl Snapshot {
     /// `scripts` are names in the workspace, with their trusted contents.
     pub fn new(state: &Path, workspace: &Path, scripts: &[(String, Vec<u8>)]) -> io::Result<Self> {
         let parent = state.join("hooks");
+        // A backend that was killed leaves its copies.
+        remove_older(&parent, MAX_AGE);
         let folder = private_folder(&parent).and_then(|()| TempDir::new_in(&parent))?;
         let (mut sh, mut powershell) = (String::new(), String::new());
         for (number, (name, content)) in scripts.iter().enumerate() {
