@@ -101,11 +101,17 @@ impl Outcome {
 
     /// With only as much output as a transcript keeps: its start, and more of its end.
     pub fn abridged(mut self) -> Self {
+        const START_LINES: usize = 8;
+        const END_LINES: usize = 30;
         if let Outcome::Ran(text) | Outcome::Failed(text) = &mut self
             && text.len() > Self::KEPT_BYTES
         {
             let start = &text[..text.floor_char_boundary(Self::KEPT_BYTES / 5)];
             let end = &text[text.ceil_char_boundary(text.len() - Self::KEPT_BYTES * 3 / 4)..];
+            // With short lines, the end would be screens away.
+            let start =
+                start.match_indices('\n').nth(START_LINES).map_or(start, |it| &start[..it.0]);
+            let end = end.rmatch_indices('\n').nth(END_LINES).map_or(end, |it| &end[it.0..]);
             *text = crate::outputs::join_ends(start, end);
         }
         self

@@ -175,9 +175,9 @@ impl Gathering<'_> {
             _ => bases.iter().map(|base| (base.join(&part.path), part.lines)).collect(),
         };
         let longest = readings.iter().rev().flat_map(places).find(|it| it.0.is_file());
-        // One that is not on disk may still be a buffer.
+        // One that is not on disk may still be a buffer of the workspace, the last base but one.
         let (path, lines) = longest.unwrap_or_else(|| {
-            places(&readings[0]).into_iter().rev().take(2).last().expect("it has a place")
+            places(&readings[0]).into_iter().rev().take(2).next_back().expect("it has a place")
         });
         let path = without_dots(&path);
         if reach == Reach::Workspace && !self.gate.workspace.holds(&resolve(&path)) {

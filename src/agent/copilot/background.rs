@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::calls;
 use super::error::Error;
 use super::link::Link;
-use crate::agent::{Event, Outcome};
+use crate::agent::{Call, Event, Outcome};
 
 /// Those that a session has by default, without `system-notifications`.
 pub const CAPABILITIES: [&str; 2] = ["ask-user", "elicitation"];
@@ -58,10 +58,9 @@ pub async fn report(link: &Link, reported: &Reported) -> Result<Vec<Event>, Erro
             "The command {} has ended in the background. It printed:\n{output}\n",
             task["command"]
         );
-        let (id, call) = (
-            uuid::Uuid::new_v4().to_string(),
-            calls::describe(READER, &arguments, &link.workspace),
-        );
+        let (id, target) =
+            (uuid::Uuid::new_v4().to_string(), task["command"].as_str().unwrap_or(id).to_owned());
+        let call = Call { target, ..calls::describe(READER, &arguments, &link.workspace) };
         events.push(Event::Call { id: id.clone(), call, ours: true, parent: None, arguments });
         events.push(Event::CallEnded { id, outcome: Outcome::Ran(output.to_owned()) });
     }
