@@ -290,7 +290,13 @@ impl Attempt {
                 display_path(&file.real, workspace),
             ),
             Access::Shell { command, directory, detached } => {
-                let how = if detached { ", and keep running after Neovim quits" } else { "" };
+                let mut how =
+                    if detached { ", and keep running after Neovim quits" } else { "" }.to_owned();
+                let named = shell::named_paths(&command, workspace).into_iter();
+                let secrets = named.filter(|it| it.is_file() && self.consent.file(it).secret);
+                for path in secrets {
+                    how += &format!(", and let the model see {}", display_path(&path, workspace));
+                }
                 request(
                     format!(
                         "Run in {}{how}",

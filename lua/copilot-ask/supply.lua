@@ -94,7 +94,7 @@ function suppliers.buffers(_, _, max_bytes)
     -- The backend refuses the prompt well before this many bytes.
     if vim.bo[info.bufnr].buftype == "" and (info.name ~= "" or info.changed == 1) and bytes < 4 * max_bytes then
       -- After `nvim a b`, only the first is loaded.
-      local buf, problem = info.bufnr, nil
+      local buf, problem = info.bufnr, nil ---@type integer?, string?
       if info.loaded == 0 then
         buf, problem = files.read(info.name)
       end

@@ -58,7 +58,13 @@
 ---@field first? integer
 ---@field selections? copilot_ask.Selection[]
 
----@alias copilot_ask.Selection { label: string, path: string, text: string, is_whole_buffer: boolean, anchor?: copilot_ask.Anchor }
+---@class copilot_ask.Selection
+---@field label string
+---@field path string
+---@field text string
+---@field masked? string what the model saw of it, if that differs
+---@field is_whole_buffer boolean
+---@field anchor? copilot_ask.Anchor
 ---@alias copilot_ask.Need { kind: string, path: string, lines?: [integer, integer], [string]: any }
 ---@alias copilot_ask.Hunk { after: string[], old: string[], new: string[], at_end: boolean }
 

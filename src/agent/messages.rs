@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The HTTP statuses by which a server refuses what a request holds.
-pub const REFUSALS: [i64; 4] = [400, 413, 415, 422];
+pub const REFUSALS: [i64; 5] = [400, 403, 413, 415, 422];
 
 const WRAPPERS: [&str; 3] = ["failed with message: ", "Execution failed: ", "host-rethrow: "];
 const MAX_BYTES: usize = 600;
@@ -12,6 +12,10 @@ const MAX_BYTES: usize = 600;
 pub fn plain(message: &str) -> String {
     let text =
         WRAPPERS.iter().fold(message, |text, it| text.split_once(it).map_or(text, |it| it.1));
+    // The CLI prints a whole structure here, whose last field has the server's words.
+    let text = text
+        .rsplit_once("last_api_error_message: Some(\"")
+        .map_or(text, |it| it.1.trim_end_matches(['"', ')', ' ', '}']));
     let parse = |at: usize| {
         serde_json::Deserializer::from_str(&text[at..]).into_iter::<Value>().next()?.ok()
     };
@@ -52,6 +56,10 @@ mod tests {
             ),
             (r#"Last error: 502 {"unknown": 1}"#, "Last error: 502"),
             ("Last error: 502 <html><body>Bad</body>", "Last error: 502"),
+            (
+                r#"RetriesExhausted { retries: 5, last_api_error_message: Some("413 Too big") }"#,
+                "413 Too big",
+            ),
             ("Expected { here", "Expected { here"),
         ] {
             assert_eq!(plain(message), expected);

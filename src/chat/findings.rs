@@ -55,7 +55,7 @@ fn read(line: &str, file: &Attachment, is_only_file: bool) -> Option<Finding> {
     let message = message[dressing.rfind(' ').unwrap_or(0)..].trim().trim_end_matches([' ', '|']);
     let unpaired = message.strip_suffix('`').filter(|_| message.matches('`').count() % 2 == 1);
 
-    let text = file.text()?.split('\n').nth(first.checked_sub(file.first)?)?.to_owned();
+    let text = file.users_text()?.split('\n').nth(first.checked_sub(file.first)?)?.to_owned();
     Some(Finding {
         path: file.path.clone(),
         first,

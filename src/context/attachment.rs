@@ -51,6 +51,9 @@ pub struct Attachment {
     pub cut_from: Option<usize>,
     pub anchor: Option<serde_json::Value>,
     pub content: Content,
+    /// The text as the user has it, if a part of it is masked. It is never sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmasked: Option<String>,
     /// The model already has this text, so only the name is sent.
     pub unchanged: bool,
 }
@@ -88,6 +91,7 @@ impl Attachment {
             cut_from,
             anchor,
             content,
+            unmasked: None,
             unchanged: false,
         }
     }
@@ -102,6 +106,10 @@ impl Attachment {
             Content::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    pub fn users_text(&self) -> Option<&str> {
+        self.text().map(|it| self.unmasked.as_deref().unwrap_or(it))
     }
 
     pub fn is_withheld(&self) -> bool {

@@ -1,18 +1,21 @@
 //! The one way to the model. Every attachment, instruction and tool result passes `Gate::pass`, which
 //! takes out what it repeats of secret and excluded files, and of secret variables.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::inventory::Inventory;
-use super::paths::{display_path, read_repository_file};
+use super::paths::{display_path, read_repository_file, read_text_file};
 use super::workspace::Workspace;
 use super::{Attachment, Content, Kind, Prompt, git};
-use crate::policy::values::{Strength, blanked};
+use crate::policy::values::{Strength, blanked, mask_keys};
 use crate::policy::{diffs, holds_private_key};
 use crate::restrictions::Restrictions;
 use crate::settings::Settings;
+
+const MAX_KEY_FILE_BYTES: usize = 1 << 20;
 
 /// How far the wish to send a text reaches.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,9 +54,45 @@ pub struct Passed {
 impl Gate {
     /// `allowed` are the secret files that the user has let this text show.
     pub async fn pass(&self, text: &str, form: Form, allowed: &[PathBuf]) -> Passed {
-        let passed = self.without_diffs(text, form, allowed).await;
-        let passed = if form == Form::Output { self.without_matches(passed).await } else { passed };
-        self.without_values(passed, form, allowed).await
+        let (gate, own) = (self.clone(), text.to_owned());
+        let names: Vec<_> =
+            allowed.iter().map(|it| display_path(it, &self.workspace.root)).collect();
+        let first = blocking(move || {
+            let values = gate.inventory.values(&gate.workspace, &gate.settings);
+            let unwrapped = if form == Form::Output {
+                values.mask_wrapped(&own, &names)
+            } else {
+                (own, BTreeSet::new())
+            };
+            (unwrapped, values, names)
+        });
+        let ((text, mut sources), values, names) = first.await;
+        let passed = self.without_diffs(&text, form, allowed).await;
+        let Passed { text, mut withheld } =
+            if form == Form::Output { self.without_matches(passed).await } else { passed };
+        let least = if form == Form::Source { Strength::Anywhere } else { Strength::InItsLine };
+        let (mut text, more) = blocking(move || values.mask(&text, least, &names)).await;
+        sources.extend(more);
+        // A source is one file's text, which may be unsaved.
+        let has_key = |path: &PathBuf| {
+            form == Form::Source
+                || read_text_file(path, MAX_KEY_FILE_BYTES).is_ok_and(|it| holds_private_key(&it))
+        };
+        if let Some(masked) = mask_keys(&text).filter(|_| !allowed.iter().any(has_key)) {
+            text = masked;
+            sources.insert("a private key".to_owned());
+        }
+        // The CLI masks what follows that word.
+        if !sources.is_empty() || text.contains("Bearer ") {
+            self.inventory.has_masked.store(true, Ordering::Relaxed);
+        }
+        withheld.extend(sources.into_iter().map(|it| Attachment::withheld(it, Content::Masked)));
+        Passed { text, withheld }
+    }
+
+    /// Whether the model may have seen a mask in this chat.
+    pub fn has_masked(&self) -> bool {
+        self.inventory.has_masked.load(Ordering::Relaxed)
     }
 
     /// Why this text of this file must stay back, if it must.
@@ -92,7 +131,7 @@ impl Gate {
         let form = if is_output { Form::Output } else { Form::Source };
         let allowed =
             Vec::from_iter((reach == Reach::Secrets).then(|| super::resolve(&attachment.path)));
-        let text = attachment.text().unwrap_or_default();
+        let text = &attachment.text().unwrap_or_default().to_owned();
         // A key in one file's part of a diff takes only that part with it.
         let own = if is_output {
             String::new()
@@ -105,6 +144,12 @@ impl Gate {
             attachment.content = content;
         } else if attachment.text().is_some() {
             let passed = self.pass(text, form, &allowed).await;
+            if passed.text != *text
+                && attachment.kind != Kind::Report
+                && attachment.unmasked.is_none()
+            {
+                attachment.unmasked = Some(text.to_owned());
+            }
             (attachment.content, withheld) = (Content::Text(passed.text), passed.withheld);
         }
         withheld.insert(0, attachment);
@@ -208,23 +253,13 @@ impl Gate {
         }
         Passed { text: kept, withheld }
     }
+}
 
-    async fn without_values(
-        &self,
-        Passed { text, mut withheld }: Passed,
-        form: Form,
-        allowed: &[PathBuf],
-    ) -> Passed {
-        let gate = self.clone();
-        let allowed: Vec<_> =
-            allowed.iter().map(|it| display_path(it, &gate.workspace.root)).collect();
-        let least = if form == Form::Source { Strength::Anywhere } else { Strength::InItsLine };
-        let mask = move || {
-            gate.inventory.values(&gate.workspace, &gate.settings).mask(&text, least, &allowed)
-        };
-        let (text, sources) = tokio::task::spawn_blocking(mask).await.unwrap_or_default();
-        withheld.extend(sources.into_iter().map(|it| Attachment::withheld(it, Content::Masked)));
-        Passed { text, withheld }
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        // The runtime is shutting down.
+        Err(_) => std::future::pending().await,
     }
 }
 

@@ -24,6 +24,18 @@ pub async fn ignores(file: &File) -> bool {
         && matches!(subprocess::output(&mut git, 0).await, Ok(Some(it)) if it.status.success())
 }
 
+/// The file as it is staged and as it was committed, if it is tracked. It blocks.
+pub fn earlier_texts(path: &Path) -> String {
+    let show = |revision: &str| {
+        let mut git = std::process::Command::new("git");
+        git.args(["-c", "core.fsmonitor=false", "cat-file", "blob"]).current_dir(path.parent()?);
+        let output =
+            git.arg(format!("{revision}:./{}", path.file_name()?.to_str()?)).output().ok()?;
+        output.status.success().then(|| text::decode(&output.stdout).to_string() + "\n")
+    };
+    ["", "HEAD"].into_iter().map_while(show).collect()
+}
+
 /// The options turn off every setting that would run a program or change the format.
 pub async fn diff(workspace: &Path, staged: bool, limit: Duration) -> Result<String, String> {
     if !workspace.join(".git").exists() {

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
+use super::git;
 use super::paths::{display_path, read_text_file};
 use super::workspace::Workspace;
 use crate::policy::Secrets;
@@ -30,6 +32,8 @@ const LOGINS: [&str; 12] = [
 const DEPENDENCIES: [&str; 7] =
     [".git", "node_modules", "site-packages", "vendor", "target", "__pycache__", ".terraform"];
 const MAX_ENTRIES: usize = 200_000;
+/// Of so many at a time, the texts that git has are read too.
+const MAX_GIT_FILES: usize = 16;
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// A walk that is this quick is made for each text. A slower one is made in the background.
 const QUICK: Duration = Duration::from_millis(10);
@@ -40,6 +44,7 @@ const REST_FACTOR: u32 = 50;
 pub struct Inventory {
     walk: Arc<Mutex<Option<Walk>>>,
     known: Mutex<Known>,
+    pub has_masked: AtomicBool,
 }
 
 struct Walk {
@@ -76,8 +81,11 @@ impl Inventory {
         for path in logins.chain([workspace.root.join(".git/config")]) {
             known.read(&path, &workspace.root, Strength::Anywhere);
         }
-        for path in self.secret_files(workspace, settings) {
-            known.read(&path, &workspace.root, Strength::InItsLine);
+        let mut changed = self.secret_files(workspace, settings);
+        changed.retain(|path| known.read(path, &workspace.root, Strength::InItsLine));
+        for path in changed.iter().take(MAX_GIT_FILES) {
+            let found = values::of_file(&git::earlier_texts(path));
+            known.add(&display_path(path, &workspace.root), found);
         }
         let Known { values, all, .. } = &mut *known;
         values.get_or_insert_with(|| Arc::new(Values::new(all))).clone()
@@ -103,16 +111,18 @@ impl Inventory {
 }
 
 impl Known {
-    fn read(&mut self, path: &Path, root: &Path, least: Strength) {
-        let Ok(stamp) = fs::metadata(path).and_then(|it| Ok((it.modified()?, it.len()))) else {
-            return;
-        };
-        if self.read.insert(path.to_owned(), stamp) != Some(stamp) {
+    /// Whether it is new or has changed.
+    fn read(&mut self, path: &Path, root: &Path, least: Strength) -> bool {
+        let stamp = fs::metadata(path).and_then(|it| Ok((it.modified()?, it.len())));
+        let has_changed =
+            stamp.is_ok_and(|stamp| self.read.insert(path.to_owned(), stamp) != Some(stamp));
+        if has_changed {
             let mut found =
                 values::of_file(&read_text_file(path, MAX_FILE_BYTES).unwrap_or_default());
             found.retain(|it| it.strength >= least);
             self.add(&display_path(path, root), found);
         }
+        has_changed
     }
 
     fn add(&mut self, source: &str, found: Vec<Value>) {

@@ -71,6 +71,9 @@ pub struct Selection {
     pub label: String,
     pub path: PathBuf,
     pub text: String,
+    /// What the model saw of it, if that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub masked: Option<String>,
     pub is_whole_buffer: bool,
     pub anchor: Option<serde_json::Value>,
 }
@@ -88,7 +91,8 @@ impl Prompt {
             Some(Selection {
                 label: it.for_user(),
                 path: it.path.clone(),
-                text: it.text()?.to_owned(),
+                text: it.users_text()?.to_owned(),
+                masked: it.unmasked.as_ref().and(it.text()).map(String::from),
                 is_whole_buffer: it.kind == Kind::Buffer,
                 anchor: it.anchor.clone(),
             })

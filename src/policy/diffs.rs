@@ -1,5 +1,6 @@
 //! Finds each file's part of any diff in a text: git's, `diff -u`'s, coloured, cut short or amid other output.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -9,6 +10,7 @@ static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is valid"));
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("it is valid"));
+const MIN_TERMINAL_WIDTH: usize = 20;
 const NAMING: [&str; 6] = ["--- ", "+++ ", "rename from ", "rename to ", "copy from ", "copy to "];
 const OTHER_HEADERS: [&str; 8] = [
     "index ",
@@ -40,7 +42,12 @@ pub fn sections(text: &str) -> Vec<Section> {
         .split_inclusive('\n')
         .map(|it| (it.len(), COLOUR.replace_all(it.trim_end_matches(['\r', '\n']), "")))
         .peekable();
+    let width = |line: &str| line.chars().count();
+    let widest =
+        LazyCell::new(|| text.lines().map(width).max().unwrap_or(0).max(MIN_TERMINAL_WIDTH));
+    let mut last_width = 0;
     while let Some((length, line)) = lines.next() {
+        let width_above = std::mem::replace(&mut last_width, width(&line));
         let start = end;
         end += length;
         let is_in_hunk = left.is_some_and(|it| it != (0, 0));
@@ -83,7 +90,9 @@ pub fn sections(text: &str) -> Vec<Section> {
                 Some(b'+') => Some((old, new.saturating_sub(1))),
                 Some(b' ') | None => Some((old.saturating_sub(1), new.saturating_sub(1))),
                 // A terminal has wrapped the line before it.
-                Some(_) => left,
+                Some(_) if width_above + 1 >= *widest => left,
+                // The diff was cut short.
+                Some(_) => None,
             }
         };
         if left.is_some() {
@@ -159,7 +168,7 @@ mod tests {
         for (before, section, after, name) in [
             (
                 "$ git diff\n",
-                "diff --git a/x y b/x y\nindex 1..2\n--- a/x y\t\n+++ b/x y\t\n@@ -1 +1,2 @@\n-a\n+b\nwrapped\n+c\n\\ No newline\n",
+                "diff --git a/x y b/x y\nindex 1..2\n--- a/x y\t\n+++ b/x y\t\n@@ -1 +1,2 @@\n-a\n+b, as wide as the terminal\nwrapped\n+c\n\\ No newline\n",
                 "$ ls\n",
                 "x y",
             ),
@@ -188,7 +197,7 @@ mod tests {
                 "long",
             ),
             ("", "diff --cc x\n@@@ -1,1 -1,1 +1,2 @@@\n++a\n +b\n", "", "x"),
-            ("", "diff --git a/x b/x\n@@ -1,9 +1,9 @@\n-cut short", "", "x"),
+            ("", "diff --git a/x b/x\n@@ -1,9 +1,9 @@\n-cut short\n", "1 failed\n", "x"),
         ] {
             let text = format!("{before}{section}{after}");
             let [found] = &sections(&text)[..] else { panic!("{text}") };

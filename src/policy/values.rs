@@ -1,5 +1,6 @@
 //! The values that secret files and variables hold, and masking them wherever a text repeats them.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -14,11 +15,12 @@ pub const MASK: &str = "******";
 
 const SECRET_WORDS: [&str; 7] =
     ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];
-const SHORT_SECRET_WORDS: [&str; 7] = ["pass", "pwd", "auth", "pat", "salt", "dsn", "credentials"];
+const SHORT_SECRET_WORDS: [&str; 8] =
+    ["pass", "pw", "pwd", "auth", "pat", "salt", "dsn", "credentials"];
 /// As in `TOKEN_URL`.
-const ABOUT_A_SECRET: [&str; 14] = [
+const ABOUT_A_SECRET: [&str; 18] = [
     "url", "uri", "path", "file", "dir", "host", "name", "id", "type", "user", "sock", "command",
-    "endpoint", "length",
+    "endpoint", "length", "arn", "sha", "hash", "version",
 ];
 const PLACEHOLDERS: [&str; 20] = [
     "true",
@@ -49,7 +51,7 @@ fn regex(pattern: &str) -> Regex {
 
 static PAIR: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r#"([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s{\["'].*?)(?:\s+#.*)?,?$)"#,
+        r#"([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s{\["'].*?|[{\[][^\s"',]{6,})(?:\s+#.*)?,?$)"#,
     )
 });
 /// In an address, and as `.netrc` and `.pgpass` have it.
@@ -58,6 +60,7 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         r"://[^/\s:@]*:([^/\s@]+)@|://([\w-]{20,})@|\bpassword\s+([^\s=:]\S*)|^[^:\s]+:[\d*]+:[^:]+:[^:]+:(.+)$",
     )
 });
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z0-9_+-]{12,}"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex("[A-Z]?[a-z]+|[A-Z]+"));
 static KEY: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\z)"));
@@ -90,11 +93,14 @@ pub fn of_file(text: &str) -> Vec<Value> {
     let mut found = Vec::new();
     for line in text.lines().map(str::trim).filter(|it| !it.starts_with("-----")) {
         found.extend(passwords(line));
-        let is_token = line
+        // In a list, an address or a nested text.
+        let tokens = TOKEN.find_iter(line).map(|it| it.as_str()).filter(|it| looks_random(it));
+        found.extend(tokens.map(|it| Value::whole(it, Strength::InOutput)));
+        let is_base64 = line
             .trim_end_matches('=')
             .chars()
             .all(|it| it.is_ascii_alphanumeric() || "+/_.-".contains(it));
-        if is_token {
+        if is_base64 || !PAIR.is_match(line) && !line.contains([' ', ':', '=', '[', '{', '<']) {
             found.extend(graded("", line, line, 0));
             continue;
         }
@@ -120,30 +126,59 @@ fn passwords(line: &str) -> impl Iterator<Item = Value> {
     PASSWORD.captures_iter(line).filter_map(password)
 }
 
+fn words(name: &str) -> Vec<String> {
+    WORD.find_iter(name).map(|it| it.as_str().to_lowercase()).collect()
+}
+
+fn is_about_a_secret(name: &str) -> bool {
+    words(name).last().is_some_and(|it| ABOUT_A_SECRET.contains(&&**it))
+}
+
 fn is_secret_name(name: &str) -> bool {
-    let words: Vec<_> = WORD.find_iter(name).map(|it| it.as_str().to_lowercase()).collect();
     let is_secret = |word: &String| {
         SECRET_WORDS.iter().any(|it| word.ends_with(it)) || SHORT_SECRET_WORDS.contains(&&**word)
     };
-    words.iter().any(is_secret) && words.last().is_some_and(|it| !ABOUT_A_SECRET.contains(&&**it))
+    words(name).iter().any(is_secret) && !is_about_a_secret(name)
+}
+
+/// Names such as `claude-3-5-sonnet-20241022` keep their letters and digits apart.
+fn looks_random(value: &str) -> bool {
+    let runs = || value.as_bytes().split(|it| !it.is_ascii_alphanumeric());
+    let changes = |run: &[u8]| {
+        run.windows(2).filter(|it| it[0].is_ascii_digit() != it[1].is_ascii_digit()).count()
+    };
+    let humps = |run: &[u8]| {
+        run.windows(2).filter(|it| it[0].is_ascii_lowercase() && it[1].is_ascii_uppercase()).count()
+    };
+    value.len() >= 8
+        && (runs().map(changes).sum::<usize>() >= 4
+            || runs().any(|run| match run.len() {
+                ..8 => false,
+                8..16 => changes(run) >= 3,
+                length => changes(run) > 0 || humps(run) * 5 > length,
+            }))
 }
 
 /// `value` starts at byte `at` of `line`. None if it tells nothing.
 fn graded(name: &str, value: &str, line: &str, at: usize) -> Option<Value> {
-    let has = |test: fn(&u8) -> bool| value.as_bytes().iter().any(test);
-    let (has_digit, has_letter) = (has(u8::is_ascii_digit), has(u8::is_ascii_alphabetic));
-    let is_reference = value.starts_with(['/', '~', '<'])
-        || ["./", "${", "$("].iter().any(|it| value.starts_with(it));
-    let is_word = value.len() < 10 && value.bytes().all(|it| it.is_ascii_lowercase());
-    let is_random = has_digit && has_letter && !value.contains([' ', ':', '@']);
+    let is_random = looks_random(value) && !value.contains("://");
+    let is_path = value.starts_with('/')
+        && (!is_random || value.contains('.') || !is_secret_name(name) && !name.is_empty());
+    let is_reference =
+        is_path || ["~", "<", "./", "${", "$("].iter().any(|it| value.starts_with(it));
+    // A `key` is as often that of a table.
+    let is_identifier = value.bytes().all(|it| it.is_ascii_alphabetic() || b"_./-".contains(&it));
+    let is_table_key = is_identifier && value.len() < 24 && name.to_lowercase().ends_with("key");
     let strength = match value.len() {
         _ if value.len() < 4 || is_reference || PLACEHOLDERS.contains(&&*value.to_lowercase()) => {
             return None;
         }
-        6.. if is_secret_name(name) && (is_word || !has_letter) => Strength::InOutput,
-        6.. if is_secret_name(name) => Strength::Anywhere,
-        ..6 if !has_letter => return None,
-        20.. if is_random && !value.contains('.') || name.is_empty() => Strength::Anywhere,
+        _ if is_secret_name(name) && is_random => Strength::Anywhere,
+        6.. if is_secret_name(name) && !is_table_key => Strength::InOutput,
+        ..6 if !value.contains(|it: char| it.is_alphabetic()) => return None,
+        20.. if is_random && !value.contains(['.', ':', ' ']) && !is_about_a_secret(name) => {
+            Strength::Anywhere
+        }
         10.. if is_random => Strength::InOutput,
         _ => {
             return Some(Value {
@@ -153,7 +188,13 @@ fn graded(name: &str, value: &str, line: &str, at: usize) -> Option<Value> {
             });
         }
     };
-    Some(Value { text: value.to_owned(), strength, hidden: (0, value.len()) })
+    Some(Value::whole(value, strength))
+}
+
+impl Value {
+    fn whole(text: &str, strength: Strength) -> Self {
+        Value { text: text.to_owned(), strength, hidden: (0, text.len()) }
+    }
 }
 
 impl Values {
@@ -162,6 +203,29 @@ impl Values {
         let finder =
             AhoCorasick::new(all.iter().map(|it| &it.0.text)).ok().filter(|_| !all.is_empty());
         Values { all, finder }
+    }
+
+    /// Masks the long values that a terminal has wrapped, and so joins their lines again.
+    pub fn mask_wrapped(&self, text: &str, allowed: &[String]) -> (String, BTreeSet<String>) {
+        let (joined, mut ranges, mut sources) =
+            (text.replace('\n', ""), Vec::new(), BTreeSet::new());
+        // Where each line ends in the joined text.
+        let ends = LazyCell::new(|| {
+            Vec::from_iter(text.match_indices('\n').enumerate().map(|(count, it)| it.0 - count))
+        });
+        for found in self.finder.iter().flat_map(|it| it.find_overlapping_iter(&joined)) {
+            let (value, holders) = &self.all[found.pattern()];
+            let is_long = value.strength > Strength::InItsLine && found.len() >= 12;
+            if is_long && !allowed.iter().any(|it| holders.contains(it)) {
+                let before = ends.partition_point(|it| *it <= found.start());
+                let within = ends.partition_point(|it| *it < found.end());
+                if within > before {
+                    ranges.push(found.start() + before..found.end() + within);
+                    sources.extend(holders.first().cloned());
+                }
+            }
+        }
+        (cover(text, ranges, |_| MASK.to_owned()), sources)
     }
 
     /// Returns the text, and whose values were masked. Those of `allowed` sources stay.
@@ -196,25 +260,35 @@ impl Values {
                 sources.extend(holders.first().cloned());
             }
         }
-        if allowed.is_empty() && text.contains("PRIVATE KEY") {
-            for key in KEY.captures_iter(text).filter(|it| holds_private_key(&it[0])) {
-                ranges.extend(key.get(1).map(|it| it.range()));
-                sources.insert("a private key".to_owned());
-            }
-        }
-        ranges.sort_by_key(|it| it.start);
-        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
-        for range in ranges {
-            if range.start >= copied {
-                masked += &text[copied..range.start];
-                masked += &blanked(&text[range.clone()]);
-            } else if range.end > copied {
-                masked += &blanked(&text[copied..range.end]).replacen(MASK, "", 1);
-            }
-            copied = copied.max(range.end);
-        }
-        (masked + &text[copied..], sources)
+        (cover(text, ranges, blanked), sources)
     }
+}
+
+/// None if the text holds no private key.
+pub fn mask_keys(text: &str) -> Option<String> {
+    let keys = KEY.captures_iter(text).filter(|it| holds_private_key(&it[0]));
+    let ranges: Vec<_> = keys.filter_map(|it| Some(it.get(1)?.range())).collect();
+    (!ranges.is_empty()).then(|| cover(text, ranges, blanked))
+}
+
+/// How many masks the text has. A longer row of asterisks is none.
+pub fn count_masks(text: &str) -> usize {
+    text.split(|it| it != '*').filter(|it| *it == MASK).count()
+}
+
+fn cover(text: &str, mut ranges: Vec<Range<usize>>, mask: impl Fn(&str) -> String) -> String {
+    ranges.sort_by_key(|it| it.start);
+    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+    for range in ranges {
+        if range.start >= copied {
+            masked += &text[copied..range.start];
+            masked += &mask(&text[range.clone()]);
+        } else if range.end > copied {
+            masked += &mask(&text[copied..range.end]).replacen(MASK, "", 1);
+        }
+        copied = copied.max(range.end);
+    }
+    masked + &text[copied..]
 }
 
 /// A mask for each line, so that the lines after it keep their numbers.
@@ -230,7 +304,7 @@ mod tests {
     use super::*;
 
     const FILE: &str = "\
-        export API_KEY='sk-live-1234'\nDEBUG=true\nPORT=8080\nAPP=shop-front # ours\nDB_PASSWORD=postgres\n\
+        export API_KEY='sk-live-1a2b3c'\nDEBUG=true\nPORT=8080\nAPP=shop-front # ours\nDB_PASSWORD=postgres\n\
         URL=postgres://app:Tr0ub4dor@db/x\n{\"id\": \"a\", \"clientSecret\": \"two words\"}\nmachine h password n3tpass\n";
 
     fn mask(text: &str, least: Strength, allowed: &[String]) -> String {
@@ -255,19 +329,69 @@ mod tests {
     fn output_loses_values_and_lines() {
         for (output, expected) in [
             (
-                "key=xsk-live-1234x, Tr0ub4dor two words n3tpass ghx_abcdef",
+                "key=xsk-live-1a2b3cx, Tr0ub4dor two words n3tpass ghx_abcdef",
                 "key=x******x, ****** ****** ****** ******",
             ),
             ("./.env:4:APP=shop-front # ours\r\n", "./.env:4:APP=****** # ours\r\n"),
             ("+URL=postgres://app:Tr0ub4dor@db/x\nnext", "+URL=******\nnext"),
-            (
-                &format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END", "Ab1+".repeat(16)),
-                "-----BEGIN PRIVATE KEY-----\n******\n-----END",
-            ),
         ] {
             assert_eq!(mask(output, Strength::InItsLine, &[]), expected);
         }
         assert_eq!(mask(FILE, Strength::InItsLine, &[".env".to_owned()]), FILE);
+    }
+
+    fn values(file: &str) -> Values {
+        Values::new(&of_file(file).into_iter().map(|it| (it, BTreeSet::new())).collect())
+    }
+
+    #[test]
+    fn a_value_is_found_in_any_dress() {
+        for (line, value) in [
+            (
+                "AWS_SECRET_ACCESS_KEY=/JalrXUtnFEMIK7MDENGbPxRfiCY9",
+                "/JalrXUtnFEMIK7MDENGbPxRfiCY9",
+            ),
+            ("SMTP_PASSWORD={x7Gq!pLm92}", "{x7Gq!pLm92}"),
+            ("MAIL_PW=Summer!Rain", "Summer!Rain"),
+            ("  - AKlist0123456789abcdef", "AKlist0123456789abcdef"),
+            (r#""secret_string": "{\"password\": \"Nested9Pass77\"}""#, "Nested9Pass77"),
+            ("HOOK_URL=https://hooks.test/T1/abcDEF123456ghiJKL", "abcDEF123456ghiJKL"),
+        ] {
+            assert_eq!(
+                values(line).mask(&format!("a '{value}'"), Strength::InItsLine, &[]).0,
+                "a '******'",
+                "{line}"
+            );
+        }
+        let scalar = "zzTop9981-abcdef!xyz";
+        assert_eq!(
+            values(scalar).mask(&format!("a:2:  {scalar}"), Strength::InItsLine, &[]).0,
+            "a:2:  ******"
+        );
+        let wrapped = values("KEY=sk-a8Kq27fPz03mVx51")
+            .mask_wrapped("$ cat\nKEY=sk-a8\nKq27fPz0\n3mVx51\n$", &[]);
+        assert_eq!(wrapped.0, "$ cat\nKEY=******\n$");
+        let key = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END", "Ab1+".repeat(16));
+        assert_eq!(mask_keys(&key).unwrap(), "-----BEGIN PRIVATE KEY-----\n******\n-----END");
+    }
+
+    #[test]
+    fn words_and_names_stay_in_source() {
+        for (line, value, least) in [
+            ("JWT_SECRET=secret_key", "secret_key", Strength::Anywhere),
+            ("POSTGRES_PASSWORD=myapp_dev", "myapp_dev", Strength::Anywhere),
+            (r#""id": "subnet-0a1b2c3d4e5f6a7b8""#, "subnet-0a1b2c3d4e5f6a7b8", Strength::Anywhere),
+            ("MODEL=claude-3-5-sonnet-20241022", "claude-3-5-sonnet-20241022", Strength::InItsLine),
+            (r#""hash_key": "user_id""#, "user_id", Strength::InItsLine),
+            ("secretKey: DATABASE_URL", "DATABASE_URL", Strength::InItsLine),
+            (
+                "merge = refs/heads/ABC-1234-add-login",
+                "refs/heads/ABC-1234-add-login",
+                Strength::InItsLine,
+            ),
+        ] {
+            assert_eq!(values(line).mask(value, least, &[]).0, value);
+        }
     }
 
     #[test]
@@ -283,9 +407,9 @@ mod tests {
 
         #[test]
         fn a_token_is_masked_in_any_text_and_lines_are_kept(file in r#"(\PC{0,12}[=:"']\PC{0,12}\n){0,3}"#, around in r"(\PC|\n){0,12}") {
-            let file = format!("{file}TOKEN=tok-0123456789\n");
+            let file = format!("{file}TOKEN=tok-0123456789a1b\n");
             let all = of_file(&file).into_iter().map(|it| (it, BTreeSet::new())).collect();
-            let text = format!("{around}tok-0123456789{around}{file}");
+            let text = format!("{around}tok-0123456789a1b{around}{file}");
             let masked = Values::new(&all).mask(&text, Strength::InItsLine, &[]).0;
             assert!(!masked.contains("0123456789") && masked.lines().count() == text.lines().count());
         }

@@ -4,12 +4,15 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::unmask::{has_mask, unmask};
+use super::unmask::{adds_mask, has_mask, unmask};
 use super::{Refusal, Toolbox};
 use crate::agent::{Edit, FileEdit, Request, RequestKind};
 use crate::consent::Attempt;
 use crate::context::{Excerpt, Form, Need, Proposal, display_path};
 use crate::policy::{Access, Verdict, holds_private_key};
+
+const WRITES_MASK: &str = "****** is the mask of a value that you were not shown, and would take its place. Leave that \
+    value where it is, or ask the user to move it. If you mean asterisks, write more or fewer.";
 
 impl Toolbox {
     /// Returns what was applied. `unless_whole` leaves a change that is accepted as it is to the agent,
@@ -61,6 +64,9 @@ impl Toolbox {
                     *edit = Edit::Create { text: std::mem::take(new) }
                 }
                 _ => {}
+            }
+            if adds_mask(edit) && self.consent.gate().has_masked() {
+                return Err(WRITES_MASK.to_owned().into());
             }
         }
         self.review(Proposal::Edits { edits }, unless_whole, async |request| match is_allowed {

@@ -4,7 +4,7 @@
 use regex::Regex;
 
 use crate::agent::Edit;
-use crate::policy::values::MASK;
+use crate::policy::values::{MASK, count_masks};
 
 /// A mask that ends the quoted text has nothing after it to show where it stops.
 const LAST_MASK: &str = r"((?i:bearer |basic )?[^\s]+)";
@@ -14,6 +14,18 @@ pub fn has_mask(edit: &Edit) -> bool {
     match edit {
         Edit::Replace { old, .. } => old.contains(MASK),
         Edit::Patch { hunks } => hunks.iter().flat_map(|it| &it.old).any(|it| it.contains(MASK)),
+        _ => false,
+    }
+}
+
+/// Whether it would write a mask in place of a value. Call it once `unmask` has been.
+pub fn adds_mask(edit: &Edit) -> bool {
+    match edit {
+        Edit::Create { text } => count_masks(text) > 0,
+        Edit::Replace { old, new } => count_masks(new) > count_masks(old),
+        Edit::Patch { hunks } => {
+            hunks.iter().any(|it| count_masks(&it.new.join("\n")) > count_masks(&it.old.join("\n")))
+        }
         _ => false,
     }
 }

@@ -10,7 +10,7 @@ const ENV: &str = "DEBUG=true\nAPI_KEY=hush-4f9a81c2d7\nDB_URL=postgres://app:hu
 fn home() -> Home {
     let mut home = Home::new();
     home.environment.insert("DEPLOY_TOKEN", "hush-e5d1a7c390".into());
-    home.write(".env", "API_KEY=hush-old-91b3aa\n");
+    home.write(".env", "API_KEY=hush-0ld91b3aa\n");
     home.write("app.py", "DEBUG = False\n");
     home.commit_all();
     home.write(".env", ENV);
@@ -38,6 +38,11 @@ fn a_diff_loses_its_secret_part_however_it_is_attached() {
     nvim.command("terminal git --no-pager diff --color; echo over");
     nvim.see("over");
     assert_has!(nvim.sent("#terminal"), "+api_key = load");
+    nvim.write("long.env", format!("KEY={}\n", "hush4f9a81".repeat(16)));
+    nvim.command("vsplit | terminal cat long.env; echo wrapped");
+    nvim.wait("vim.fn.search('^wrapped', 'nw') > 0");
+    assert_has!(nvim.sent("#terminal"), "KEY=******\nwrapped");
+    nvim.command("close");
     nvim.edit(
         ".git/COMMIT_EDITMSG",
         format!("\n# ------------------------ >8 ------------------------\n{diff}"),
@@ -45,7 +50,7 @@ fn a_diff_loses_its_secret_part_however_it_is_attached() {
     assert_has!(nvim.sent("Write the message."), "+api_key = load");
     nvim.edit("fix.patch", &diff);
     assert_has!(nvim.sent("Is this right?"), "+api_key = load");
-    nvim.run("sh", &["-c", "rm fix.patch; cp .env notes.txt; git add ."]);
+    nvim.run("sh", &["-c", "rm fix.patch long.env; cp .env notes.txt; git add ."]);
     assert_has!(nvim.sent("#gitdiff:staged"), "+api_key = load", "notes.txt");
     assert_eq!(nvim.chat().matches("+ .env withheld").count(), 4);
     assert_lacks!(nvim.model.everything(), "hush");
@@ -57,6 +62,8 @@ fn a_commands_output_loses_secret_values_unless_its_approval_named_the_file() {
     for (command, kept) in [
         ("git --no-pager diff", "+api_key = load('API_KEY')"),
         ("cd . && grep -rn API_KEY . 2>&1 | tail", "app.py:2:api_key = load"),
+        ("git diff | grep '^[+-]'; git grep KEY HEAD", "HEAD:.env:API_KEY=******"),
+        ("git diff | head -7; echo '1 failed'", "1 failed"),
         ("env", "LANG=C.UTF-8"),
         ("cat .env; exit 1", "exit code 1"),
         (". ./.env; echo \"connecting with $API_KEY\"", "connecting with ******"),
@@ -77,6 +84,9 @@ fn a_commands_output_loses_secret_values_unless_its_approval_named_the_file() {
 
     nvim.setup("mode = 'agent', rules = { allow = {} }");
     assert_has!(nvim.result_after(bash("cat .env"), "approval", "once"), "API_KEY=hush-4f9a81c2d7");
+    nvim.model.reply([bash("ls .env; grep -r API .")]);
+    nvim.say("go");
+    assert_has!(nvim.request("approval"), "and let the model see .env");
 }
 
 #[test]
@@ -99,6 +109,10 @@ fn so_do_a_background_command_an_mcp_tool_and_the_users_tool() {
     assert_has!(nvim.result(tool("mine", json!({}))), "API_KEY=******");
     let file = nvim.workspace.join(".env");
     assert_has!(nvim.result(tool("db-shout", json!({"text": "", "file": file}))), "API_KEY=******");
+    let long =
+        nvim.write("long", "line\n".repeat(3000) + ENV + &"line\n".repeat(3000) + "the cause");
+    nvim.result(tool("db-shout", json!({"text": "", "file": long, "isError": true})));
+    assert_has!(nvim.model.last_request(), "the cause");
     nvim.model.reply([tool("db-shout", json!({"text": "", "file": file, "isError": true}))]);
     nvim.ask("fail");
     nvim.ask("and now");
@@ -135,6 +149,20 @@ fn a_copy_of_a_secret_is_masked_when_read_and_stays_in_the_file_when_edited() {
         assert_lacks!(nvim.model.everything(), "hush");
         assert_eq!(nvim.read("conf.py"), "key = 'hush-4f9a81c2d7'\nport = 2\n");
     }
+}
+
+#[test]
+fn a_mask_is_never_written_in_place_of_its_value() {
+    let mut nvim = agent(home(), "'edit(**)'");
+    nvim.edit("conf.py", "key = 'hush-4f9a81c2d7'\nport = 1\n");
+    nvim.model.reply([text("```python\nkey: str = '******'\nport: int = 1\n```")]);
+    nvim.turn(|nvim| nvim.command("%CopilotAsk add types"));
+    nvim.say("/apply");
+    nvim.wait("vim.bo[vim.fn.bufnr('conf.py')].modified");
+    assert_eq!(nvim.eval("vim.fn.getbufline('conf.py', 1)[1]"), "key: str = 'hush-4f9a81c2d7'");
+    let moved = tool("create", json!({"path": "keys.py", "file_text": "key = '******'\n"}));
+    assert_has!(nvim.result(moved), "Failed", "is the mask of a value");
+    assert_lacks!(nvim.model.everything(), "hush");
 }
 
 #[test]
@@ -204,7 +232,7 @@ fn a_rule_holds_through_a_symlink() {
 fn a_retry_is_under_todays_rules() {
     let mut nvim = agent(Home::new(), "'shell(touch *)'");
     nvim.write("later.txt", "hush");
-    nvim.model.reply([Step::Fail(403)]);
+    nvim.model.reply([Step::Fail(404)]);
     nvim.ask("go #file:later.txt");
     nvim.setup(
         "mode = 'agent', secrets = { 'later.txt' }, rules = { deny = { 'shell(touch *)' } }",

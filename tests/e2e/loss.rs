@@ -33,6 +33,11 @@ fn a_long_output_keeps_its_ends_the_conversation_and_a_way_to_the_rest() {
     let search = json!({"pattern": "^41234$", "paths": path, "output_mode": "content"});
     assert_has!(nvim.result(tool("grep", search)), ":41234:41234");
 
+    assert_has!(nvim.result(view(path)), "1. 1\n", "\n1000. 1000\n[There is more");
+    nvim.write("medium", "some words\n".repeat(1500));
+    assert_has!(nvim.result(view("medium")), "1. some", "\n1000. some words");
+    assert_eq!(nvim.result(bash("cat medium")).matches("some words").count(), 1500);
+
     assert_has!(nvim.chat(), "Ran bash: seq", "3 passed", path);
     nvim.lua("vim.api.nvim_set_current_win(window('chat')); vim.fn.search('all of it in /', 'e')");
     nvim.keys("zvgf");

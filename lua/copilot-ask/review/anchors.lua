@@ -1,5 +1,6 @@
 -- Finds a selection again after its buffer has changed.
 local edits = require("copilot-ask.review.edits")
+local masks = require("copilot-ask.review.masks")
 
 local api = vim.api
 local M = {}
@@ -78,12 +79,15 @@ function M.change(selection, code)
   local key = table.concat({ selection.path, anchor.buf or 0, anchor.mark or selection.text }, ":")
   local change = { buf = has_buffer(anchor) and anchor.buf or nil, path = selection.path }
   function change.rewrite(lines)
+    local new = masks.restore(code, selection)
     if anchor.shape == "block" then
       return nil, "a block selection can't be replaced; yank the code instead"
+    elseif not new then
+      return nil, "it is unclear which secret value each ****** stands for; yank the code instead"
     end
     for _, old in ipairs({ applied[key] or selection.text, selection.text }) do
       for _, place in ipairs(places(anchor, lines, old)) do
-        local result, put = edits.replace_at(lines, place, old, code)
+        local result, put = edits.replace_at(lines, place, old, new)
         if result then
           function change.on_applied()
             applied[key] = put

@@ -22,7 +22,7 @@ use super::process::Cli;
 use super::provider::Route;
 use super::queries;
 use super::tools::{self, Outcomes};
-use super::{background, elicitation, history, limits, models, servers};
+use super::{background, elicitation, history, limits, models, results, servers};
 use crate::agent::processes::Processes;
 use crate::agent::{Agents, CustomAgent, Event, SessionSpec};
 use crate::context::instructions::Instructions;
@@ -95,10 +95,11 @@ pub async fn connect(
     let routing = preferences.text("autoTier").filter(|_| !spec.resume && route.provider.is_none());
     let routing = routing.and_then(|tier| serde_json::from_value(json!({"autoTier": tier})).ok());
 
-    // Our own tools bound their results, which therefore stay under this.
-    let mut large_output = LargeToolOutputConfig::new()
-        .with_enabled(true)
-        .with_max_size_bytes(2 * MAX_OUTPUT_BYTES as u64);
+    // With no hook to bring them back, the results of our own tools must stay under it.
+    let is_screened = spec.mode == Mode::Agent && guard.has_hook;
+    let spill_bytes = if is_screened { results::SPILL_BYTES } else { 2 * MAX_OUTPUT_BYTES };
+    let mut large_output =
+        LargeToolOutputConfig::new().with_enabled(true).with_max_size_bytes(spill_bytes as u64);
     let raw_folder = outputs::raw_folder(&spec.state);
     large_output.output_directory =
         (spec.mode == Mode::Agent && private_folder(&raw_folder).is_ok()).then_some(raw_folder);

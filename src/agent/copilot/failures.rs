@@ -71,7 +71,7 @@ pub fn explain(error: &Value, call: &Value, credentials: &Credentials) -> Event 
 
 pub fn compaction_failure(message: &str) -> String {
     format!(
-        "Compaction failed: {}. The context is as it was. Try /compact again, or start a /new chat.",
+        "Compaction failed: {}. The context is as it was. /compact tries again, and /new starts afresh.",
         plain(message)
     )
 }

@@ -23,7 +23,7 @@ use super::tools::{Outcomes, refusal};
 use crate::agent::restarts::STOP_LIMIT;
 use crate::agent::{Event, Outcome};
 use crate::consent::Attempt;
-use crate::context::Form;
+use crate::context::{Attachment, Form};
 use crate::policy::{Access, Mode};
 use crate::tools::Toolbox;
 
@@ -192,10 +192,11 @@ impl SessionHooks for Guard {
         _: HookContext,
     ) -> Option<PostToolUseOutput> {
         self.reported.note(&result);
-        // Ours have passed the gate already.
-        let text =
-            result["textResultForLlm"].as_str().filter(|_| !self.ours.contains(&tool_name))?;
-        let screened = results::screen(self.attempt_of(&tool_name, &tool_args), text).await;
+        let text = result["textResultForLlm"].as_str()?;
+        let screened = match self.ours.contains(&tool_name) {
+            true => results::unspill(text, &self.toolbox.consent.state)?,
+            false => results::screen(self.attempt_of(&tool_name, &tool_args), text).await,
+        };
         if screened == text {
             return None;
         }
@@ -213,10 +214,19 @@ impl SessionHooks for Guard {
         PostToolUseFailureInput { tool_name, tool_args, error, .. }: PostToolUseFailureInput,
         _: HookContext,
     ) -> Option<PostToolUseFailureOutput> {
-        let attempt =
-            (!self.ours.contains(&tool_name)).then(|| self.attempt_of(&tool_name, &tool_args))?;
-        let withheld = attempt.pass(&error, Form::Output).await.withheld;
-        let source = &withheld.first()?.name;
+        let attempt = self.attempt_of(&tool_name, &tool_args);
+        let withheld = match self.ours.contains(&tool_name) {
+            true => Vec::new(),
+            false => attempt.pass(&error, Form::Output).await.withheld,
+        };
+        let Some(Attachment { name: source, .. }) = withheld.first() else {
+            // Of a long error the model would get only the start. The CLI cuts this text too, at 10 KB.
+            let end = (error.len() > results::SPILL_BYTES).then(|| {
+                &error[error.floor_char_boundary(error.len() - results::SPILL_BYTES / 2)..]
+            });
+            let additional_context = end.map(|it| format!("The error ends:\n{it}"));
+            return Some(PostToolUseFailureOutput { additional_context });
+        };
         self.has_leak.store(true, Ordering::Relaxed);
         attempt.consent.emit(Event::Halt(format!(
             "Stopped: the error of {tool_name} quotes {source}, and can't be sent without it. The model has not seen that call."

@@ -11,6 +11,9 @@ use crate::outputs::{self, Output};
 use crate::policy::diffs;
 use crate::text;
 
+/// The CLI puts a result of over this size in a file. It shows a hook only about that much of an error,
+/// so the model must not get more of one.
+pub const SPILL_BYTES: usize = 10_000;
 const SPILLED: &str = "Output too large to read at once";
 /// A file's part of a diff is held back until it is whole, up to this size.
 const MAX_SECTION_BYTES: usize = 32 << 20;
@@ -39,6 +42,12 @@ pub async fn screen(attempt: Attempt, result: &str) -> String {
         + state
 }
 
+/// The result of one of our tools, which has passed the gate and is bounded, if the CLI took it away.
+pub fn unspill(result: &str, state: &Path) -> Option<String> {
+    let path = spill_file(result, state)?;
+    fs::read_to_string(&path).inspect(|_| _ = fs::remove_file(path)).ok()
+}
+
 /// Where the CLI has put a long result. A command could print the same words, so the place is checked.
 fn spill_file(output: &str, state: &Path) -> Option<PathBuf> {
     let path = Path::new(output.strip_prefix(SPILLED)?.lines().next()?.split_once("Saved to: ")?.1);
@@ -51,6 +60,9 @@ fn spill_file(output: &str, state: &Path) -> Option<PathBuf> {
 }
 
 async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
+    if fs::metadata(path)?.len() <= outputs::MAX_BYTES as u64 {
+        return Ok(attempt.pass(&text::decode(&fs::read(path)?), Form::Output).await.with_notes());
+    }
     let (mut output, mut all, mut held) =
         (Output::new(&attempt.consent.state), Passed::default(), String::new());
     let mut pieces = text::pieces(fs::File::open(path)?).peekable();
