@@ -58,6 +58,7 @@ mod sessions;
 mod soak;
 mod stream;
 mod terminal_settings;
+mod upgrade;
 mod whole_results;
 mod windows;
 
