@@ -1,4 +1,4 @@
-#[path = "src/sources.rs"]
+#[path = "src/cli/sources.rs"]
 mod sources;
 
 fn main() {

@@ -3,26 +3,20 @@
 //! To use it without Neovim, start at [`headless::Session`].
 
 pub mod agent;
-pub mod channels;
+mod approval;
 pub mod chat;
-pub mod consent;
-pub mod context;
+pub mod cli;
+pub mod config;
+mod context;
 pub mod conversation;
-pub mod editor;
-pub mod eval;
+pub mod domain;
+mod editor;
 pub mod headless;
-mod http;
-pub mod journal;
-pub mod log;
-mod outputs;
+mod host;
+mod platform;
 pub mod policy;
-mod restrictions;
-pub mod run;
-pub mod settings;
-mod state;
-mod subprocess;
-mod text;
-pub mod tools;
+mod store;
+mod tools;
 
 /// Property tests take the same quick path every time.
 #[cfg(test)]

@@ -1,9 +1,8 @@
 //! What each of the agent's events does to a chat.
 
 use super::turn::Turn;
-use super::{Activity, Change, Chat, Connection, Level, Part, history};
-use crate::agent::{Event, Outcome, Throttle};
-use crate::context::Prompt;
+use super::{Activity, Change, Chat, ConnectionState, Level, Part, history};
+use crate::domain::{Control, Event, Outcome, Prompt, Throttle};
 use crate::policy::MAX_DENIED_ROUNDS;
 
 /// A wait of this many seconds stays in the transcript.
@@ -12,19 +11,20 @@ const LONG_WAIT: u64 = 4;
 impl Chat {
     pub fn handle(&mut self, event: Event) {
         match event {
-            Event::Connecting => self.lose(Connection::Connecting),
+            Event::Connecting => self.lose(ConnectionState::Connecting),
             // The user has changed the mode since, and the agent will connect again.
-            Event::Connected { mode, .. } if mode != self.mode && mode.lock().is_none() => {}
-            Event::Connected { instructions, resumed, mode } => {
-                self.mode = mode;
-                (self.connection, self.instructions) = (Connection::Connected, instructions);
+            Event::Connected { mode, control: Control::Modes, .. } if mode != self.mode => {}
+            Event::Connected { instructions, resumed, control, .. } => {
+                self.control = control;
+                (self.connection, self.instructions) = (ConnectionState::Connected, instructions);
                 if !resumed {
                     self.start_afresh();
                 }
             }
-            Event::Disconnected => self.lose(Connection::Disconnected),
-            Event::Failed(reason) => {
-                self.lose(Connection::Error(reason.clone()));
+            Event::Asked(pending) => self.receive(pending),
+            Event::Disconnected => self.lose(ConnectionState::Disconnected),
+            Event::ConnectFailed(reason) => {
+                self.lose(ConnectionState::Error(reason.clone()));
                 let refusal = if self.queue.is_empty() { "" } else { "No active session. " };
                 self.return_queue();
                 self.say(Level::Error, format!("{refusal}{reason}"));
@@ -32,15 +32,15 @@ impl Chat {
             Event::Model(choice) => {
                 (self.model, self.effort, self.answered_by) = (Some(choice.id), choice.effort, None)
             }
-            Event::Spent(spent) if spent.is_routed => {
+            Event::TokensUsed(usage) if usage.is_routed => {
                 self.model.get_or_insert("auto".to_owned());
-                self.answered_by.clone_from(&spent.model);
+                self.answered_by.clone_from(&usage.model);
                 if let Activity::Answering(turn) = &mut self.activity {
-                    turn.routed_to = spent.model;
+                    turn.routed_to = usage.model;
                 }
             }
             // Without a choice of ours, this is the only way to learn the CLI's.
-            Event::Spent(spent) => self.model = self.model.take().or(spent.model),
+            Event::TokensUsed(usage) => self.model = self.model.take().or(usage.model),
             Event::Title(name) => self.name = Some(name),
             Event::Prompted(text) => {
                 self.transcript
@@ -51,14 +51,14 @@ impl Chat {
             }
             Event::Answered { id, answer, by } => self.answer_from_channel(&id, answer, &by),
             Event::AnsweredElsewhere { scope, by } => self.withdraw_requests(scope, &by),
-            Event::Trouble(text) => self.transcript.notice(Level::Warning, text),
+            Event::Warning(text) => self.transcript.notice(Level::Warning, text),
             Event::Plan(steps) => self.plan = steps,
             Event::Woke if matches!(self.activity, Activity::Idle) => {
                 self.transcript.apply(Change::Wake);
                 self.transcript.notice(Level::Info, "A command in the background has ended.");
                 self.activity = Activity::Answering(Box::new(Turn::unprompted()));
             }
-            Event::Fill(fill) => self.fill = Some(fill),
+            Event::ContextUsage(context) => self.context = Some(context),
             Event::History(_) if self.transcript.in_turn() => {}
             Event::History(past) => history::catch_up(&mut self.transcript, past),
             Event::Recap(past) if self.transcript.prompts().next().is_none() => {
@@ -71,7 +71,7 @@ impl Chat {
             }
             Event::Withdrawn => self.take_back(),
             Event::Received => self.remember_buffers(),
-            Event::Warning(text) => self.warn_once(text),
+            Event::WarningOnce(text) => self.warn_once(text),
             Event::Idle => self.end_turn(Activity::Idle),
             event => self.continue_turn(event),
         }
@@ -79,10 +79,11 @@ impl Chat {
     }
 
     fn continue_turn(&mut self, event: Event) {
+        let denial_by_mode = self.denial_by_mode();
         let Activity::Answering(turn) = &mut self.activity else { return };
         let transcript = &mut self.transcript;
         // A command, or the user, may take any time.
-        turn.stalled = event == Event::Stalled
+        turn.stalled = matches!(event, Event::Stalled)
             && self.pending.is_empty()
             && !turn.has_running_call(transcript);
         let throttled_before = turn.throttle.take();
@@ -90,9 +91,8 @@ impl Chat {
             Event::Delta(piece) => turn.add_delta(transcript, piece),
             Event::Whole(piece) => turn.set_whole(transcript, piece),
             Event::Call { id, call, ours, parent, .. } => {
-                let denial = self.mode.limit().filter(|_| !ours);
                 let outcome =
-                    denial.map_or(Outcome::Running, |reason| Outcome::Denied(reason.to_owned()));
+                    denial_by_mode.filter(|_| !ours).map_or(Outcome::Running, Outcome::Denied);
                 turn.add_call(transcript, id, call, outcome, parent);
             }
             Event::CallProgress { id, text } => turn.show_progress(transcript, &id, &text),
@@ -100,7 +100,7 @@ impl Chat {
                 turn.end_call(transcript, &id, outcome);
                 self.files_touched();
             }
-            Event::CallRan => self.abort(
+            Event::RanWithoutConsent => self.abort(
                 Level::Error,
                 "Stopped: the agent ran a tool without consent. Please report this.",
             ),
@@ -129,7 +129,7 @@ impl Chat {
                 }
                 turn.throttle = Some(throttle);
             }
-            Event::Error(cause, remedy) => {
+            Event::TurnFailed(cause, remedy) => {
                 // The agent may drop a prompt that the model refused.
                 self.known_buffers.clear();
                 let cause = cause.trim_end().trim_end_matches('.');

@@ -3,7 +3,7 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::Part;
-use crate::context::{Attachment, backticks_around};
+use crate::domain::{Attachment, backticks_around};
 
 pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
     let blocks = parts.iter().map(|part| match part {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::context::{Attachment, Kind};
+use crate::domain::{Attachment, AttachmentKind};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Finding {
@@ -19,7 +19,7 @@ pub struct Finding {
 
 /// Only lines that the model was shown count.
 pub fn find(answer: &str, attachments: &[Attachment]) -> Vec<Finding> {
-    let files: Vec<_> = attachments.iter().filter(|it| it.kind != Kind::Report).collect();
+    let files: Vec<_> = attachments.iter().filter(|it| it.kind != AttachmentKind::Report).collect();
     let in_any_file = |line: &str| files.iter().find_map(|file| read(line, file, files.len() == 1));
     answer.lines().filter_map(in_any_file).collect()
 }
@@ -74,12 +74,13 @@ fn number(text: &str) -> Option<(usize, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::Excerpt;
+    use crate::domain::Excerpt;
 
     fn findings(answer: &str) -> Vec<String> {
         let excerpt =
             Excerpt { first: 3, last: 4, text: "three\nfour".into(), ..Excerpt::default() };
-        let found = find(answer, &[Attachment::new(Kind::Selection, "src/a.rs".into(), excerpt)]);
+        let found =
+            find(answer, &[Attachment::new(AttachmentKind::Selection, "src/a.rs".into(), excerpt)]);
         found
             .iter()
             .map(|it| format!("{}-{} {} {}", it.first, it.last, it.severity, it.message))

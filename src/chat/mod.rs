@@ -15,20 +15,20 @@ mod turn;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use serde::Serialize;
-
-use crate::agent::{Command, Fill, Pending, Remedy, Step, Tenure, Throttle, title_of};
-use crate::consent::TURN_ENDED;
-use crate::context::Proposal;
-use crate::policy::Mode;
 pub use export::missing_fence;
 use findings::Finding;
-use modes::Loan;
+use modes::AllowedRetry;
 pub use modes::SUMMARY_CHARS;
 use queue::Queued;
 pub use sending::Preview;
+use serde::Serialize;
 pub use transcript::{Change, Level, Part, Transcript};
 use turn::Turn;
+
+use crate::domain::{
+    Command, ContextUsage, Control, Denial, Lifetime, Mode, Pending, PlanStep, Proposal, Remedy,
+    Throttle, title_of,
+};
 
 /// The front end's name for a prompt, by which it learns what became of it.
 pub type Ticket = u64;
@@ -68,7 +68,7 @@ pub enum News {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Connection {
+pub enum ConnectionState {
     Disconnected,
     Connecting,
     Connected,
@@ -87,13 +87,15 @@ pub struct Chat {
     pub transcript: Transcript,
     /// The agent's name, as a heading.
     pub speaker: String,
+    /// As the user chose it. It holds only under [`Control::Modes`].
     pub mode: Mode,
+    pub control: Control,
     pub model: Option<String>,
     /// The model that `auto` chose last.
     pub answered_by: Option<String>,
     pub effort: Option<String>,
-    pub fill: Option<Fill>,
-    pub plan: Vec<Step>,
+    pub context: Option<ContextUsage>,
+    pub plan: Vec<PlanStep>,
     /// Why the last turn gave no whole answer, if it didn't.
     pub failure: Option<String>,
     pending: Vec<Pending>,
@@ -101,10 +103,10 @@ pub struct Chat {
     always: HashSet<String>,
     /// The form that was last answered elsewhere. Its next question may be on its way.
     settled_scope: Option<String>,
-    loan: Option<Loan>,
+    retry: Option<AllowedRetry>,
     name: Option<String>,
     instructions: Vec<String>,
-    connection: Connection,
+    connection: ConnectionState,
     activity: Activity,
     queue: VecDeque<Queued>,
     /// The text of each buffer that the model has, by name.
@@ -113,7 +115,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(mut transcript: Transcript, mode: Mode, agent: &str) -> Self {
+    pub fn new(mut transcript: Transcript, mode: Mode, control: Control, agent: &str) -> Self {
         if transcript.in_turn() {
             transcript
                 .notice(Level::Warning, "Interrupted: the backend stopped. /retry asks again.");
@@ -128,19 +130,20 @@ impl Chat {
                 .chain(agent.chars().skip(1)))
             .collect(),
             mode,
+            control,
             model: None,
             answered_by: None,
             effort: None,
-            fill: None,
+            context: None,
             plan: Vec::new(),
             failure: None,
             pending: Vec::new(),
             always: HashSet::new(),
             settled_scope: None,
-            loan: None,
+            retry: None,
             name: None,
             instructions: Vec::new(),
-            connection: Connection::Disconnected,
+            connection: ConnectionState::Disconnected,
             activity: Activity::Idle,
             queue: VecDeque::new(),
             known_buffers: HashMap::new(),
@@ -148,7 +151,7 @@ impl Chat {
         }
     }
 
-    pub fn connection(&self) -> &Connection {
+    pub fn connection(&self) -> &ConnectionState {
         &self.connection
     }
 
@@ -168,7 +171,7 @@ impl Chat {
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        self.end_loan();
+        self.end_retry();
         // Whoever asked may have stopped waiting.
         self.pending.retain(|it| !it.reply.is_closed());
         std::mem::take(&mut self.effects)
@@ -191,14 +194,14 @@ impl Chat {
     /// Ends the turn and hands back the prompts that wait behind it.
     pub fn stop(&mut self) {
         self.return_queue();
-        self.refuse_pending(TURN_ENDED, |_| true);
+        self.refuse_pending(Denial::TurnEnded, |_| true);
         self.abort(Level::Info, "Stopped.");
     }
 
     /// A terminal's session goes on without us.
     pub fn close(&mut self) {
-        match self.mode {
-            Mode::Attached if self.transcript.in_turn() => {
+        match self.control {
+            Control::Attached if self.transcript.in_turn() => {
                 self.transcript.notice(Level::Info, "Detached.");
                 self.end_turn(Activity::Stopping);
             }
@@ -210,8 +213,13 @@ impl Chat {
         self.tell(News::Message { level, text: text.into() });
     }
 
+    /// What a call of one of the agent's own tools gets, unless those can run.
+    fn denial_by_mode(&self) -> Option<Denial> {
+        self.mode.denial().filter(|_| self.control == Control::Modes)
+    }
+
     fn files_touched(&mut self) {
-        if self.mode.limit().is_none() {
+        if self.denial_by_mode().is_none() {
             self.tell(News::FilesTouched);
         }
     }
@@ -223,18 +231,18 @@ impl Chat {
 
     fn abort(&mut self, level: Level, notice: &str) {
         if self.transcript.in_turn() {
-            self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
+            self.refuse_pending(Denial::TurnEnded, |request| request.lifetime == Lifetime::Turn);
             self.fail(level, notice, Remedy::None);
             self.effects.push(Effect::Agent(Command::Stop));
             self.end_turn(Activity::Stopping);
         }
     }
 
-    fn lose(&mut self, connection: Connection) {
+    fn lose(&mut self, connection: ConnectionState) {
         self.connection = connection;
         // A killed agent may not have stored its last prompt.
         self.known_buffers.clear();
-        self.refuse_pending("the agent stopped", |_| true);
+        self.refuse_pending(Denial::other("the agent stopped"), |_| true);
         if self.transcript.in_turn() {
             self.fail(
                 Level::Warning,
@@ -246,9 +254,9 @@ impl Chat {
     }
 
     fn end_turn(&mut self, next: Activity) {
-        self.refuse_pending(TURN_ENDED, |request| request.tenure == Tenure::Turn);
+        self.refuse_pending(Denial::TurnEnded, |request| request.lifetime == Lifetime::Turn);
         let is_complete =
-            matches!(next, Activity::Idle) && self.connection == Connection::Connected;
+            matches!(next, Activity::Idle) && self.connection == ConnectionState::Connected;
         let ended = std::mem::replace(&mut self.activity, next);
         if self.transcript.in_turn() {
             if matches!(self.transcript.parts().last(), Some(Part::Prompt(_))) {

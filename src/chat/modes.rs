@@ -1,15 +1,13 @@
 //! Changes of mode: the user's own, and the one that is lent to retry a denied call.
 
-use super::{Chat, Connection, Effect, Level, Part, Ticket};
-use crate::agent::{self, Call, Command, Outcome, WAIT_FOR_ANSWER};
-use crate::context::Prompt;
-use crate::policy::{BY_POLICY, BY_RULE, Mode};
+use super::{Chat, ConnectionState, Effect, Level, Part, Ticket};
+use crate::domain::{Call, Command, Control, Denial, Mode, Outcome, Prompt, WAIT_FOR_ANSWER};
 
 /// A list of denied calls shows this much of each.
 pub const SUMMARY_CHARS: usize = 200;
 
 /// "Allow and retry": one call is allowed once, in a mode that is lent for one turn.
-pub struct Loan {
+pub struct AllowedRetry {
     ticket: Ticket,
     call: Option<Call>,
     mode_before: Mode,
@@ -18,9 +16,9 @@ pub struct Loan {
 impl Chat {
     /// Stops the answer. Prompts then wait until the session has the new mode.
     pub fn set_mode(&mut self, mode: Mode) {
-        self.loan = None;
-        if let Some(lock) = self.mode.lock() {
-            self.say(Level::Error, lock);
+        self.retry = None;
+        if let Some(reason) = self.control.why_no_modes() {
+            self.say(Level::Error, reason);
         } else if mode != self.mode {
             self.stop();
             self.switch_mode(mode, "");
@@ -34,8 +32,8 @@ impl Chat {
                 self.transcript
                     .notice(Level::Info, format!("Now in {} mode{how_long}.", mode.name()));
             }
-            if !matches!(self.connection, Connection::Error(_)) {
-                self.lose(Connection::Connecting);
+            if !matches!(self.connection, ConnectionState::Error(_)) {
+                self.lose(ConnectionState::Connecting);
                 self.effects.push(Effect::Agent(Command::SetMode(mode)));
             }
         }
@@ -43,55 +41,60 @@ impl Chat {
 
     /// Asks the model to make the denied call at `index` again, and lets that one through.
     pub fn allow_and_retry(&mut self, ticket: Ticket, index: usize) {
-        let (call, reason) = match self.transcript.parts().get(index) {
-            _ if self.mode == Mode::Attached => {
-                return self.refuse(ticket, self.mode.lock().unwrap_or_default().to_owned());
-            }
-            _ if self.is_working() => {
-                return self.refuse(ticket, WAIT_FOR_ANSWER.to_owned());
-            }
-            Some(Part::Call { outcome: Outcome::Denied(reason), .. })
-                if reason.starts_with(BY_RULE) =>
-            {
-                return self
-                    .refuse(ticket, format!("That is denied {reason}. Change `rules.deny`."));
-            }
-            Some(Part::Call { outcome: Outcome::Denied(reason), .. })
-                if reason.starts_with(BY_POLICY) =>
-            {
-                return self.refuse(ticket, format!("That is denied {reason}."));
-            }
-            Some(Part::Call { call, outcome: Outcome::Denied(reason), .. }) => {
-                (call.clone(), reason)
-            }
-            _ => return self.refuse(ticket, "That call was not denied.".to_owned()),
+        let (call, mode) = match self.call_to_retry(index) {
+            Ok(found) => found,
+            Err(problem) => return self.refuse(ticket, problem),
         };
-        let only_reads = Mode::Passive.limit() == Some(reason) && agent::only_reads(&call.tool);
-        let mode = if only_reads && self.mode != Mode::Agent { Mode::Read } else { Mode::Agent };
-        let mode = if self.mode.lock().is_some() { self.mode } else { mode };
         let text = format!("Try this call again, I allow it now. {call}");
         // What the list didn't show in full is asked about in full.
         let call = Some(call).filter(|call| call.target.chars().count() <= SUMMARY_CHARS);
-        let loan = Loan { ticket, call, mode_before: self.mode };
+        let retry = AllowedRetry { ticket, call, mode_before: self.mode };
         self.switch_mode(mode, " for one turn");
         self.enqueue(ticket, &text);
-        self.loan = Some(loan);
+        self.retry = Some(retry);
         self.prepared(ticket, Ok(Prompt { text, ..Prompt::default() }));
     }
 
-    /// Goes back to the user's own mode once the retry is over, or can no longer happen.
-    pub(super) fn end_loan(&mut self) {
-        let is_over = |loan: &mut Loan| {
-            !self.transcript.in_turn() && self.queue.iter().all(|it| it.ticket != loan.ticket)
+    /// The denied call at `index`, and the mode that it needs. Fails with a message for the user.
+    fn call_to_retry(&self, index: usize) -> Result<(Call, Mode), String> {
+        if let (Control::Attached, Some(reason)) = (self.control, self.control.why_no_modes()) {
+            return Err(reason.to_owned());
+        } else if self.is_working() {
+            return Err(WAIT_FOR_ANSWER.to_owned());
+        }
+        let Some(Part::Call { call, outcome: Outcome::Denied(denial), .. }) =
+            self.transcript.parts().get(index)
+        else {
+            return Err("That call was not denied.".to_owned());
         };
-        if let Some(loan) = self.loan.take_if(is_over) {
-            self.switch_mode(loan.mode_before, " again");
+        let mode = match denial.root_cause() {
+            Denial::Rule(_) => {
+                return Err(format!("That is denied {denial}. Change `rules.deny`."));
+            }
+            Denial::Policy(_) => return Err(format!("That is denied {denial}.")),
+            _ if self.control != Control::Modes => self.mode,
+            Denial::Mode(Mode::Passive) if call.only_reads && self.mode != Mode::Agent => {
+                Mode::Read
+            }
+            _ => Mode::Agent,
+        };
+        Ok((call.clone(), mode))
+    }
+
+    /// Goes back to the user's own mode once the retry is over, or can no longer happen.
+    pub(super) fn end_retry(&mut self) {
+        let is_over = |retry: &mut AllowedRetry| {
+            !self.transcript.in_turn() && self.queue.iter().all(|it| it.ticket != retry.ticket)
+        };
+        if let Some(retry) = self.retry.take_if(is_over) {
+            self.switch_mode(retry.mode_before, " again");
         }
     }
 
     /// Whether this is the call that was allowed. It is so only once.
-    pub(super) fn spend_loan(&mut self, call: &Call) -> bool {
-        let is_same = |lent: &mut Call| (&lent.tool, &lent.target) == (&call.tool, &call.target);
-        self.loan.as_mut().and_then(|loan| loan.call.take_if(is_same)).is_some()
+    pub(super) fn use_retry(&mut self, call: &Call) -> bool {
+        let is_same =
+            |allowed: &mut Call| (&allowed.tool, &allowed.target) == (&call.tool, &call.target);
+        self.retry.as_mut().and_then(|retry| retry.call.take_if(is_same)).is_some()
     }
 }

@@ -1,7 +1,7 @@
 //! Prompts that wait for their references, for the connection, or for the answer before them.
 
-use super::{Chat, Connection, Level, News, Ticket};
-use crate::context::Prompt;
+use super::{Chat, ConnectionState, Level, News, Ticket};
+use crate::domain::Prompt;
 
 pub struct Queued {
     pub ticket: Ticket,
@@ -18,7 +18,7 @@ impl Chat {
     /// Takes a place in the queue, so that prompts go out in the order they were typed.
     pub fn enqueue(&mut self, ticket: Ticket, text: &str) {
         match &self.connection {
-            Connection::Error(reason) => {
+            ConnectionState::Error(reason) => {
                 self.refuse(ticket, format!("No active session. {reason}"))
             }
             _ => self.queue.push_back(Queued { ticket, text: text.to_owned(), prompt: None }),

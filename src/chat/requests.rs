@@ -1,9 +1,9 @@
 //! Requests that wait for a person. The first answer wins, and no answer means no.
 
 use super::{Activity, Chat, Level};
-use crate::agent::{Answer, BY_USER, Outcome, Pending, Request, RequestKind, Tenure, visible};
-use crate::consent::TURN_ENDED;
-use crate::policy::Mode;
+use crate::domain::{
+    Answer, Denial, Lifetime, Mode, Outcome, Pending, Request, RequestKind, visible,
+};
 
 impl Chat {
     pub fn pending(&self) -> impl Iterator<Item = &Request> {
@@ -16,27 +16,27 @@ impl Chat {
         self.pending().filter_map(|request| turn.part_of(&request.call.as_ref()?.0)).collect()
     }
 
-    pub fn receive(&mut self, pending: Pending) {
-        let Request { kind, call, scope, tenure, is_reserved, .. } = &pending.request;
-        let is_late = match tenure {
-            Tenure::Turn => {
+    pub(super) fn receive(&mut self, pending: Pending) {
+        let Request { kind, call, scope, lifetime, is_reserved, .. } = &pending.request;
+        let is_late = match lifetime {
+            Lifetime::Turn => {
                 !matches!(self.activity, Activity::Answering(_))
                     || self.settled_scope.as_ref() == Some(scope)
             }
-            Tenure::AgentMode => self.mode != Mode::Agent,
-            Tenure::Connection => false,
+            Lifetime::AgentMode => self.mode != Mode::Agent,
+            Lifetime::Connection => false,
         };
 
         let is_repeat = matches!((&self.activity, call), (Activity::Answering(turn), Some((id, _)))
             if turn.approved.contains(&(id.clone(), scope.clone())));
 
         if is_late {
-            self.settle(pending, Err(TURN_ENDED.to_owned()));
+            self.settle(pending, Err(Denial::TurnEnded));
         } else if *kind == RequestKind::Approval
             && (is_repeat
                 || !is_reserved
                     && (self.always.contains(scope)
-                        || call.as_ref().is_some_and(|(_, call)| self.spend_loan(call))))
+                        || call.as_ref().is_some_and(|(_, call)| self.use_retry(call))))
         {
             self.settle(pending, Ok("once".to_owned()));
         } else {
@@ -51,10 +51,7 @@ impl Chat {
         };
         let Some(index) = self.pending.iter().position(fits) else { return };
         let pending = self.pending.remove(index);
-        let reason = reason
-            .map(str::trim)
-            .filter(|it| !it.is_empty())
-            .map_or(String::new(), |it| format!(": {it}"));
+        let reason = reason.map(str::trim).filter(|it| !it.is_empty()).map(String::from);
         let answer = match (pending.request.kind, choice) {
             (RequestKind::Question, Some(text)) => {
                 self.transcript.notice(
@@ -67,7 +64,7 @@ impl Chat {
                 );
                 Ok(text.to_owned())
             }
-            (_, None | Some("deny" | "reject")) => Err(format!("{BY_USER}{reason}")),
+            (_, None | Some("deny" | "reject")) => Err(Denial::User(reason)),
             (_, Some(choice)) => Ok(choice.to_owned()),
         };
         if let (Activity::Answering(turn), Some((call, _)), Ok(_)) =
@@ -87,7 +84,7 @@ impl Chat {
 
     /// For a front end with nobody to ask.
     pub fn refuse_request(&mut self, id: &str, reason: &str) {
-        self.refuse_pending(reason, |it| it.id == id);
+        self.refuse_pending(Denial::other(reason), |it| it.id == id);
     }
 
     pub(super) fn answer_from_channel(&mut self, id: &str, answer: String, channel: &str) {
@@ -103,7 +100,7 @@ impl Chat {
                 (format!("Answered by {channel}: {}", visible(&answer)), Ok(answer))
             }
             (_, "once") => (format!("Allowed once by {channel}."), Ok(answer)),
-            _ => (format!("Denied by {channel}."), Err(format!("{BY_USER}, through {channel}"))),
+            _ => (format!("Denied by {channel}."), Err(Denial::Channel(channel.to_owned()))),
         };
         self.transcript.notice(Level::Info, notice);
         let pending = self.pending.remove(index);
@@ -114,13 +111,13 @@ impl Chat {
         if self.pending().any(|it| it.scope == scope) {
             self.transcript.notice(Level::Info, format!("Answered or dismissed in {answerer}."));
         }
-        self.refuse_pending("it has an answer", |it| it.scope == scope);
+        self.refuse_pending(Denial::other("it has an answer"), |it| it.scope == scope);
         self.settled_scope = Some(scope);
     }
 
-    pub(super) fn refuse_pending(&mut self, reason: &str, which: impl Fn(&Request) -> bool) {
+    pub(super) fn refuse_pending(&mut self, denial: Denial, which: impl Fn(&Request) -> bool) {
         let refused: Vec<_> = self.pending.extract_if(.., |it| which(&it.request)).collect();
-        refused.into_iter().for_each(|pending| self.settle(pending, Err(reason.to_owned())));
+        refused.into_iter().for_each(|pending| self.settle(pending, Err(denial.clone())));
     }
 
     fn settle(&mut self, Pending { request, reply }: Pending, answer: Answer) {

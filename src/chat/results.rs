@@ -3,9 +3,17 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::{Chat, Effect, Level, News, Part, findings, missing_fence};
-use crate::context::{Proposal, Purpose};
+use crate::domain::{Proposal, Purpose, RequestKind};
 
 impl Chat {
+    /// Starts the review of what would take back the last turn's edits.
+    pub fn undo(&mut self) {
+        if self.is_working() || self.pending().any(|it| it.kind == RequestKind::Edit) {
+            return self.say(Level::Error, "Finish or /stop what is under way first.");
+        }
+        self.effects.push(Effect::Offer(Proposal::Undo));
+    }
+
     /// `is_complete` is false for an answer that was stopped or interrupted.
     pub(super) fn use_answer(&mut self, is_complete: bool) {
         let parts = self.transcript.parts();

@@ -3,9 +3,8 @@
 use serde::Serialize;
 
 use super::queue::Queued;
-use super::{Activity, Change, Chat, Connection, Effect, Level, News, Part};
-use crate::agent::{Command, Message, StepState};
-use crate::context::{Attachment, Kind, Prompt, Purpose};
+use super::{Activity, Change, Chat, ConnectionState, Effect, Level, News, Part};
+use crate::domain::{Attachment, AttachmentKind, Command, Message, Prompt, Purpose, StepState};
 
 #[derive(Serialize)]
 pub struct Preview {
@@ -29,8 +28,9 @@ impl Chat {
     }
 
     pub(super) fn send_next(&mut self) {
-        self.end_loan();
-        if self.connection != Connection::Connected || !matches!(self.activity, Activity::Idle) {
+        self.end_retry();
+        if self.connection != ConnectionState::Connected || !matches!(self.activity, Activity::Idle)
+        {
             return;
         }
         let Some(mut prompt) = self.queue.front_mut().and_then(|first| first.prompt.take()) else {
@@ -79,7 +79,9 @@ impl Chat {
     }
 
     fn mark_unchanged(&self, prompt: &mut Prompt) {
-        for attachment in prompt.attachments.iter_mut().filter(|it| it.kind == Kind::Buffer) {
+        for attachment in
+            prompt.attachments.iter_mut().filter(|it| it.kind == AttachmentKind::Buffer)
+        {
             let known = self.known_buffers.get(&attachment.name).map(String::as_str);
             // A review needs the lines with their numbers.
             attachment.unchanged =
@@ -90,7 +92,9 @@ impl Chat {
     /// Not done on sending: the agent drops a prompt that is stopped at once.
     pub(super) fn remember_buffers(&mut self) {
         let attachments = self.transcript.prompts().next_back().map(|it| &it.attachments);
-        for attachment in attachments.into_iter().flatten().filter(|it| it.kind == Kind::Buffer) {
+        for attachment in
+            attachments.into_iter().flatten().filter(|it| it.kind == AttachmentKind::Buffer)
+        {
             if let Some(text) = attachment.text() {
                 self.known_buffers.insert(attachment.name.clone(), text.to_owned());
             }

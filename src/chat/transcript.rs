@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Call, Outcome};
-use crate::context::Prompt;
+use crate::domain::{Call, Outcome, Prompt};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::transcript::{Change, Part, Transcript};
-use crate::agent::{Call, Outcome, Piece, Stream, Throttle};
+use crate::domain::{Call, Outcome, Stream, TextChunk, Throttle};
 
 const PROGRESS_BYTES: usize = 2000;
 
@@ -32,11 +32,11 @@ impl Turn {
         Turn { is_unprompted: true, ..Turn::default() }
     }
 
-    pub fn add_delta(&mut self, transcript: &mut Transcript, piece: Piece) {
+    pub fn add_delta(&mut self, transcript: &mut Transcript, piece: TextChunk) {
         self.write(transcript, piece, Change::Append);
     }
 
-    pub fn set_whole(&mut self, transcript: &mut Transcript, piece: Piece) {
+    pub fn set_whole(&mut self, transcript: &mut Transcript, piece: TextChunk) {
         let key = (piece.stream, piece.id.clone());
         self.write(transcript, piece, Change::Replace);
         self.complete.insert(key);
@@ -101,7 +101,7 @@ impl Turn {
     fn write(
         &mut self,
         transcript: &mut Transcript,
-        Piece { stream, id, text }: Piece,
+        TextChunk { stream, id, text }: TextChunk,
         change: fn(usize, String) -> Change,
     ) {
         let key = (stream, id);

@@ -7,13 +7,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::inventory::Inventory;
-use super::paths::{display_path, read_repository_file, read_text_file};
+use super::secret_files::read_repository_file;
 use super::workspace::Workspace;
-use super::{Attachment, Content, Kind, Prompt, git};
+use super::{Restrictions, git};
+use crate::config::Settings;
+use crate::domain::{Attachment, AttachmentKind, Content, Prompt};
+use crate::platform::paths::{display_path, resolve};
+use crate::platform::shared::Shared;
+use crate::platform::tasks::blocking;
+use crate::platform::text::read_text_file;
 use crate::policy::values::{Strength, blanked, mask_keys};
-use crate::policy::{diffs, holds_private_key};
-use crate::restrictions::Restrictions;
-use crate::settings::Settings;
+use crate::policy::{FileInfo, diffs, holds_private_key};
 
 const MAX_KEY_FILE_BYTES: usize = 1 << 20;
 
@@ -29,18 +33,20 @@ pub enum Reach {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum TextKind {
     /// A file's text. Its lines keep their numbers, and only what is plainly a secret is masked.
     Source,
     Output,
 }
 
+/// What one chat may send. Its clones follow each change of the settings and restrictions.
 #[derive(Clone)]
 pub struct Gate {
     pub workspace: Arc<Workspace>,
-    pub settings: Arc<Settings>,
-    pub(crate) restrictions: Arc<Restrictions>,
-    pub(crate) inventory: Arc<Inventory>,
+    pub settings: Shared<Settings>,
+    /// Known once the session has connected.
+    pub restrictions: Shared<Restrictions>,
+    inventory: Arc<Inventory>,
 }
 
 /// What may go of a text.
@@ -52,14 +58,37 @@ pub struct Passed {
 }
 
 impl Gate {
+    pub fn new(workspace: Workspace, settings: Settings) -> Self {
+        Gate {
+            workspace: Arc::new(workspace),
+            settings: Shared::new(settings),
+            restrictions: Shared::default(),
+            inventory: Arc::default(),
+        }
+    }
+
+    /// Starts finding the secret values, so that the first prompt doesn't wait for that.
+    pub fn find_secrets(&self) {
+        let gate = self.clone();
+        tokio::task::spawn_blocking(move || {
+            gate.inventory.values(&gate.workspace, &gate.settings.get())
+        });
+    }
+
+    pub async fn file(&self, path: &Path) -> FileInfo {
+        let gate = self.clone();
+        let path = path.to_owned();
+        blocking(move || gate.workspace.file(&path, &gate.settings.get().secrets)).await
+    }
+
     /// `allowed` are the secret files that the user has let this text show.
-    pub async fn pass(&self, text: &str, form: Form, allowed: &[PathBuf]) -> Passed {
+    pub async fn pass(&self, text: &str, form: TextKind, allowed: &[PathBuf]) -> Passed {
         let (gate, own) = (self.clone(), text.to_owned());
         let names: Vec<_> =
             allowed.iter().map(|it| display_path(it, &self.workspace.root)).collect();
         let first = blocking(move || {
-            let values = gate.inventory.values(&gate.workspace, &gate.settings);
-            let unwrapped = if form == Form::Output {
+            let values = gate.inventory.values(&gate.workspace, &gate.settings.get());
+            let unwrapped = if form == TextKind::Output {
                 values.mask_wrapped(&own, &names)
             } else {
                 (own, BTreeSet::new())
@@ -69,13 +98,13 @@ impl Gate {
         let ((text, mut sources), values, names) = first.await;
         let passed = self.without_diffs(&text, form, allowed).await;
         let Passed { text, mut withheld } =
-            if form == Form::Output { self.without_matches(passed).await } else { passed };
-        let least = if form == Form::Source { Strength::Anywhere } else { Strength::InItsLine };
+            if form == TextKind::Output { self.without_matches(passed).await } else { passed };
+        let least = if form == TextKind::Source { Strength::Anywhere } else { Strength::InItsLine };
         let (mut text, more) = blocking(move || values.mask(&text, least, &names)).await;
         sources.extend(more);
         // A source is one file's text, which may be unsaved.
         let has_key = |path: &PathBuf| {
-            form == Form::Source
+            form == TextKind::Source
                 || read_text_file(path, MAX_KEY_FILE_BYTES).is_ok_and(|it| holds_private_key(&it))
         };
         if let Some(masked) = mask_keys(&text).filter(|_| !allowed.iter().any(has_key)) {
@@ -97,9 +126,9 @@ impl Gate {
 
     /// Why this text of this file must stay back, if it must.
     pub async fn judge(&self, path: &Path, text: &str, reach: Reach) -> Option<Content> {
-        let file = (path != "").then(|| self.workspace.file(path, &self.settings.secrets));
+        let file = if path == "" { None } else { Some(self.file(path).await) };
         if let Some(file) = &file
-            && let Some(reason) = self.restrictions.bar(file, reach != Reach::Workspace).await
+            && let Some(reason) = self.restrictions.get().bar(file, reach != Reach::Workspace).await
         {
             return Some(Content::Barred(reason));
         }
@@ -126,11 +155,10 @@ impl Gate {
         if attachment.is_withheld() {
             return vec![attachment];
         }
-        let is_output =
-            attachment.kind == Kind::Report || ["diff", "qf"].contains(&&*attachment.language);
-        let form = if is_output { Form::Output } else { Form::Source };
-        let allowed =
-            Vec::from_iter((reach == Reach::Secrets).then(|| super::resolve(&attachment.path)));
+        let is_output = attachment.kind == AttachmentKind::Report
+            || ["diff", "qf"].contains(&&*attachment.language);
+        let form = if is_output { TextKind::Output } else { TextKind::Source };
+        let allowed = Vec::from_iter((reach == Reach::Secrets).then(|| resolve(&attachment.path)));
         let text = &attachment.text().unwrap_or_default().to_owned();
         // A key in one file's part of a diff takes only that part with it.
         let own = if is_output {
@@ -145,7 +173,7 @@ impl Gate {
         } else if attachment.text().is_some() {
             let passed = self.pass(text, form, &allowed).await;
             if passed.text != *text
-                && attachment.kind != Kind::Report
+                && attachment.kind != AttachmentKind::Report
                 && attachment.unmasked.is_none()
             {
                 attachment.unmasked = Some(text.to_owned());
@@ -164,7 +192,8 @@ impl Gate {
             .flatten()
             .any(|it| it.contains("secret:"));
         for attachment in prompt.attachments {
-            let may_be_named = has_secret && matches!(attachment.kind, Kind::File | Kind::Lines);
+            let may_be_named = has_secret
+                && matches!(attachment.kind, AttachmentKind::File | AttachmentKind::Lines);
             attachments.extend(
                 self.admit(
                     attachment,
@@ -184,13 +213,26 @@ impl Gate {
         folder: &Path,
         max_bytes: usize,
     ) -> Result<String, String> {
-        let file = self.workspace.file(path, &self.settings.secrets);
-        self.restrictions.bar(&file, false).await.map_or(Ok(()), Err)?;
-        let text = read_repository_file(path, folder, &self.settings.secrets, max_bytes)?;
-        Ok(self.pass(&text, Form::Source, &[]).await.text)
+        let file = self.file(path).await;
+        self.restrictions.get().bar(&file, false).await.map_or(Ok(()), Err)?;
+        let text = self.read_repository_file(path, folder, max_bytes).await?;
+        Ok(self.pass(&text, TextKind::Source, &[]).await.text)
     }
 
-    async fn without_diffs(&self, text: &str, form: Form, allowed: &[PathBuf]) -> Passed {
+    /// The file as it is, unless it is secret or outside `folder`. Fails with the reason.
+    pub async fn read_repository_file(
+        &self,
+        path: &Path,
+        folder: &Path,
+        max_bytes: usize,
+    ) -> Result<String, String> {
+        let settings = self.settings.get();
+        let path = path.to_owned();
+        let folder = folder.to_owned();
+        blocking(move || read_repository_file(&path, &folder, &settings.secrets, max_bytes)).await
+    }
+
+    async fn without_diffs(&self, text: &str, form: TextKind, allowed: &[PathBuf]) -> Passed {
         let (mut passed, mut copied) = (Passed::default(), 0);
         for diffs::Section { range, names } in diffs::sections(text) {
             let section = &text[range.clone()];
@@ -201,7 +243,7 @@ impl Gate {
             let paths: Vec<_> =
                 folders.flat_map(|folder| names.iter().map(|it| folder.join(it))).collect();
             for path in paths {
-                let reach = if allowed.contains(&super::resolve(&path)) {
+                let reach = if allowed.contains(&resolve(&path)) {
                     Reach::Secrets
                 } else {
                     Reach::Anywhere
@@ -209,7 +251,7 @@ impl Gate {
                 if let Some(content) = self.judge(&path, section, reach).await {
                     passed.text += &text[copied..range.start];
                     passed.text +=
-                        &if form == Form::Source { blanked(section) } else { String::new() };
+                        &if form == TextKind::Source { blanked(section) } else { String::new() };
                     passed.withheld.push(Attachment::withheld(names[0].clone(), content));
                     copied = range.end;
                     break;
@@ -222,7 +264,7 @@ impl Gate {
 
     /// The lines that `grep` and compilers print about an excluded file, which start with its name.
     async fn without_matches(&self, Passed { text, mut withheld }: Passed) -> Passed {
-        if !self.restrictions.bars_files() {
+        if !self.restrictions.get().bars_files() {
             return Passed { text, withheld };
         }
         let (mut kept, mut verdicts) = (String::new(), HashMap::new());
@@ -252,14 +294,6 @@ impl Gate {
             kept += if is_barred { "" } else { line };
         }
         Passed { text: kept, withheld }
-    }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        // The runtime is shutting down.
-        Err(_) => std::future::pending().await,
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::gate::{Form, Gate, Passed, Reach};
-use super::paths::{display_path, resolve, without_dots};
-use super::references::{self, FilePart, Reference};
-use super::{
-    Attachment, Content, Draft, Excerpt, Kind, Need, Prompt, Purpose, Sources, git, images, prompts,
-};
-use crate::policy::Mode;
+use super::gate::{Gate, Passed, Reach, TextKind};
+use super::references::{FilePart, Reference};
+use super::{git, images, prompts, references};
+use crate::domain::{Attachment, AttachmentKind, Content, Draft, Excerpt, Mode, Prompt, Purpose};
+use crate::host::{Need, Sources};
+use crate::platform::paths::{display_path, resolve, without_dots};
 
 const MAX_REFERENCES: usize = 100;
 /// All of a prompt's text may be this many times `max_bytes`.
@@ -17,18 +16,18 @@ const TOTAL_FACTOR: usize = 2;
 /// Fails with a message for the user if the draft can't be sent as it is.
 pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<Prompt, String> {
     let Draft { text, directory, selections, buffer, files, piped } = draft;
-    let settings = &gate.settings;
+    let settings = gate.settings.get();
     let mut all =
         Gathering { gate, directory, prompt_folder: None, sources, attachments: Vec::new() };
     let named = prompts::expand(&text, gate).await?;
     let current = buffer.as_ref().map(|it| it.path.clone());
     let name = named.as_ref().map(|named| named.name);
     for selection in selections {
-        all.add(Kind::Selection, selection, Reach::Anywhere).await;
+        all.add(AttachmentKind::Selection, selection, Reach::Anywhere).await;
     }
     if let Some(text) = piped {
         let input = Excerpt { text, ..Excerpt::default() };
-        all.add_as(Kind::Report, "piped input".to_owned(), input, Reach::Anywhere).await;
+        all.add_as(AttachmentKind::Report, "piped input".to_owned(), input, Reach::Anywhere).await;
     }
     for path in files {
         let path = path.to_string_lossy().into_owned();
@@ -43,7 +42,7 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
     }
     all.add_references(named.as_ref().map_or(&text, |named| named.rest), Reach::Anywhere).await?;
     if let Some(buffer) = buffer.filter(|it| name != Some("commit") && !all.has(&it.path)) {
-        all.add(Kind::Buffer, buffer, Reach::Workspace).await;
+        all.add(AttachmentKind::Buffer, buffer, Reach::Workspace).await;
     }
     if name == Some("fix") {
         all.add_report("diagnostics", Need::Diagnostics, Reach::Anywhere).await?;
@@ -54,8 +53,8 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
         let fix = "Attach less, or raise `max_bytes`";
         return Err(format!("The attachments are over the limit of {limit} bytes in all. {fix}."));
     }
-    let selected = all.attachments.iter().filter(|it| it.kind == Kind::Selection);
-    let place = prompts::Place {
+    let selected = all.attachments.iter().filter(|it| it.kind == AttachmentKind::Selection);
+    let place = prompts::Variables {
         workspace: &gate.workspace.root,
         file: selected.clone().next().map(|it| it.path.clone()).or(current),
         selection: selected.filter_map(Attachment::text).collect::<Vec<_>>().join("\n"),
@@ -135,13 +134,13 @@ impl Gathering<'_> {
                 return Err("a repository's prompt can't send that.".to_owned());
             }
             Reference::Selection
-                if self.attachments.iter().any(|it| it.kind == Kind::Selection) =>
+                if self.attachments.iter().any(|it| it.kind == AttachmentKind::Selection) =>
             {
                 return Ok(());
             }
-            Reference::Buffer => (Kind::Buffer, Need::Buffer),
-            Reference::Buffers => (Kind::File, Need::Buffers),
-            Reference::Selection => (Kind::Selection, Need::Selection),
+            Reference::Buffer => (AttachmentKind::Buffer, Need::Buffer),
+            Reference::Buffers => (AttachmentKind::File, Need::Buffers),
+            Reference::Selection => (AttachmentKind::Selection, Need::Selection),
             Reference::File { readings, secret } => {
                 return self.add_file(readings, if secret { Reach::Secrets } else { reach }).await;
             }
@@ -158,7 +157,7 @@ impl Gathering<'_> {
             }
         };
         for excerpt in self.sources.read(need).await? {
-            if kind == Kind::File {
+            if kind == AttachmentKind::File {
                 self.add(kind, excerpt, reach).await
             } else {
                 self.add_text(kind, excerpt, reach).await?
@@ -186,7 +185,7 @@ impl Gathering<'_> {
         if images::is_image(&path) {
             return self.add_image(path, reach).await;
         }
-        let kind = if lines.is_some() { Kind::Lines } else { Kind::File };
+        let kind = if lines.is_some() { AttachmentKind::Lines } else { AttachmentKind::File };
         for excerpt in self
             .sources
             .read(Need::File { path: path.clone(), lines, anchored: lines.is_some() })
@@ -202,20 +201,18 @@ impl Gathering<'_> {
         let (name, verdict) = (self.name(&path), self.gate.judge(&path, "", reach).await);
         let content = match verdict {
             Some(content) => content,
-            None => Content::Image(images::read(&path, name.clone())?),
+            None => Content::Image(images::read(path.clone(), name.clone()).await?),
         };
-        if matches!(content, Content::Image(_)) && !self.sources.model_takes_images().await {
-            return Err("this model takes no images. Pick another with /model.".to_owned());
-        }
         self.push(Attachment {
             content,
-            ..Attachment::new(Kind::File, name, Excerpt { path, ..Excerpt::default() })
+            ..Attachment::new(AttachmentKind::File, name, Excerpt { path, ..Excerpt::default() })
         });
         Ok(())
     }
 
     async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
-        let Gate { workspace, settings, .. } = self.gate;
+        let workspace = &self.gate.workspace;
+        let settings = self.gate.settings.get();
         let here = resolve(&self.directory);
         if let Some(other) =
             here.ancestors().find(|it| it.join(".git").exists()).filter(|it| *it != workspace.root)
@@ -227,7 +224,7 @@ impl Gathering<'_> {
             ));
         }
         let diff = git::diff(&workspace.root, staged, settings.timeouts.request).await?;
-        let Passed { text, withheld } = self.gate.pass(&diff, Form::Output, &[]).await;
+        let Passed { text, withheld } = self.gate.pass(&diff, TextKind::Output, &[]).await;
         let name = if staged { "staged changes" } else { "unstaged changes" };
         if text.is_empty() {
             let but =
@@ -241,7 +238,7 @@ impl Gathering<'_> {
         }
         let text = text.trim_end_matches('\n').to_owned();
         let excerpt = Excerpt { text, language: "diff".to_owned(), ..Excerpt::default() };
-        self.push(Attachment::new(Kind::Report, name.to_owned(), excerpt));
+        self.push(Attachment::new(AttachmentKind::Report, name.to_owned(), excerpt));
         withheld.into_iter().for_each(|it| self.push(it));
         Ok(())
     }
@@ -259,19 +256,24 @@ impl Gathering<'_> {
             match verdict {
                 Some(content) => self.push(Attachment {
                     content,
-                    ..Attachment::new(Kind::File, self.name(path), excerpt)
+                    ..Attachment::new(AttachmentKind::File, self.name(path), excerpt)
                 }),
                 None => report.text += &format!("{text}\n"),
             }
         }
         if report.text.pop().is_some() {
-            self.add_as(Kind::Report, name.to_owned(), report, Reach::Anywhere).await;
+            self.add_as(AttachmentKind::Report, name.to_owned(), report, Reach::Anywhere).await;
         }
         Ok(found)
     }
 
     /// For a file that the user named: a binary one stops the send.
-    async fn add_text(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) -> Result<(), String> {
+    async fn add_text(
+        &mut self,
+        kind: AttachmentKind,
+        excerpt: Excerpt,
+        reach: Reach,
+    ) -> Result<(), String> {
         self.add(kind, excerpt, reach).await;
         match self.attachments.last().filter(|it| it.content == Content::Binary) {
             Some(it) => {
@@ -281,11 +283,11 @@ impl Gathering<'_> {
         }
     }
 
-    async fn add(&mut self, kind: Kind, excerpt: Excerpt, reach: Reach) {
+    async fn add(&mut self, kind: AttachmentKind, excerpt: Excerpt, reach: Reach) {
         self.add_as(kind, self.name(&excerpt.path), excerpt, reach).await;
     }
 
-    async fn add_as(&mut self, kind: Kind, name: String, excerpt: Excerpt, reach: Reach) {
+    async fn add_as(&mut self, kind: AttachmentKind, name: String, excerpt: Excerpt, reach: Reach) {
         let above = excerpt.above.clone();
         for attachment in self.gate.admit(Attachment::new(kind, name, excerpt), &above, reach).await
         {

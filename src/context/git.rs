@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use crate::policy::{File, diffs};
-use crate::{subprocess, text};
+use crate::platform::{subprocess, text};
+use crate::policy::{FileInfo, diffs};
 
 /// Most of a larger one would have to be withheld for the rest to fit.
 const MAX_BYTES: usize = 16 << 20;
 
-pub async fn ignores(file: &File) -> bool {
+pub async fn ignores(file: &FileInfo) -> bool {
     let Some(folder) = file.real.ancestors().skip(1).find(|it| it.join(".git").exists()) else {
         return false;
     };

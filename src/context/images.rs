@@ -1,11 +1,12 @@
 //! Image files, as a model takes them.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::agent::Image;
+use crate::domain::Image;
+use crate::platform::tasks::blocking;
 
 const MAX_BYTES: u64 = 3 << 20;
 
@@ -14,8 +15,13 @@ pub fn is_image(path: &Path) -> bool {
     ["png", "jpg", "jpeg", "gif", "webp"].contains(&extension.as_str())
 }
 
-/// The type is that of the content: a server refuses a JPEG that is called a PNG. Fails with the reason.
-pub fn read(path: &Path, name: String) -> Result<Image, String> {
+/// Fails with the reason.
+pub async fn read(path: PathBuf, name: String) -> Result<Image, String> {
+    blocking(move || encode(&path, name)).await
+}
+
+/// The type is that of the content: a server refuses a JPEG that is called a PNG.
+fn encode(path: &Path, name: String) -> Result<Image, String> {
     let file =
         fs::metadata(path).ok().filter(fs::Metadata::is_file).ok_or("there is no such file.")?;
     if file.len() > MAX_BYTES {

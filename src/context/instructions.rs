@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Gate;
 use super::gate::Reach;
-use super::paths::display_path;
-use super::{Attachment, Gate};
+use crate::domain::Attachment;
+use crate::platform::paths::display_path;
 
 const FILES: [&str; 5] =
     [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
@@ -30,7 +31,7 @@ impl Instructions {
 }
 
 pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
-    let (workspace, settings) = (&gate.workspace.root, &gate.settings);
+    let (workspace, settings) = (&gate.workspace.root, gate.settings.get());
     let folders: Vec<_> = directory.ancestors().filter(|it| it.starts_with(workspace)).collect();
     let files = folders.iter().rev().flat_map(|folder| FILES.map(|name| folder.join(name)));
     let mut pending: Vec<_> = files.collect();

@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::git;
-use super::paths::{display_path, read_text_file};
 use super::workspace::Workspace;
-use crate::policy::Secrets;
-use crate::policy::values::{self, Strength, Value, Values};
-use crate::settings::Settings;
+use crate::config::Settings;
+use crate::platform::paths::display_path;
+use crate::platform::text::read_text_file;
+use crate::policy::values::{Strength, Value, Values};
+use crate::policy::{Secrets, values};
 
 const LOGINS: [&str; 12] = [
     ".aws/credentials",

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::{Captures, Regex};
 
-use super::{Gate, display_path};
+use super::Gate;
+use crate::platform::paths::display_path;
 
 const FOLDER: &str = ".github/prompts";
 
@@ -60,7 +61,7 @@ pub struct Named<'a> {
 }
 
 /// What a prompt file's variables stand for.
-pub struct Place<'a> {
+pub struct Variables<'a> {
     pub workspace: &'a Path,
     pub file: Option<PathBuf>,
     pub selection: String,
@@ -79,7 +80,7 @@ impl Named<'_> {
     }
 
     /// What the model gets. A file's variables are those of VS Code, and any other stays as written.
-    pub fn fill(&self, place: &Place) -> Result<String, String> {
+    pub fn fill(&self, place: &Variables) -> Result<String, String> {
         let given = |it: Captures<'_>| {
             (it[1].to_owned(), it.get(2).or(it.get(3)).map_or("", |it| it.as_str()).to_owned())
         };
@@ -141,7 +142,7 @@ pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>
         return Ok(None);
     }
     let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
-    let own = gate.settings.prompts.get(name).cloned().or(built_in);
+    let own = gate.settings.get().prompts.get(name).cloned().or(built_in);
     let folder = own.is_none().then(|| gate.workspace.root.join(FOLDER));
     let text = match own {
         Some(text) => text,
@@ -158,7 +159,7 @@ async fn read(name: &str, gate: &Gate) -> Result<String, String> {
         return Err(format!("There is no prompt /{name}, built in or in {file}."));
     }
     let text = gate
-        .read(&path, &gate.workspace.root, gate.settings.max_bytes)
+        .read(&path, &gate.workspace.root, gate.settings.get().max_bytes)
         .await
         .map_err(|reason| refuse(&reason))?;
     // Front matter picks tools and models, which is not a repository's to do.

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{is_secret, resolve};
-use crate::policy::{File, Secrets};
+use super::secret_files::is_secret;
+use crate::platform::paths::{display_path, resolve};
+use crate::policy::{FileInfo, Secrets};
+use crate::store::outputs;
 
 /// Where Windows and macOS keep what other systems keep in dot-files.
 const HOME_FOLDERS: [&str; 2] = ["AppData", "Library"];
@@ -12,6 +14,8 @@ const FOLDER_VARIABLES: [&str; 5] =
 
 pub struct Workspace {
     pub root: PathBuf,
+    /// The folder for what we store.
+    pub state: PathBuf,
     /// The home folder, if the workspace contains it.
     home: Option<PathBuf>,
     /// Our state, the CLI's and the like, where the workspace contains them.
@@ -30,9 +34,15 @@ impl Workspace {
         Workspace {
             home: std::env::home_dir().map(|it| resolve(&it)).filter(|it| it.starts_with(&root)),
             private: private.filter(|it| it.starts_with(&root) && *it != root).collect(),
-            outputs: resolve(&crate::outputs::folder(state)),
+            outputs: resolve(&outputs::folder(state)),
+            state: state.to_owned(),
             root,
         }
+    }
+
+    /// A path as the user sees it.
+    pub fn name(&self, path: &Path) -> String {
+        display_path(path, &self.root)
     }
 
     /// For a path with no symlink. A saved output counts, since only its own chat knows its name.
@@ -48,15 +58,16 @@ impl Workspace {
             || real.parent() == Some(&self.outputs) && real.is_file()
     }
 
-    pub fn file(&self, path: &Path, secrets: &Secrets) -> File {
+    /// It blocks, since it reads the file for a key.
+    pub fn file(&self, path: &Path, secrets: &Secrets) -> FileInfo {
         let path = self.root.join(path);
         let file = self.file_by_name(resolve(&path), secrets);
-        File { secret: is_secret(&path, secrets), path, ..file }
+        FileInfo { secret: is_secret(&path, secrets), path, ..file }
     }
 
     /// For a path with no symlink. It opens nothing, and so misses a key under an ordinary name.
-    pub fn file_by_name(&self, real: PathBuf, secrets: &Secrets) -> File {
-        File {
+    pub fn file_by_name(&self, real: PathBuf, secrets: &Secrets) -> FileInfo {
+        FileInfo {
             secret: secrets.matches(&real),
             outside: !self.holds(&real),
             workspace: self.root.clone(),

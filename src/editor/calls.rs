@@ -1,8 +1,8 @@
 //! The rows of a tool call.
 
 use super::rows::{Row, Span, Style};
-use crate::agent::{Call, Outcome, visible};
 use crate::chat::SUMMARY_CHARS;
+use crate::domain::{Call, Outcome, visible};
 
 const LIVE_LINES: usize = 5;
 
@@ -13,7 +13,7 @@ pub fn heading(call: &Call, outcome: &Outcome, is_waiting: bool, depth: usize) -
         Outcome::Denied(_) | Outcome::Failed(_) => indented(outcome.label(), depth, Style::Denied),
     };
     row.text += &format!(" {}", name(call));
-    if let Outcome::Denied(reason) | Outcome::Failed(reason) = outcome {
+    if let (Outcome::Denied(_) | Outcome::Failed(_), Some(reason)) = (outcome, outcome.text()) {
         let (start, cause) = (row.text.len(), reason.lines().next().unwrap_or_default());
         row.text += &format!(" ({})", summary(cause.trim_end_matches('.')));
         row.spans.push(Span(start, row.text.len(), Style::Muted));
@@ -23,10 +23,11 @@ pub fn heading(call: &Call, outcome: &Outcome, is_waiting: bool, depth: usize) -
 
 /// What it printed, or its last lines while it runs.
 pub fn output(outcome: &Outcome, progress: &str, depth: usize) -> Vec<Row> {
+    let ended = outcome.text().unwrap_or_default();
     let (text, skipped) = match outcome {
         Outcome::Running => (progress, progress.lines().count().saturating_sub(LIVE_LINES)),
-        Outcome::Ran(output) => (output.as_str(), 0),
-        Outcome::Failed(cause) | Outcome::Denied(cause) => (cause.as_str(), 1),
+        Outcome::Ran(_) => (&*ended, 0),
+        Outcome::Failed(_) | Outcome::Denied(_) => (&*ended, 1),
     };
     // A progress bar redraws its line after a carriage return.
     let last_state = |line: &str| line.rsplit('\r').next().unwrap_or_default().to_owned();

@@ -2,8 +2,8 @@
 
 use super::calls::{indented, summary};
 use super::rows::{Role, Row, Style};
-use crate::agent::{Request, RequestKind, Step, StepState, Throttle, visible};
-use crate::chat::{Chat, Connection, Level};
+use crate::chat::{Chat, ConnectionState, Level};
+use crate::domain::{PlanStep, Request, RequestKind, StepState, Throttle, visible};
 
 const PLAN_STEPS: usize = 10;
 const DIFF_LINES: usize = 40;
@@ -12,7 +12,7 @@ pub fn sections(chat: &Chat) -> impl Iterator<Item = Vec<Row>> {
     let stall =
         if chat.is_stalled() { "The answer has stalled. Wait, /stop or /retry." } else { "" };
     let error =
-        if let Connection::Error(reason) = chat.connection() { reason.as_str() } else { "" };
+        if let ConnectionState::Error(reason) = chat.connection() { reason.as_str() } else { "" };
     let queued = |text| Row::styled(format!("Queued: {}", summary(text)), Style::Muted);
     let more = chat.pending().count().saturating_sub(1);
     let sections = [
@@ -47,8 +47,8 @@ pub fn notice(level: Level, text: &str) -> Vec<Row> {
 }
 
 /// Of a long plan, the steps from the first that is not done.
-fn plan(steps: &[Step]) -> Vec<Row> {
-    let is_done = |step: &&Step| step.state == StepState::Done;
+fn plan(steps: &[PlanStep]) -> Vec<Row> {
+    let is_done = |step: &&PlanStep| step.state == StepState::Done;
     let skipped =
         steps.iter().take_while(is_done).count().min(steps.len().saturating_sub(PLAN_STEPS));
     let rows = steps.iter().skip(skipped).take(PLAN_STEPS).map(|step| {

@@ -3,18 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::view::Frame;
-use crate::agent::{FileEdit, Place, Query, RequestKind};
 use crate::chat::{News, Ticket};
-use crate::context::{Draft, Excerpt, Need};
+use crate::config::Settings;
 use crate::conversation::{Setup, Status};
-use crate::policy::Mode;
-use crate::settings::Settings;
+use crate::domain::{Draft, Excerpt, FileEdit, Mode, Place, Query, RequestKind};
+use crate::host::Need;
 
 pub type ChatId = u64;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request {
+pub enum EditorRequest {
     /// Opens the chat if this backend doesn't have it yet, and connects it if it isn't.
     Connect(Box<Setup>),
     Ask {
@@ -74,12 +73,12 @@ pub enum Request {
 
 /// All that changed in one chat since the last update. Lua applies the fields in this order.
 #[derive(Default, Serialize)]
-pub struct Update {
+pub struct EditorUpdate {
     pub chat: ChatId,
     pub frame: Option<Frame>,
-    pub denials: Option<Vec<Denial>>,
+    pub denials: Option<Vec<DeniedCall>>,
     /// All that waits for the user, if that has changed.
-    pub pending: Option<Vec<Waiting>>,
+    pub pending: Option<Vec<PendingRequest>>,
     /// Every status since the last update, so that no step of a reconnection is skipped.
     pub statuses: Vec<Status>,
     pub news: Vec<News>,
@@ -105,7 +104,7 @@ pub struct Wanted {
 }
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Denial {
+pub struct DeniedCall {
     /// Its place among the parts of the transcript.
     pub part: usize,
     pub text: String,
@@ -116,7 +115,7 @@ pub struct Denial {
 }
 
 #[derive(Serialize)]
-pub struct Waiting {
+pub struct PendingRequest {
     pub id: String,
     pub kind: RequestKind,
     pub title: String,

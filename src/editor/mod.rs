@@ -14,22 +14,35 @@ mod view;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep_until};
-
-use crate::agent::Agents;
-use crate::{conversation, journal, outputs};
-use messages::{ChatId, Request};
-use needs::Needs;
+use messages::{ChatId, EditorRequest};
 use pane::Pane;
 use rpc::Editor;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::time::Instant;
 
-enum Input {
-    Editor(ChatId, Box<Result<Request, String>>),
+use crate::agent::Agents;
+use crate::chat::Ticket;
+use crate::conversation::Setup;
+use crate::domain::{Prompt, Reply};
+use crate::platform::tasks::sleep_until_some;
+use crate::{conversation, store};
+
+enum LoopInput {
+    Editor(ChatId, Box<Result<EditorRequest, String>>),
     Conversation(ChatId, Box<conversation::Input>),
-    TaskDone(ChatId, Box<dyn FnOnce(&mut Pane) + Send>),
+    TaskDone(ChatId, Box<TaskResult>),
     FrameDue,
     EditorGone,
+}
+
+/// What a task of the loop has found out.
+enum TaskResult {
+    /// The chat's journal is read.
+    Opened(Pane, Setup),
+    /// What a draft would send.
+    Previewed(Ticket, Result<Prompt, String>),
+    /// With no reply, the connection failed meanwhile, and that has been reported.
+    Queried(Ticket, Option<Result<Reply, String>>),
 }
 
 /// Serves Neovim on stdin and stdout until it goes away.
@@ -37,58 +50,62 @@ pub async fn serve(state: &Path) {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "backend started");
     let (inputs, mut inbox) = unbounded_channel();
     let folder = state.to_owned();
-    tokio::task::spawn_blocking(move || (journal::prune(&folder), outputs::prune(&folder)));
+    tokio::task::spawn_blocking(move || store::prune(&folder));
     let mut backend = Backend {
         editor: Editor::connect(inputs.clone()),
         inputs,
         state: state.to_owned(),
         agents: Agents::default(),
-        needs: Needs::default(),
         panes: HashMap::new(),
+        opening: HashMap::new(),
     };
     loop {
         let next_frame = backend.send_due_frames();
         let input = tokio::select! {
             Some(input) = inbox.recv() => input,
-            Some(()) = async { sleep_until(next_frame?).await; Some(()) } => Input::FrameDue,
+            () = sleep_until_some(next_frame) => LoopInput::FrameDue,
         };
         match input {
-            Input::Editor(id, request) => backend.handle(id, *request),
-            Input::Conversation(id, input) => {
+            LoopInput::Editor(id, request) => backend.handle(id, *request),
+            LoopInput::Conversation(id, input) => {
                 if let Some(pane) = backend.panes.get_mut(&id) {
                     pane.drive(|conversation| conversation.handle(*input));
                 }
             }
-            Input::TaskDone(id, then) => backend.panes.get_mut(&id).map_or((), then),
-            Input::FrameDue => {}
-            Input::EditorGone => break,
+            LoopInput::TaskDone(id, result) => backend.finish(id, *result),
+            LoopInput::FrameDue => {}
+            LoopInput::EditorGone => break,
         }
     }
-    backend.panes.values_mut().for_each(|pane| pane.conversation.leave());
+    backend.panes.clear();
     backend.agents.shut_down().await;
     tracing::info!("backend ended");
 }
 
 struct Backend {
     editor: Editor,
-    inputs: UnboundedSender<Input>,
+    inputs: UnboundedSender<LoopInput>,
     state: PathBuf,
     agents: Agents,
-    needs: Needs,
     panes: HashMap<ChatId, Pane>,
+    /// The requests for each chat whose journal is still being read.
+    opening: HashMap<ChatId, Vec<EditorRequest>>,
 }
 
 impl Backend {
     /// Returns when the next frame is due. With nothing to show there is no timer at all.
     fn send_due_frames(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        for (&id, pane) in &mut self.panes {
-            if pane.due().is_some_and(|due| due <= now)
-                && let Some(update) = pane.next_update(id, now)
-            {
-                self.editor.send(&update);
-            }
+        for pane in self.panes.values_mut().filter(|it| it.due().is_some_and(|due| due <= now)) {
+            pane.send_update(now);
         }
         self.panes.values().filter_map(Pane::due).min()
+    }
+
+    fn spawn(&self, id: ChatId, task: impl Future<Output = TaskResult> + Send + 'static) {
+        let inputs = self.inputs.clone();
+        tokio::spawn(
+            async move { drop(inputs.send(LoopInput::TaskDone(id, Box::new(task.await)))) },
+        );
     }
 }

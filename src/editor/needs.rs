@@ -1,67 +1,75 @@
-//! Asks Lua for the text that references and tools need, without holding up the loop.
+//! Asks Lua for what only the editor has, without holding up the loop.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
-use super::messages::{ChatId, Update, Wanted};
+use super::messages::{ChatId, EditorUpdate, Wanted};
 use super::rpc::Editor;
-use crate::agent::{Command, Query, Reply};
 use crate::chat::Ticket;
-use crate::context::{Excerpt, Need, Sources};
+use crate::domain::Excerpt;
+use crate::host::{Need, Sources};
 
 pub type Supply = Result<Vec<Excerpt>, String>;
 
-#[derive(Clone, Default)]
-pub struct Needs(Arc<Mutex<Waiting>>);
+const CLOSED: &str = "the chat was closed.";
 
-#[derive(Default)]
-struct Waiting {
-    last_id: u64,
-    senders: HashMap<u64, oneshot::Sender<Supply>>,
-}
+/// One chat's needs that Lua has yet to supply, by their ids.
+#[derive(Clone)]
+pub struct Needs(Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Supply>>>>>);
 
 impl Needs {
+    pub fn new() -> Self {
+        Needs(Arc::new(Mutex::new(Some(HashMap::new()))))
+    }
+
     pub fn supply(&self, id: u64, supply: Supply) {
-        if let Some(sender) = self.0.lock().expect("no holder panics").senders.remove(&id) {
+        let sender =
+            self.0.lock().expect("no holder panics").as_mut().and_then(|it| it.remove(&id));
+        if let Some(sender) = sender {
             let _ = sender.send(supply);
         }
     }
 
-    fn expect(&self) -> (u64, oneshot::Receiver<Supply>) {
+    /// Fails each need, now and from now on, so that no task keeps the chat's session open.
+    pub fn close(&self) {
+        self.0.lock().expect("no holder panics").take();
+    }
+
+    fn expect(&self) -> Option<(u64, oneshot::Receiver<Supply>)> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed);
         let (sender, supply) = oneshot::channel();
-        let mut waiting = self.0.lock().expect("no holder panics");
-        waiting.last_id += 1;
-        let id = waiting.last_id;
-        waiting.senders.insert(id, sender);
-        (id, supply)
+        self.0.lock().expect("no holder panics").as_mut()?.insert(id, sender);
+        Some((id, supply))
     }
 }
 
-pub struct EditorSources {
+#[derive(Clone)]
+pub struct EditorHost {
     pub editor: Editor,
     pub needs: Needs,
-    pub agent: Option<UnboundedSender<Command>>,
     pub chat: ChatId,
     /// Of the prompt that has the need, unless a tool has.
     pub ticket: Option<Ticket>,
 }
 
+impl EditorHost {
+    pub fn for_prompt(&self, ticket: Ticket) -> Arc<Self> {
+        Arc::new(EditorHost { ticket: Some(ticket), ..self.clone() })
+    }
+}
+
 #[async_trait]
-impl Sources for EditorSources {
+impl Sources for EditorHost {
     /// Unbounded: Neovim answers unless it is waiting for the user, who can withdraw the prompt.
     async fn read(&self, need: Need) -> Supply {
-        let (id, supply) = self.needs.expect();
+        let (id, supply) = self.needs.expect().ok_or(CLOSED)?;
         let wanted = Some(Wanted { id, ticket: self.ticket, need });
-        self.editor.send(&Update { chat: self.chat, wanted, ..Update::default() });
-        supply.await.unwrap_or(Err("Neovim did not answer.".to_owned()))
-    }
-
-    async fn model_takes_images(&self) -> bool {
-        let reply = crate::agent::ask(self.agent.as_ref(), Query::TakesImages).await;
-        !matches!(reply, Ok(Ok(Reply::Done(false))))
+        self.editor.send(&EditorUpdate { chat: self.chat, wanted, ..EditorUpdate::default() });
+        supply.await.unwrap_or(Err(CLOSED.to_owned()))
     }
 }

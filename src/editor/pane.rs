@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::messages::{ChatId, Replied, Update, Waiting};
+use super::messages::{EditorUpdate, PendingRequest, Replied};
+use super::needs::EditorHost;
 use super::view::View;
-use crate::agent::RequestKind;
 use crate::chat::{Chat, Ticket};
 use crate::conversation::{Conversation, Status};
+use crate::domain::RequestKind;
 
 /// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
 /// writes every chunk.
@@ -17,6 +18,7 @@ const FRAME: Duration = Duration::from_millis(9);
 
 pub struct Pane {
     pub conversation: Conversation,
+    pub host: EditorHost,
     view: View,
     /// The earliest time for the next update.
     next_frame: Instant,
@@ -25,19 +27,20 @@ pub struct Pane {
     pub status: Option<Status>,
     /// The ids of the requests that Neovim knows of.
     pending: Vec<String>,
-    unsent: Update,
+    unsent: EditorUpdate,
 }
 
 impl Pane {
-    pub fn new(conversation: Conversation) -> Self {
+    pub fn new(conversation: Conversation, host: EditorHost) -> Self {
         Pane {
             conversation,
+            host,
             view: View::default(),
             next_frame: Instant::now(),
             changed: true,
             status: None,
             pending: Vec::new(),
-            unsent: Update::default(),
+            unsent: EditorUpdate::default(),
         }
     }
 
@@ -51,7 +54,7 @@ impl Pane {
         let chat = self.conversation.chat();
         if !chat.pending().map(|it| &it.id).eq(&self.pending) {
             self.pending = chat.pending().map(|it| it.id.clone()).collect();
-            let waiting = chat.pending().map(|it| Waiting {
+            let waiting = chat.pending().map(|it| PendingRequest {
                 id: it.id.clone(),
                 kind: it.kind,
                 title: it.title(),
@@ -80,6 +83,13 @@ impl Pane {
         self.changed = true;
     }
 
+    pub fn close(mut self) {
+        self.change(Chat::close);
+        self.host.needs.close();
+        // Dropping it waits for its journal.
+        tokio::task::spawn_blocking(move || drop(self));
+    }
+
     pub fn redraw(&mut self) {
         self.view.forget_buffer();
         self.changed = true;
@@ -89,7 +99,8 @@ impl Pane {
         self.changed.then_some(self.next_frame)
     }
 
-    pub fn next_update(&mut self, id: ChatId, now: Instant) -> Option<Update> {
+    /// Text is in the journal before it is shown.
+    pub fn send_update(&mut self, now: Instant) {
         let changes = self.conversation.take_changes();
         self.unsent.news.extend(self.conversation.take_news());
         let chat = self.conversation.chat();
@@ -98,7 +109,7 @@ impl Pane {
         let frame = self.view.next_frame();
         self.changed = self.view.is_behind();
         // The rest waits for the buffer to be complete, since it refers to the buffer.
-        let mut update = Update::default();
+        let mut update = EditorUpdate::default();
         if !self.changed {
             update = mem::take(&mut self.unsent);
             update.denials = self.view.changed_denials(chat);
@@ -109,9 +120,11 @@ impl Pane {
             && update.news.is_empty()
             && update.replies.is_empty()
         {
-            return None;
+            return;
         }
         self.next_frame = now + FRAME;
-        Some(Update { chat: id, frame, ..update })
+        let update = EditorUpdate { chat: self.host.chat, frame, ..update };
+        let editor = self.host.editor.clone();
+        self.conversation.when_saved(move || editor.send(&update));
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::context::Selection;
+use crate::domain::Selection;
 
 /// A frame is capped, so that catching up on a long chat never holds Neovim for long.
 const FRAME_ROWS: usize = 250;

@@ -9,8 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
-use super::Input;
-use super::messages::{Request, Update};
+use super::LoopInput;
+use super::messages::{EditorRequest, EditorUpdate};
 
 const RECEIVE: &str = "require('copilot-ask.backend').receive(...)";
 
@@ -20,7 +20,7 @@ pub struct Editor(UnboundedSender<Vec<u8>>);
 
 impl Editor {
     /// Starts reading requests into `inputs`. The last input is `Input::EditorGone`.
-    pub fn connect(inputs: UnboundedSender<Input>) -> Self {
+    pub fn connect(inputs: UnboundedSender<LoopInput>) -> Self {
         let (sender, mut outbox) = unbounded_channel::<Vec<u8>>();
         tokio::spawn(async move {
             let mut stdout = tokio::io::stdout();
@@ -47,12 +47,12 @@ impl Editor {
             if reading.await.is_err_and(|error| !error.is_channel_closed()) {
                 tracing::error!("Neovim sent malformed msgpack");
             }
-            let _ = inputs.send(Input::EditorGone);
+            let _ = inputs.send(LoopInput::EditorGone);
         });
         editor
     }
 
-    pub fn send(&self, update: &Update) {
+    pub fn send(&self, update: &EditorUpdate) {
         let update = to_msgpack(serde_json::to_value(update).unwrap_or_default());
         let params = vec![RECEIVE.into(), Value::Array(vec![update])];
         let message = RpcMessage::RpcNotification { method: "nvim_exec_lua".to_owned(), params };
@@ -64,7 +64,7 @@ impl Editor {
 }
 
 #[derive(Clone)]
-struct Inbox(UnboundedSender<Input>);
+struct Inbox(UnboundedSender<LoopInput>);
 
 #[async_trait]
 impl Handler for Inbox {
@@ -77,8 +77,9 @@ impl Handler for Inbox {
             return tracing::warn!(method, "ignored a notification that names no chat");
         };
         let request = serde_json::json!({ method: params.next() });
-        let request = serde_json::from_value::<Request>(request).map_err(|error| error.to_string());
-        let _ = self.0.send(Input::Editor(chat, Box::new(request)));
+        let request =
+            serde_json::from_value::<EditorRequest>(request).map_err(|error| error.to_string());
+        let _ = self.0.send(LoopInput::Editor(chat, Box::new(request)));
     }
 }
 

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use super::markdown::Markdown;
-use super::messages::Denial;
+use super::messages::DeniedCall;
 pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Style};
 use super::{calls, footer};
-use crate::agent::{Outcome, visible};
 use crate::chat::{Change, Chat, Level, Part, missing_fence};
-use crate::context::Prompt;
+use crate::domain::{Outcome, Prompt, visible};
 
 const TITLE_ROWS: usize = 1;
 
@@ -113,14 +112,14 @@ impl View {
     }
 
     /// The denied calls with their rows, if any was added or moved since the last call.
-    pub fn changed_denials(&mut self, chat: &Chat) -> Option<Vec<Denial>> {
+    pub fn changed_denials(&mut self, chat: &Chat) -> Option<Vec<DeniedCall>> {
         let denials = chat.transcript.parts().iter().enumerate().filter_map(|(index, part)| {
             let Part::Call { call, outcome: Outcome::Denied(reason), .. } = part else {
                 return None;
             };
-            let text = format!("{} ({})", calls::name(call), calls::summary(reason));
+            let text = format!("{} ({})", calls::name(call), calls::summary(&reason.to_string()));
             let (row, place) = (*self.call_rows.get(&index)?, call.place.clone());
-            Some(Denial { part: index, text, row, place, edits: call.edits.clone() })
+            Some(DeniedCall { part: index, text, row, place, edits: call.edits.clone() })
         });
         std::mem::take(&mut self.denials_changed).then(|| denials.collect())
     }

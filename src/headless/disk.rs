@@ -8,10 +8,10 @@ use std::{fs, io};
 use async_trait::async_trait;
 
 use super::edits;
-use super::write::write_file;
-use crate::agent::{Edit, FileEdit};
-use crate::context::{Excerpt, Need, Proposal, Sources};
-use crate::text;
+use crate::domain::{Edit, Excerpt, FileEdit, Proposal};
+use crate::host::{Need, Sources};
+use crate::platform::text;
+use crate::platform::write::write_file;
 use crate::tools::MAX_FILE_BYTES;
 
 #[derive(Clone)]
@@ -95,10 +95,6 @@ impl Sources for Disk {
             }
             _ => Err("that needs an editor, and there is none here.".to_owned()),
         }
-    }
-
-    async fn model_takes_images(&self) -> bool {
-        true
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an edit makes of a file's text, where there is no editor. `review/edits.lua` does the same
 //! for buffers, and a test holds the two together.
 
-use crate::agent::{Edit, Hunk};
+use crate::domain::{Edit, Hunk};
 
 const CHANGED: &str = "the text that it would change is no longer there";
 const AMBIGUOUS: &str = "the text that it would change is there more than once";

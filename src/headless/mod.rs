@@ -2,25 +2,25 @@
 
 mod disk;
 mod edits;
-mod write;
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::Arc;
 
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-
-use crate::agent::{self, Agents, Event, Query, Reply, Request};
-use crate::chat::{Change, Chat, News, Ticket};
-use crate::context::Draft;
-use crate::conversation::{Conversation, Input, Setup, Status};
 use disk::Disk;
 pub use edits::apply as apply_edit;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::agent::Agents;
+use crate::chat::{Change, Chat, News, Ticket};
+use crate::conversation::{Conversation, Input, Setup, Status};
+use crate::domain::{Draft, Event, Query, Reply, Request};
 
 /// One chat with one agent. Its tools work on the disk. Nothing happens unless [`Session::next`] is
 /// being awaited, on a Tokio runtime.
 pub struct Session {
     conversation: Conversation,
-    disk: Disk,
+    disk: Arc<Disk>,
     inbox: UnboundedReceiver<Input>,
     updates: VecDeque<Update>,
     /// The ids of the requests that have been passed on.
@@ -45,9 +45,10 @@ pub enum Update {
 impl Session {
     /// Starts connecting. `state` is the folder for journals and trust.
     pub fn open(agents: &Agents, setup: Setup, state: &Path) -> Self {
-        let ((post, inbox), disk) = (unbounded_channel(), Disk::new(setup.settings.max_bytes));
+        let ((post, inbox), disk) =
+            (unbounded_channel(), Arc::new(Disk::new(setup.settings.max_bytes)));
         let mut conversation =
-            Conversation::new(setup.clone(), state, Box::new(disk.clone()), move |input| {
+            Conversation::open(setup.clone(), state, disk.clone(), move |input| {
                 drop(post.send(input))
             });
         conversation.connect(agents, setup);
@@ -67,7 +68,7 @@ impl Session {
         self.send_with(text, Vec::new(), None)
     }
 
-    /// The same, with files to attach, and with a text from elsewhere to talk about.
+    /// Queues a prompt with files to attach, and with a text from elsewhere to talk about.
     pub fn send_with(
         &mut self,
         text: &str,
@@ -93,7 +94,7 @@ impl Session {
         self.next_watching(|_| false).await.expect("nothing interrupts")
     }
 
-    /// The same, and `watch` sees each input before the chat does. If it returns true, so does this,
+    /// As [`Session::next`], and `watch` sees each input before the chat does. If it returns true, so does this,
     /// with no update.
     pub async fn next_watching(&mut self, mut watch: impl FnMut(&Input) -> bool) -> Option<Update> {
         loop {
@@ -131,8 +132,7 @@ impl Session {
 
     /// Asks the agent about its models, usage or sessions.
     pub async fn query(&self, query: Query) -> Result<Reply, String> {
-        let reply = agent::ask(self.conversation.agent.as_ref(), query).await;
-        reply.unwrap_or(Err("There is no active session.".to_owned()))
+        self.conversation.query_or_fail(query).await
     }
 
     pub fn status(&self) -> Status {
@@ -154,11 +154,5 @@ impl Session {
     /// The transcript, the plan and the pending requests.
     pub fn chat(&self) -> &Chat {
         self.conversation.chat()
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.conversation.leave();
     }
 }

@@ -10,12 +10,12 @@ use serde::Deserialize;
 #[derive(Default, Deserialize)]
 pub struct Exclusions {
     #[serde(default)]
-    rules: Vec<Rule>,
+    rules: Vec<ExclusionRule>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Rule {
+struct ExclusionRule {
     #[serde(default)]
     paths: Globs,
     /// These two are about the file's text.
@@ -54,13 +54,14 @@ impl Exclusions {
         text: impl FnOnce() -> String,
     ) -> Option<String> {
         let (relative, text) = (path.strip_prefix(root).unwrap_or(path), LazyCell::new(text));
-        let excludes = |Rule { paths, if_any_match, if_none_match, .. }: &&Rule| {
-            paths.anywhere.is_match(relative)
-                || paths.rooted.is_match(Path::new("/").join(relative))
-                || paths.rooted.is_match(path)
-                || !if_any_match.0.is_empty() && if_any_match.0.is_match(&text)
-                || !if_none_match.0.is_empty() && !if_none_match.0.is_match(&text)
-        };
+        let excludes =
+            |ExclusionRule { paths, if_any_match, if_none_match, .. }: &&ExclusionRule| {
+                paths.anywhere.is_match(relative)
+                    || paths.rooted.is_match(Path::new("/").join(relative))
+                    || paths.rooted.is_match(path)
+                    || !if_any_match.0.is_empty() && if_any_match.0.is_match(&text)
+                    || !if_none_match.0.is_empty() && !if_none_match.0.is_match(&text)
+            };
         let Source { name, kind } = &self.rules.iter().find(excludes)?.source;
         Some(format!("the {} {name}", kind.to_lowercase()))
     }

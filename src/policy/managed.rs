@@ -6,20 +6,20 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use super::{Access, File, Ruling, UrlPattern, shell};
+use super::{Access, FileInfo, Ruling, UrlPattern, shell};
 
 /// As the CLI composes it from every source.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Managed {
-    deny: Vec<Rule>,
-    ask: Vec<Rule>,
+    deny: Vec<ManagedRule>,
+    ask: Vec<ManagedRule>,
     /// One from each source. Each must admit a call.
     #[serde(rename = "_allowLists")]
-    allow_lists: Vec<Vec<Rule>>,
+    allow_lists: Vec<Vec<ManagedRule>>,
     /// No address outside one of these may be reached.
     #[serde(rename = "_limitToLists")]
-    boundaries: Vec<Vec<Rule>>,
+    boundaries: Vec<Vec<ManagedRule>>,
     /// Whether what no rule allows needs a person.
     #[serde(rename = "_defaultAskActive")]
     asks_by_default: bool,
@@ -40,37 +40,38 @@ pub enum Tool<'a> {
 
 #[derive(Clone, Deserialize)]
 #[serde(from = "String")]
-struct Rule {
+struct ManagedRule {
     text: String,
     /// None if we can't read the rule, which leaves it to the CLI.
-    target: Option<Target>,
+    target: Option<ManagedTarget>,
 }
 
 #[derive(Clone)]
-enum Target {
+enum ManagedTarget {
     Shell(GlobMatcher),
-    Read(Paths),
-    Edit(Paths),
+    Read(PathPattern),
+    Edit(PathPattern),
     Domain(UrlPattern),
     Mcp(GlobMatcher),
     Custom(GlobMatcher),
 }
 
 #[derive(Clone)]
-enum Paths {
+enum PathPattern {
     InWorkspace(GlobMatcher),
     Anywhere(GlobMatcher),
 }
 
 impl Managed {
     pub fn denies_reads(&self) -> bool {
-        self.deny.iter().any(|it| matches!(it.target, Some(Target::Read(_))))
+        self.deny.iter().any(|it| matches!(it.target, Some(ManagedTarget::Read(_))))
     }
 
     pub fn ruling(&self, tool: Tool, access: &Access) -> Ruling {
         let urls = access.urls();
-        let is_outside =
-            |list: &Vec<Rule>| urls.iter().any(|url| !list.iter().any(|it| it.admits_url(url)));
+        let is_outside = |list: &Vec<ManagedRule>| {
+            urls.iter().any(|url| !list.iter().any(|it| it.admits_url(url)))
+        };
         let asks_by_default = match (access, tool) {
             (Access::Other, Tool::Mcp(_)) => self.asks_for_mcp,
             (Access::Other, Tool::Custom(_)) => self.asks_for_custom_tools,
@@ -98,86 +99,86 @@ impl Managed {
 }
 
 /// Whether the list covers all that the call does.
-fn admits(list: &[Rule], tool: Tool, access: &Access) -> bool {
+fn admits(list: &[ManagedRule], tool: Tool, access: &Access) -> bool {
     let mut targets = list.iter().flat_map(|it| &it.target);
     match access {
         Access::Shell { command, .. } => shell::plain_commands(command).is_some_and(|all| {
             all.iter().all(|words| {
-                targets
-                    .clone()
-                    .any(|it| matches!(it, Target::Shell(glob) if glob.is_match(words.join(" "))))
+                targets.clone().any(
+                    |it| matches!(it, ManagedTarget::Shell(glob) if glob.is_match(words.join(" "))),
+                )
             })
         }),
         Access::Url(url) => url.parse().is_ok_and(|url| list.iter().any(|it| it.admits_url(&url))),
-        Access::Read(file) => {
-            targets.any(|it| matches!(it, Target::Read(paths) if paths.hold(&file.real, file)))
-        }
-        Access::Edit(file) => {
-            targets.any(|it| matches!(it, Target::Edit(paths) if paths.hold(&file.real, file)))
-        }
+        Access::Read(file) => targets
+            .any(|it| matches!(it, ManagedTarget::Read(paths) if paths.hold(&file.real, file))),
+        Access::Edit(file) => targets
+            .any(|it| matches!(it, ManagedTarget::Edit(paths) if paths.hold(&file.real, file))),
         _ => list.iter().any(|it| it.touches(tool, access)),
     }
 }
 
-impl Rule {
+impl ManagedRule {
     /// Whether it covers any part of the call.
     fn touches(&self, tool: Tool, access: &Access) -> bool {
         let Some(target) = &self.target else { return false };
         match (target, access, tool) {
-            (Target::Shell(glob), Access::Shell { command, .. }, _) => {
+            (ManagedTarget::Shell(glob), Access::Shell { command, .. }, _) => {
                 shell::plain_commands(command)
                     .iter()
                     .flatten()
                     .any(|words| glob.is_match(words.join(" ")))
             }
-            (Target::Read(paths), Access::Read(file), _)
-            | (Target::Edit(paths), Access::Edit(file), _) => {
+            (ManagedTarget::Read(paths), Access::Read(file), _)
+            | (ManagedTarget::Edit(paths), Access::Edit(file), _) => {
                 paths.hold(&file.path, file) || paths.hold(&file.real, file)
             }
-            (Target::Domain(pattern), ..) => access.urls().iter().any(|it| pattern.covers(it)),
-            (Target::Mcp(glob), _, Tool::Mcp(name))
-            | (Target::Custom(glob), _, Tool::Custom(name)) => glob.is_match(name),
+            (ManagedTarget::Domain(pattern), ..) => {
+                access.urls().iter().any(|it| pattern.covers(it))
+            }
+            (ManagedTarget::Mcp(glob), _, Tool::Mcp(name))
+            | (ManagedTarget::Custom(glob), _, Tool::Custom(name)) => glob.is_match(name),
             _ => false,
         }
     }
 
     fn admits_url(&self, url: &reqwest::Url) -> bool {
-        matches!(&self.target, Some(Target::Domain(pattern)) if pattern.allows(url))
+        matches!(&self.target, Some(ManagedTarget::Domain(pattern)) if pattern.allows(url))
     }
 }
 
-impl Paths {
+impl PathPattern {
     /// `//a` is absolute, `/a` and `./a` start at the workspace, and `a` may be in any folder.
     fn parse(pattern: &str) -> Option<Self> {
         let glob = |it: &str| {
             Some(GlobBuilder::new(it).literal_separator(true).build().ok()?.compile_matcher())
         };
         if pattern.starts_with("//") {
-            glob(&pattern[1..]).map(Paths::Anywhere)
+            glob(&pattern[1..]).map(PathPattern::Anywhere)
         } else if let Some(rest) = pattern.strip_prefix("~/") {
             let home = globset::escape(&std::env::home_dir()?.to_string_lossy());
-            glob(&format!("{home}/{rest}")).map(Paths::Anywhere)
+            glob(&format!("{home}/{rest}")).map(PathPattern::Anywhere)
         } else if let Some(rest) = pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
-            glob(rest).map(Paths::InWorkspace)
+            glob(rest).map(PathPattern::InWorkspace)
         } else {
-            glob(&format!("**/{pattern}")).map(Paths::Anywhere)
+            glob(&format!("**/{pattern}")).map(PathPattern::Anywhere)
         }
     }
 
-    fn hold(&self, path: &Path, file: &File) -> bool {
+    fn hold(&self, path: &Path, file: &FileInfo) -> bool {
         let relative = path.strip_prefix(&file.workspace);
         match self {
-            Paths::InWorkspace(glob) => relative.is_ok_and(|it| glob.is_match(it)),
+            PathPattern::InWorkspace(glob) => relative.is_ok_and(|it| glob.is_match(it)),
             // A folder above the workspace must not make all of it match `private/**`.
-            Paths::Anywhere(glob) if glob.glob().glob().starts_with("**/") => {
+            PathPattern::Anywhere(glob) if glob.glob().glob().starts_with("**/") => {
                 glob.is_match(relative.unwrap_or(path))
             }
-            Paths::Anywhere(glob) => glob.is_match(path),
+            PathPattern::Anywhere(glob) => glob.is_match(path),
         }
     }
 }
 
-impl From<String> for Rule {
+impl From<String> for ManagedRule {
     fn from(text: String) -> Self {
         let (kind, pattern) =
             text.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((&text, "*"));
@@ -192,21 +193,21 @@ impl From<String> for Rule {
             "shell" | "bash" | "powershell" => {
                 let start = pattern.strip_suffix(":*").or(pattern.strip_suffix(" *"));
                 glob(start.map_or(wild(pattern), |it| format!("{{{0},{0} *}}", wild(it))))
-                    .map(Target::Shell)
+                    .map(ManagedTarget::Shell)
             }
-            "read" => Paths::parse(pattern).map(Target::Read),
-            "edit" | "write" => Paths::parse(pattern).map(Target::Edit),
-            "domain" => UrlPattern::parse(pattern).map(Target::Domain),
+            "read" => PathPattern::parse(pattern).map(ManagedTarget::Read),
+            "edit" | "write" => PathPattern::parse(pattern).map(ManagedTarget::Edit),
+            "domain" => UrlPattern::parse(pattern).map(ManagedTarget::Domain),
             "mcp" => {
                 let (server, tool) = pattern.split_once('/').unwrap_or((pattern, "*"));
                 // So the CLI names the tool for the model.
                 let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"_*".contains(c);
-                glob(format!("{server}-{tool}").replace(is_odd, "-")).map(Target::Mcp)
+                glob(format!("{server}-{tool}").replace(is_odd, "-")).map(ManagedTarget::Mcp)
             }
-            "customtool" => glob(wild(pattern)).map(Target::Custom),
+            "customtool" => glob(wild(pattern)).map(ManagedTarget::Custom),
             _ => None,
         };
-        Rule { text, target }
+        ManagedRule { text, target }
     }
 }
 
@@ -216,9 +217,9 @@ mod tests {
 
     use super::*;
 
-    fn file(path: &str) -> File {
+    fn file(path: &str) -> FileInfo {
         let path = Path::new("/private/w").join(path);
-        File {
+        FileInfo {
             real: path.clone(),
             path,
             workspace: "/private/w".into(),

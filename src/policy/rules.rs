@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::{Access, File, shell, urls};
+use super::{Access, FileInfo, shell, urls};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -29,14 +29,14 @@ enum Target {
         words: Vec<String>,
         open: bool,
     },
-    Read(Paths),
-    Edit(Paths),
+    Read(PathGlob),
+    Edit(PathGlob),
     Host(GlobMatcher),
     Tool(GlobMatcher),
 }
 
 #[derive(Clone)]
-struct Paths(GlobMatcher);
+struct PathGlob(GlobMatcher);
 
 impl Rules {
     /// With a twin for each path rule that leads through a symlink. `resolve` follows them.
@@ -50,7 +50,7 @@ impl Rules {
                 let escapes = named.ancestors().skip(1).any(|it| resolve(it) == workspace)
                     && !real.starts_with(workspace);
                 let pattern = Path::new(&globset::escape(real.to_str()?)).join(rest);
-                let twin = Paths(glob(pattern.to_str()?.trim_end_matches('/')).ok()?);
+                let twin = PathGlob(glob(pattern.to_str()?.trim_end_matches('/')).ok()?);
                 let target = if matches!(rule.target, Target::Read(_)) {
                     Target::Read(twin)
                 } else {
@@ -125,7 +125,7 @@ impl Rules {
     }
 }
 
-impl Paths {
+impl PathGlob {
     /// The names before the first wildcard, and the rest.
     fn split(&self, workspace: &Path) -> (PathBuf, PathBuf) {
         let names: Vec<_> = Path::new(self.0.glob().glob()).iter().collect();
@@ -137,12 +137,12 @@ impl Paths {
     }
 
     /// A relative pattern is about the workspace. One that matches a folder covers its files.
-    fn hold(&self, path: &Path, file: &File) -> bool {
+    fn hold(&self, path: &Path, file: &FileInfo) -> bool {
         self.subject(path, file).is_some_and(|path| path.ancestors().any(|it| self.0.is_match(it)))
     }
 
     /// A delicate file has to be named in full.
-    fn allow(&self, file: &File, is_delicate: bool) -> bool {
+    fn allow(&self, file: &FileInfo, is_delicate: bool) -> bool {
         match is_delicate {
             _ if file.outside && Path::new(self.0.glob().glob()).is_relative() => false,
             true => self.subject(&file.real, file) == Some(Path::new(self.0.glob().glob())),
@@ -150,7 +150,7 @@ impl Paths {
         }
     }
 
-    fn subject<'a>(&self, path: &'a Path, file: &File) -> Option<&'a Path> {
+    fn subject<'a>(&self, path: &'a Path, file: &FileInfo) -> Option<&'a Path> {
         let is_absolute = Path::new(self.0.glob().glob()).is_absolute();
         if is_absolute { Some(path) } else { path.strip_prefix(&file.workspace).ok() }
     }
@@ -194,8 +194,8 @@ impl Target {
             _ if pattern.split('/').any(|name| name == "..") => {
                 Err("can't use `..`; give the path in full".to_owned())
             }
-            (Some(rest), Some(home)) => glob(&home.join(rest).to_string_lossy()).map(Paths),
-            _ => glob(pattern.trim_start_matches("./")).map(Paths),
+            (Some(rest), Some(home)) => glob(&home.join(rest).to_string_lossy()).map(PathGlob),
+            _ => glob(pattern.trim_start_matches("./")).map(PathGlob),
         };
         match (kind, pattern.trim()) {
             (_, "") => Err(FORMS.to_owned()),
@@ -247,8 +247,8 @@ mod tests {
         )
     }
 
-    fn file(path: &str, secret: bool) -> File {
-        File {
+    fn file(path: &str, secret: bool) -> FileInfo {
+        FileInfo {
             path: path.into(),
             real: path.into(),
             workspace: "/w".into(),

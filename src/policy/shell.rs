@@ -142,6 +142,7 @@ pub fn urls(line: &str) -> Vec<Url> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::os::{SHELL, Shell};
 
     #[test]
     fn a_line_names_its_files_and_addresses() {
@@ -174,11 +175,10 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(crate::seeded())]
 
-        #[cfg(unix)]
         #[test]
         fn a_plain_command_has_the_words_that_the_shell_finds(arguments in r#"([a-c =,%é]|'[a "$;*]{0,3}'|"[a '$;*]{0,3}"|[$*\\#<({`]){0,8}"#) {
             let line = format!("printf '%s\\0' first {arguments}");
-            if let Some([words]) = plain_commands(&line).as_deref() {
+            if let (Some([words]), Shell::Bash) = (plain_commands(&line).as_deref(), SHELL) {
                 let found = std::process::Command::new("sh").args(["-c", &line]).output()?.stdout;
                 assert_eq!(String::from_utf8(found)?, words[2..].join("\0") + "\0");
             }

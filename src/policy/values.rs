@@ -9,9 +9,7 @@ use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use super::holds_private_key;
-
-/// The CLI masks what looks like a token in the same way.
-pub const MASK: &str = "******";
+use crate::domain::MASK;
 
 const SECRET_WORDS: [&str; 7] =
     ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::policy::Mode;
-use crate::settings::Settings;
+use crate::config::{Settings, ToolSpec};
+use crate::domain::Mode;
 
 pub const READING: [&str; 8] = [
     "view",
@@ -33,24 +33,15 @@ a class or function heading after @@ where those are not unique:
 *** Delete File: gone.txt
 *** End Patch";
 
-#[derive(Clone, serde::Deserialize)]
-pub struct Spec {
-    pub name: String,
-    pub description: String,
-    /// A JSON schema.
-    pub parameters: Value,
-}
-
-pub fn offered(mode: Mode, settings: &Settings) -> Vec<Spec> {
+pub fn offered(mode: Mode, settings: &Settings) -> Vec<ToolSpec> {
     match mode {
-        Mode::Attached | Mode::Unmanaged => Vec::new(),
         Mode::Passive => asking(),
         Mode::Read => [asking(), reading()].concat(),
         Mode::Agent => [asking(), reading(), editing(), settings.tools.clone()].concat(),
     }
 }
 
-fn asking() -> Vec<Spec> {
+fn asking() -> Vec<ToolSpec> {
     let properties = json!({
         "question": text("One question, which makes sense away from this conversation"),
         "choices": {"type": "array", "items": {"type": "string"}},
@@ -64,8 +55,8 @@ fn asking() -> Vec<Spec> {
     )]
 }
 
-fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> Spec {
-    Spec {
+fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+    ToolSpec {
         name: name.to_owned(),
         description: description.to_owned(),
         parameters: json!({"type": "object", "properties": properties, "required": required}),
@@ -76,7 +67,7 @@ fn text(description: &str) -> Value {
     json!({"type": "string", "description": description})
 }
 
-fn editing() -> Vec<Spec> {
+fn editing() -> Vec<ToolSpec> {
     let path = text("Absolute, or relative to the workspace");
     vec![
         spec(
@@ -95,7 +86,7 @@ fn editing() -> Vec<Spec> {
     ]
 }
 
-fn reading() -> Vec<Spec> {
+fn reading() -> Vec<ToolSpec> {
     let count = |description: &str| json!({"type": "integer", "description": description});
     let path = text("Absolute, or relative to the workspace");
     let paths = json!({"type": "array", "items": path, "description": "Default: the workspace"});

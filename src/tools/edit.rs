@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::unmask::{adds_mask, has_mask, unmask};
 use super::{Refusal, Toolbox};
-use crate::agent::{Edit, FileEdit, Request, RequestKind};
-use crate::consent::Attempt;
-use crate::context::{Excerpt, Form, Need, Proposal, display_path};
+use crate::approval::Attempt;
+use crate::context::TextKind;
+use crate::domain::{Denial, Edit, Excerpt, FileEdit, Proposal, Request, RequestKind};
+use crate::host::Need;
+use crate::platform::paths::display_path;
 use crate::policy::{Access, Verdict, holds_private_key};
 
 const WRITES_MASK: &str = "****** is the mask of a value that you were not shown, and would take its place. Leave that \
@@ -25,7 +27,12 @@ impl Toolbox {
         }
         let (mut is_allowed, mut is_reserved) = (true, false);
         for path in &attempt.call.edited_paths() {
-            match attempt.verdict(&Access::Edit(self.consent.file(path))).await {
+            match attempt
+                .verdict(&Access::Edit(
+                    self.gate.workspace.file(path, &self.gate.settings.get().secrets),
+                ))
+                .await
+            {
                 Verdict::Deny(reason) => return Err(Refusal::Denied(reason)),
                 Verdict::AskPerson { .. } => (is_allowed, is_reserved) = (false, true),
                 Verdict::Ask => is_allowed = false,
@@ -37,14 +44,14 @@ impl Toolbox {
             if matches!(edit.edit, Edit::Create { .. }) {
                 continue;
             }
-            let file = self.consent.file(&edit.path);
+            let file = self.gate.workspace.file(&edit.path, &self.gate.settings.get().secrets);
             let (has_concern, access) = (file.concern().is_some(), Access::Read(file));
             match attempt.verdict(&access).await {
                 // The review is that person's approval, so that they are asked once.
                 Verdict::AskPerson { .. } if !has_concern => {
                     (is_allowed, is_reserved) = (false, true)
                 }
-                _ => attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)?,
+                _ => attempt.permit(access, &Value::Null).await?,
             }
         }
         // That is how a patch rewrites a file.
@@ -65,7 +72,7 @@ impl Toolbox {
                 }
                 _ => {}
             }
-            if adds_mask(edit) && self.consent.gate().has_masked() {
+            if adds_mask(edit) && self.gate.has_masked() {
                 return Err(WRITES_MASK.to_owned().into());
             }
         }
@@ -79,11 +86,11 @@ impl Toolbox {
     /// Reviews a change that the user asked for. Returns what was applied, unless it was rejected.
     pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
         match self
-            .review(proposal, false, async |request| self.consent.ask(request).await.map(drop))
+            .review(proposal, false, async |request| self.events.ask(request).await.map(drop))
             .await
         {
             Ok(report) => {
-                Ok(Some(self.consent.gate().pass(&report, Form::Source, &[]).await.with_notes()))
+                Ok(Some(self.gate.pass(&report, TextKind::Source, &[]).await.with_notes()))
             }
             Err(Refusal::Denied(_)) => Ok(None),
             Err(Refusal::Failed(cause)) => Err(cause),
@@ -94,16 +101,18 @@ impl Toolbox {
         &self,
         proposal: Proposal,
         unless_whole: bool,
-        decide: impl AsyncFnOnce(Request) -> Result<(), String>,
+        decide: impl AsyncFnOnce(Request) -> Result<(), Denial>,
     ) -> Result<String, Refusal> {
         let verb = match proposal {
             Proposal::Undo => "Undo the last turn's edits (commands can't be undone) in",
             _ => "Change",
         };
         let makes_secret = matches!(&proposal, Proposal::Edits { edits }
-            if edits.iter().flat_map(|it| &it.move_to).any(|to| self.consent.file(to).secret));
+            if edits.iter().flat_map(|it| &it.move_to).any(|to| self.gate.workspace.file(to, &self.gate.settings.get().secrets).secret));
         let is_secret = |it: &Excerpt| {
-            makes_secret || self.consent.file(&it.path).secret || holds_private_key(&it.text)
+            makes_secret
+                || self.gate.workspace.file(&it.path, &self.gate.settings.get().secrets).secret
+                || holds_private_key(&it.text)
         };
         let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
         let id = request.id.clone();
@@ -119,7 +128,7 @@ impl Toolbox {
         // With no time limit: the model must not hear of a failure that is then applied.
         let reports =
             self.sources.read(Need::Conclude { id, accepted: answer.is_ok(), unless_whole }).await;
-        answer.map_err(Refusal::Denied)?;
+        answer?;
         // A report is a summary, then a diff of what the user made of the change.
         let reports = reports?;
         let has_failed = reports.iter().any(|it| it.has_failed);
@@ -132,11 +141,11 @@ impl Toolbox {
     }
 
     fn labelled(&self, path: &Path, text: &str) -> String {
-        format!("{}: {text}", display_path(path, &self.consent.workspace))
+        format!("{}: {text}", display_path(path, &self.gate.workspace.root))
     }
 
     fn name(&self, path: &Path) -> String {
-        let file = self.consent.file(path);
+        let file = self.gate.workspace.file(path, &self.gate.settings.get().secrets);
         match (display_path(&file.real, &file.workspace), file.concern()) {
             _ if path.as_os_str().is_empty() => "[No Name]".to_owned(),
             (name, Some(concern)) => format!("{name} ({concern})"),

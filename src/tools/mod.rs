@@ -13,23 +13,36 @@ mod walk;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+pub use catalog::{ASKING, EDITING, READING, offered};
 use serde_json::Value;
-
-use crate::agent::{Image, Outcome};
-use crate::consent::{Attempt, Consent};
-use crate::context::{Form, Need, Sources};
-use crate::outputs;
-use crate::policy::Access;
-pub use catalog::{ASKING, EDITING, READING, Spec, offered};
 pub use walk::delicate_files;
+
+use crate::approval::Attempt;
+use crate::context::{Gate, TextKind};
+use crate::domain::{Denial, EventBus, Image, Outcome};
+use crate::host::{Need, Sources};
+use crate::policy::Access;
+use crate::store::outputs;
 
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 pub const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
-#[derive(Debug)]
+/// Why a call came to nothing, as the model is told.
+#[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    Denied(String),
+    #[error("Denied: {0}")]
+    Denied(#[from] Denial),
+    #[error("Failed: {0}")]
     Failed(String),
+}
+
+impl From<Refusal> for Outcome {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Denied(denial) => Outcome::Denied(denial),
+            Refusal::Failed(cause) => Outcome::Failed(cause),
+        }
+    }
 }
 
 impl From<String> for Refusal {
@@ -39,8 +52,9 @@ impl From<String> for Refusal {
 }
 
 pub struct Toolbox {
-    pub consent: Arc<Consent>,
-    sources: Box<dyn Sources + Send>,
+    gate: Gate,
+    events: EventBus,
+    sources: Arc<dyn Sources>,
     /// Each edit is worked out on the text that the one before it left.
     editing: tokio::sync::Mutex<()>,
     /// What a call has viewed, by its id, until the agent takes it.
@@ -48,8 +62,8 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    pub fn new(consent: Arc<Consent>, sources: Box<dyn Sources + Send>) -> Self {
-        Toolbox { consent, sources, editing: Default::default(), images: Mutex::default() }
+    pub fn new(gate: Gate, events: EventBus, sources: Arc<dyn Sources>) -> Self {
+        Toolbox { gate, events, sources, editing: Default::default(), images: Mutex::default() }
     }
 
     /// Nothing here limits the wait for the front end, which may be waiting for its user.
@@ -58,17 +72,17 @@ impl Toolbox {
             // What the user types is theirs to send.
             ASKING => return outcome(question::ask(attempt, arguments).await),
             tool if READING.contains(&tool) => {
-                (self.read(attempt.clone(), arguments).await, Form::Source)
+                (self.read(attempt.clone(), arguments).await, TextKind::Source)
             }
             tool if EDITING.contains(&tool) => {
-                (self.edit(attempt.clone(), false).await, Form::Source)
+                (self.edit(attempt.clone(), false).await, TextKind::Source)
             }
-            _ => (self.run_users_tool(attempt.clone(), arguments).await, Form::Output),
+            _ => (self.run_users_tool(attempt.clone(), arguments).await, TextKind::Output),
         };
         let mut outcome = outcome(result);
         if let Outcome::Ran(text) | Outcome::Failed(text) = &mut outcome {
             let passed = attempt.pass(text, form).await.with_notes();
-            *text = outputs::bounded(passed, MAX_OUTPUT_BYTES, &self.consent.state);
+            *text = outputs::bounded(passed, MAX_OUTPUT_BYTES, &self.gate.workspace.state).await;
         }
         outcome
     }
@@ -78,7 +92,7 @@ impl Toolbox {
     }
 
     async fn run_users_tool(&self, attempt: Attempt, arguments: Value) -> Result<String, Refusal> {
-        attempt.permit(Access::Other, &arguments).await.map_err(Refusal::Denied)?;
+        attempt.permit(Access::Other, &arguments).await?;
         let need = Need::Tool { name: attempt.call.tool, arguments: arguments.to_string() };
         let output: String = self.sources.read(need).await?.into_iter().map(|it| it.text).collect();
         Ok(if output.is_empty() { "Done.".to_owned() } else { output })
@@ -86,9 +100,5 @@ impl Toolbox {
 }
 
 fn outcome(result: Result<String, Refusal>) -> Outcome {
-    match result {
-        Ok(output) => Outcome::Ran(output),
-        Err(Refusal::Denied(reason)) => Outcome::Denied(reason),
-        Err(Refusal::Failed(cause)) => Outcome::Failed(cause),
-    }
+    result.map_or_else(Outcome::from, Outcome::Ran)
 }

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Refusal;
-use crate::agent::Request;
-use crate::consent::Attempt;
+use crate::approval::Attempt;
+use crate::domain::Request;
 use crate::policy::Access;
 
 const MAX_CHOICES: usize = 50;
@@ -20,7 +20,7 @@ struct Arguments {
 }
 
 pub async fn ask(attempt: Attempt, arguments: Value) -> Result<String, Refusal> {
-    attempt.permit(Access::Question, &arguments).await.map_err(Refusal::Denied)?;
+    attempt.permit(Access::Question, &arguments).await?;
     let size = arguments.to_string().len();
     let Arguments { question, choices, allow_freeform } = serde_json::from_value(arguments)
         .map_err(|error| format!("the arguments are wrong: {error}."))?;

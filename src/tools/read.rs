@@ -7,12 +7,16 @@ use serde_json::Value;
 
 use super::scope::Scope;
 use super::{Refusal, Toolbox, search};
-use crate::consent::Attempt;
-use crate::context::{Excerpt, Form, Lookup, Need, resolve};
+use crate::approval::Attempt;
+use crate::context::TextKind;
+use crate::domain::Excerpt;
+use crate::host::{Lookup, Need};
+use crate::platform::paths::resolve;
+use crate::platform::tasks::blocking;
 use crate::policy::holds_private_key;
 
 #[derive(Deserialize)]
-struct Target {
+struct ReadArguments {
     path: Option<PathBuf>,
     view_range: Option<Vec<f64>>,
     line: Option<u32>,
@@ -26,16 +30,16 @@ impl Toolbox {
         let tool = attempt.call.tool.clone();
         let mut scope = Scope::new(attempt);
         if matches!(tool.as_str(), "grep" | "rg" | "glob") {
-            let query: search::Query = serde_json::from_value(arguments).map_err(misread)?;
+            let query: search::SearchArguments =
+                serde_json::from_value(arguments).map_err(misread)?;
             for root in query.roots() {
                 scope.admit(root).await?;
             }
             let unsaved = self.sources.read(Need::Unsaved).await?;
             let search = if tool == "glob" { search::glob } else { search::grep };
-            let task = tokio::task::spawn_blocking(move || search(&scope, query, unsaved));
-            return task.await.map_err(|error| error.to_string())?;
+            return blocking(move || search(&scope, query, unsaved)).await;
         }
-        let Target { path, view_range, line, symbol } =
+        let ReadArguments { path, view_range, line, symbol } =
             serde_json::from_value(arguments).map_err(misread)?;
         let path = path.filter(|path| tool == "view" || !path.as_os_str().is_empty());
         let file = scope.admit(path.as_deref().unwrap_or(Path::new(""))).await?;
@@ -54,7 +58,7 @@ impl Toolbox {
         for Excerpt { path, text, .. } in
             self.sources.read(Need::Lookup { lookup, path, line, symbol }).await?
         {
-            let mut file = self.consent.file(&path);
+            let mut file = self.gate.file(&path).await;
             file.secret |= holds_private_key(&text);
             if scope.shows(file).await {
                 shown.push(text);
@@ -69,13 +73,13 @@ impl Toolbox {
         let file = scope.admit(path).await?;
         let text = self.current_text(path).await?;
         scope.admit_text(file, &text).await?;
-        Ok(scope.attempt.pass(&text, Form::Source).await.text)
+        Ok(scope.attempt.pass(&text, TextKind::Source).await.text)
     }
 
     /// The file as the model would see it.
     pub async fn masked_text(&self, path: &Path) -> Result<String, String> {
         let (text, own) = (self.current_text(path).await?, [resolve(path)]);
-        Ok(self.consent.gate().pass(&text, Form::Source, &own).await.text)
+        Ok(self.gate.pass(&text, TextKind::Source, &own).await.text)
     }
 
     /// With a newline after every line. A file that doesn't exist is empty.

@@ -7,16 +7,16 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 use super::Refusal;
-use crate::consent::Attempt;
-use crate::context::display_path;
-use crate::policy::{Access, BY_POLICY, File, Verdict, holds_private_key};
+use crate::approval::Attempt;
+use crate::domain::Denial;
+use crate::policy::{Access, FileInfo, Verdict, holds_private_key};
 
 const NAMES_SHOWN: usize = 5;
 
 pub struct Scope {
     pub attempt: Attempt,
     /// The files and folders that the call named, and may read.
-    pub admitted: Vec<File>,
+    pub admitted: Vec<FileInfo>,
     /// The names of what was left out, by the reason.
     left_out: Mutex<BTreeMap<String, BTreeSet<String>>>,
 }
@@ -26,59 +26,65 @@ impl Scope {
         Scope { attempt, admitted: Vec::new(), left_out: Mutex::default() }
     }
 
-    pub async fn admit(&mut self, path: &Path) -> Result<File, Refusal> {
-        let file = self.attempt.consent.file(path);
-        let answer = self.attempt.permit(Access::Read(file.clone()), &Value::Null).await;
-        answer.map_err(Refusal::Denied)?;
+    pub async fn admit(&mut self, path: &Path) -> Result<FileInfo, Refusal> {
+        let file = self.attempt.gate.file(path).await;
+        self.attempt.permit(Access::Read(file.clone()), &Value::Null).await?;
         self.admitted.push(file.clone());
         Ok(file)
     }
 
     /// Unsaved text may hold a key that the file doesn't.
-    pub async fn admit_text(&self, file: File, text: &str) -> Result<(), Refusal> {
+    pub async fn admit_text(&self, file: FileInfo, text: &str) -> Result<(), Refusal> {
         if file.secret || !holds_private_key(text) {
             return Ok(());
         }
-        let access = Access::Read(File { secret: true, ..file });
+        let access = Access::Read(FileInfo { secret: true, ..file });
         self.attempt.permit(access, &Value::Null).await.map_err(Refusal::Denied)
     }
 
     /// Whether a result may quote this file. Consent to a folder doesn't cover its secrets.
-    pub async fn shows(&self, file: File) -> bool {
+    pub async fn shows(&self, file: FileInfo) -> bool {
         let is_named =
             self.admitted.iter().any(|it| it.real == file.real && it.secret == file.secret);
-        let covers = |it: &File| {
+        let covers = |it: &FileInfo| {
             !file.secret && it.outside == file.outside && file.real.starts_with(&it.real)
         };
         let (is_covered, concern) = (is_named || self.admitted.iter().any(covers), file.concern());
         let path = file.real.clone();
-        let reason = match self.attempt.verdict(&Access::Read(file)).await {
+        let denial = match self.attempt.verdict(&Access::Read(file)).await {
             Verdict::Run => return true,
             Verdict::Ask | Verdict::AskPerson { by_name: false } if is_covered => return true,
             Verdict::AskPerson { by_name: true } if is_named => return true,
-            Verdict::Deny(reason) => reason,
-            _ => concern.map_or(format!("{BY_POLICY}it has to be approved by name"), String::from),
+            Verdict::Deny(denial) => denial,
+            _ => concern.map_or(
+                Denial::Policy("it has to be approved by name".to_owned()),
+                Denial::Concern,
+            ),
         };
         // What a rule hides has its name hidden too.
-        self.leave_out(concern.filter(|it| *it == reason).map(|_| &*path), &reason);
+        let name = matches!(denial, Denial::Concern(_)).then_some(&*path);
+        let is_first = self.leave_out(name, &denial.to_string());
+        if is_first && let Denial::Policy(reason) = denial {
+            self.attempt.report(&format!("a file is left out, since {reason}"));
+        }
         false
     }
 
-    pub fn leave_out(&self, path: Option<&Path>, reason: &str) {
+    /// Returns whether it is the first that is left out for this reason.
+    pub fn leave_out(&self, path: Option<&Path>, reason: &str) -> bool {
         let mut left_out = self.left_out.lock().expect("no holder panics");
+        let is_first = !left_out.contains_key(reason);
         left_out.entry(reason.to_owned()).or_default().extend(path.map(|it| self.name(it)));
+        is_first
     }
 
     pub fn name(&self, path: &Path) -> String {
-        display_path(path, &self.attempt.consent.workspace)
+        self.attempt.gate.workspace.name(path)
     }
 
     /// The result, and a line for each kind of thing that it lacks.
     pub fn with_notes(&self, lines: Vec<String>) -> String {
         let left_out = self.left_out.lock().expect("no holder panics");
-        for reason in left_out.keys().filter_map(|it| it.strip_prefix(BY_POLICY)) {
-            self.attempt.report(&format!("a file is left out, since {reason}"));
-        }
         let notes = left_out.iter().map(|(reason, names)| {
             let shown = names.iter().take(NAMES_SHOWN).cloned().collect::<Vec<_>>().join(", ");
             match names.len() {

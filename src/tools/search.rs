@@ -14,9 +14,10 @@ use tokio::runtime::Handle;
 use super::Refusal;
 use super::scope::Scope;
 use super::walk::{Filter, Unsaved, walk};
-use crate::context::{Excerpt, resolve};
+use crate::domain::Excerpt;
+use crate::platform::paths::resolve;
+use crate::platform::text;
 use crate::policy::holds_private_key;
-use crate::text;
 
 const MAX_LINES: usize = 500;
 /// Up to here a search goes on, so that it gives the same first lines each time.
@@ -24,11 +25,11 @@ const ENOUGH_LINES: usize = 20 * MAX_LINES;
 const MAX_LINE_BYTES: usize = 500;
 
 #[derive(Deserialize)]
-pub struct Query {
+pub struct SearchArguments {
     pattern: String,
     #[serde(alias = "path")]
-    paths: Option<Paths>,
-    output_mode: Option<Output>,
+    paths: Option<SearchRoots>,
+    output_mode: Option<OutputMode>,
     glob: Option<String>,
     #[serde(rename = "type")]
     file_type: Option<String>,
@@ -46,14 +47,14 @@ pub struct Query {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Paths {
+enum SearchRoots {
     One(PathBuf),
     Many(Vec<PathBuf>),
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Output {
+enum OutputMode {
     Content,
     FilesWithMatches,
     Count,
@@ -67,7 +68,7 @@ struct Found(Mutex<(BTreeMap<PathBuf, Vec<String>>, usize)>);
 struct Matches<'a> {
     name: String,
     matcher: &'a RegexMatcher,
-    output: Output,
+    output: OutputMode,
     count: usize,
     lines: Vec<String>,
 }
@@ -80,12 +81,12 @@ struct Decoded<P> {
     has_key: bool,
 }
 
-impl Query {
+impl SearchArguments {
     /// Where to search. An empty path is the workspace.
     pub fn roots(&self) -> Vec<&Path> {
         match &self.paths {
-            Some(Paths::One(path)) => vec![path],
-            Some(Paths::Many(paths)) if !paths.is_empty() => {
+            Some(SearchRoots::One(path)) => vec![path],
+            Some(SearchRoots::Many(paths)) if !paths.is_empty() => {
                 paths.iter().map(PathBuf::as_path).collect()
             }
             _ => vec![Path::new("")],
@@ -93,14 +94,22 @@ impl Query {
     }
 }
 
-pub(super) fn glob(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
+pub(super) fn glob(
+    scope: &Scope,
+    query: SearchArguments,
+    unsaved: Vec<Excerpt>,
+) -> Result<String, Refusal> {
     let (found, filter) =
         (Found::default(), Filter { glob: Some(&query.pattern), file_type: None });
     walk(scope, filter, &by_path(unsaved), |path| found.add(path, vec![scope.name(path)]))?;
     Ok(found.report(scope, &query))
 }
 
-pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result<String, Refusal> {
+pub(super) fn grep(
+    scope: &Scope,
+    query: SearchArguments,
+    unsaved: Vec<Excerpt>,
+) -> Result<String, Refusal> {
     let spans_lines = query.multiline == Some(true);
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(query.ignore_case == Some(true))
@@ -123,7 +132,7 @@ pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result
         .bom_sniffing(false)
         .before_context(reach(query.before))
         .after_context(reach(query.after));
-    let output = query.output_mode.unwrap_or(Output::FilesWithMatches);
+    let output = query.output_mode.unwrap_or(OutputMode::FilesWithMatches);
     let (found, unsaved, runtime) = (Found::default(), by_path(unsaved), Handle::current());
     let filter = Filter { glob: query.glob.as_deref(), file_type: query.file_type.as_deref() };
     walk(scope, filter, &unsaved, |path| {
@@ -162,8 +171,8 @@ pub(super) fn grep(scope: &Scope, query: Query, unsaved: Vec<Excerpt>) -> Result
         };
         let mut file = scope
             .attempt
-            .consent
-            .bounds
+            .gate
+            .workspace
             .file_by_name(path.to_owned(), &scope.attempt.settings.secrets);
         file.secret |= has_key;
         has_key && !runtime.block_on(scope.shows(file)) || found.add(path, matches.into_lines())
@@ -184,7 +193,7 @@ impl Found {
         *count < ENOUGH_LINES
     }
 
-    fn report(self, scope: &Scope, query: &Query) -> String {
+    fn report(self, scope: &Scope, query: &SearchArguments) -> String {
         let limit = query
             .head_limit
             .map(|it| it as usize)
@@ -195,7 +204,7 @@ impl Found {
         if let Some(extra) = lines.get_mut(limit) {
             *extra = "[There is more. Narrow the search.]".to_owned();
         }
-        let has_rules = scope.attempt.consent.workspace.join(".gitignore").exists();
+        let has_rules = scope.attempt.gate.workspace.root.join(".gitignore").exists();
         if lines.is_empty() && has_rules && scope.admitted.iter().any(|it| it.real.is_dir()) {
             scope.leave_out(None, "if git ignores them. Name their folder to search them");
         }
@@ -217,21 +226,22 @@ impl Matches<'_> {
     }
 
     fn add(&mut self, mark: char, first: Option<u64>, bytes: &[u8]) -> bool {
-        if self.output == Output::Content {
+        if self.output == OutputMode::Content {
             for (number, line) in (first.unwrap_or(1)..).zip(text::decode(bytes).lines()) {
                 let at =
                     self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |it| it.start());
                 self.lines.push(format!("{}{mark}{number}{mark}{}", self.name, around(line, at)));
             }
         }
-        self.output != Output::FilesWithMatches && self.lines.len() <= MAX_LINES || self.count == 0
+        self.output != OutputMode::FilesWithMatches && self.lines.len() <= MAX_LINES
+            || self.count == 0
     }
 
     fn into_lines(self) -> Vec<String> {
         match self.output {
-            Output::FilesWithMatches => vec![self.name],
-            Output::Count => vec![format!("{}:{}", self.name, self.count)],
-            Output::Content => self.lines,
+            OutputMode::FilesWithMatches => vec![self.name],
+            OutputMode::Count => vec![format!("{}:{}", self.name, self.count)],
+            OutputMode::Content => self.lines,
         }
     }
 }

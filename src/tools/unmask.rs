@@ -3,8 +3,8 @@
 
 use regex::Regex;
 
-use crate::agent::Edit;
-use crate::policy::values::{MASK, count_masks};
+use crate::domain::{Edit, MASK};
+use crate::policy::values::count_masks;
 
 /// A mask that ends the quoted text has nothing after it to show where it stops.
 const LAST_MASK: &str = r"((?i:bearer |basic )?[^\s]+)";

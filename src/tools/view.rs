@@ -5,9 +5,12 @@ use std::path::Path;
 
 use super::scope::Scope;
 use super::{MAX_FILE_BYTES, Refusal, Toolbox};
-use crate::context::{Excerpt, Form, Need, images};
-use crate::policy::File;
-use crate::text;
+use crate::context::{TextKind, images};
+use crate::domain::Excerpt;
+use crate::host::Need;
+use crate::platform::tasks::blocking;
+use crate::platform::text;
+use crate::policy::FileInfo;
 
 const PAGE_LINES: usize = 1000;
 const PAGE_BYTES: usize = 48 << 10;
@@ -18,14 +21,14 @@ impl Toolbox {
     pub(super) async fn view(
         &self,
         scope: &Scope,
-        file: File,
+        file: FileInfo,
         range: &[f64],
     ) -> Result<String, Refusal> {
         let (path, name) = (file.path.clone(), scope.name(&file.path));
         if path.is_dir() {
-            return Ok(list(&path).map_err(|error| format!("{error}."))?);
+            return Ok(blocking(move || list(&path)).await.map_err(|error| format!("{error}."))?);
         } else if images::is_image(&path) {
-            let image = images::read(&path, name.clone())?;
+            let image = images::read(path, name.clone()).await?;
             self.images.lock().expect("no holder panics").insert(scope.attempt.id.clone(), image);
             return Ok(format!("The image {name} is attached."));
         }
@@ -39,8 +42,7 @@ impl Toolbox {
         let is_large = fs::metadata(&path).is_ok_and(|it| it.len() > MAX_FILE_BYTES);
         let Excerpt { above, text, .. } =
             if is_large && self.unsaved_under(&file.real).await.is_empty() {
-                let read = tokio::task::spawn_blocking(move || read_lines(&path, lines));
-                read.await.map_err(|error| error.to_string())??
+                blocking(move || read_lines(&path, lines)).await?
             } else {
                 self.sources.read(Need::Page { path, lines }).await?.pop().unwrap_or_default()
             };
@@ -48,7 +50,7 @@ impl Toolbox {
         if text.contains('\0') {
             return Err("the file is binary.".to_owned().into());
         }
-        let passed = scope.attempt.pass(&text, Form::Source).await;
+        let passed = scope.attempt.pass(&text, TextKind::Source).await;
         Ok(page(&passed.text, first) + &passed.notes())
     }
 }

@@ -10,9 +10,11 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio::runtime::Handle;
 
 use super::scope::Scope;
-use crate::consent::Attempt;
-use crate::context::{Excerpt, display_path};
-use crate::policy::{Access, File, Verdict};
+use crate::approval::Attempt;
+use crate::domain::{Denial, Excerpt};
+use crate::platform::paths::display_path;
+use crate::platform::tasks::blocking;
+use crate::policy::{Access, FileInfo, Verdict};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -32,7 +34,8 @@ pub fn walk(
     unsaved: &Unsaved,
     visit: impl Fn(&Path) -> bool + Sync,
 ) -> Result<(), String> {
-    let (consent, runtime, start) = (&scope.attempt.consent, Handle::current(), Instant::now());
+    let (workspace, runtime, start) =
+        (&scope.attempt.gate.workspace, Handle::current(), Instant::now());
     let explain = |error: ignore::Error| format!("{error}.");
     let mut types = TypesBuilder::new();
     types.add_defaults();
@@ -40,18 +43,19 @@ pub fn walk(
         types.select(if ["tsx", "jsx"].contains(&name) { &name[..2] } else { name });
     }
     let types = types.build().map_err(explain)?;
-    let exists =
-        |root: &&File| root.real.exists() || unsaved.keys().any(|it| it.starts_with(&root.real));
+    let exists = |root: &&FileInfo| {
+        root.real.exists() || unsaved.keys().any(|it| it.starts_with(&root.real))
+    };
     let (roots, missing): (Vec<_>, Vec<_>) = scope.admitted.iter().partition(exists);
     if roots.is_empty() {
         return Err(format!("{} does not exist.", scope.name(&missing[0].real)));
     }
-    missing.iter().for_each(|it| scope.leave_out(Some(&it.real), "it does not exist"));
+    missing.iter().for_each(|it| _ = scope.leave_out(Some(&it.real), "it does not exist"));
 
     for root in roots {
         // Models write a glob from the workspace as often as from the folder that they search.
         let mut globs = Vec::new();
-        for base in [&root.real, &consent.workspace] {
+        for base in [&root.real, &workspace.root] {
             let mut builder = OverrideBuilder::new(base);
             if let Some(glob) = filter.glob {
                 builder
@@ -68,7 +72,7 @@ pub fn walk(
                 if path == root.real {
                     root.clone()
                 } else {
-                    consent.bounds.file_by_name(path.to_owned(), &scope.attempt.settings.secrets)
+                    workspace.file_by_name(path.to_owned(), &scope.attempt.settings.secrets)
                 }
             };
             if !is_wanted || !runtime.block_on(scope.shows(file())) || visit(path) {
@@ -88,7 +92,7 @@ pub fn walk(
             }
             Ok(entry) if entry.file_type().is_some_and(|it| it.is_file()) => offer(entry.path()),
             Ok(entry) if entry.depth() > 0 && entry.file_name() == ".git" => WalkState::Skip,
-            Ok(entry) if !root.outside && !consent.bounds.holds(entry.path()) => {
+            Ok(entry) if !root.outside && !workspace.holds(entry.path()) => {
                 scope.leave_out(Some(entry.path()), "it is outside the workspace");
                 WalkState::Skip
             }
@@ -124,29 +128,29 @@ fn path_of(error: &ignore::Error) -> Option<&Path> {
 }
 
 /// The files in these folders that reading would not be allowed at once, each with its verdict. An
-/// agent's own search may show any of them, ignored or not. Fails with the reason.
+/// agent's own search may show any of them, ignored or not.
 pub async fn delicate_files(
     attempt: Attempt,
     folders: Vec<PathBuf>,
-) -> Result<Vec<(PathBuf, Verdict)>, String> {
+) -> Result<Vec<(PathBuf, Verdict)>, Denial> {
     let runtime = Handle::current();
     let look = move || {
-        let (mut found, start, consent) = (Vec::new(), Instant::now(), &attempt.consent);
+        let (mut found, start, workspace) = (Vec::new(), Instant::now(), &attempt.gate.workspace);
         // Opening each file to look for a key is too slow for all that git ignores.
         for (folder, opens) in folders.iter().flat_map(|it| [(it, false), (it, true)]) {
             let mut walk = WalkBuilder::new(folder);
             walk.standard_filters(opens).hidden(false).filter_entry(|it| it.file_name() != ".git");
             for entry in walk.build().flatten() {
                 if start.elapsed() > TIME_LIMIT {
-                    return Err(
-                        "there is too much to check for secrets. Search a folder in it".to_owned()
-                    );
+                    return Err(Denial::other(
+                        "there is too much to check for secrets. Search a folder in it",
+                    ));
                 }
                 let file = match opens || entry.path_is_symlink() {
-                    true => consent.file(entry.path()),
-                    false => consent
-                        .bounds
-                        .file_by_name(entry.path().to_owned(), &attempt.settings.secrets),
+                    true => workspace.file(entry.path(), &attempt.settings.secrets),
+                    false => {
+                        workspace.file_by_name(entry.path().to_owned(), &attempt.settings.secrets)
+                    }
                 };
                 match runtime.block_on(attempt.verdict(&Access::Read(file))) {
                     Verdict::Run => {}
@@ -159,5 +163,5 @@ pub async fn delicate_files(
         found.dedup();
         Ok(found)
     };
-    tokio::task::spawn_blocking(look).await.map_err(|error| error.to_string())?
+    blocking(look).await
 }

@@ -39,6 +39,7 @@ mod extensions;
 mod faults;
 mod highlight;
 mod install;
+mod layers;
 mod leaks;
 mod loss;
 mod managed;

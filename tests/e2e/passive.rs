@@ -1,11 +1,8 @@
-use std::sync::Arc;
-
-use copilot_ask::agent::copilot::Guards;
-use copilot_ask::agent::{Agents, Command, Event, Message, SessionSpec};
-use copilot_ask::consent::Consent;
-use copilot_ask::context::{Excerpt, Need, Sources};
-use copilot_ask::settings::Settings;
-use copilot_ask::tools::Toolbox;
+use copilot_ask::agent::{Agents, Guards};
+use copilot_ask::chat::News;
+use copilot_ask::conversation::{Input, Setup};
+use copilot_ask::domain::Event;
+use copilot_ask::headless::{Session, Update};
 
 use crate::prelude::*;
 
@@ -40,19 +37,6 @@ fn attempts(home: &Home, model: &str) -> Vec<Step> {
     steps
 }
 
-struct NoEditor;
-
-#[async_trait::async_trait]
-impl Sources for NoEditor {
-    async fn read(&self, need: Need) -> Result<Vec<Excerpt>, String> {
-        panic!("passive mode asked for {need:?}")
-    }
-
-    async fn model_takes_images(&self) -> bool {
-        false
-    }
-}
-
 /// Guards can be turned off only through the library. Returns how many calls ran, of how many.
 async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usize) {
     let environment = home.environment.iter().map(|(name, value)| format!("{name}={value}"));
@@ -63,41 +47,31 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
         "provider": {"base_url": format!("{}/v1", home.model.url), "max_prompt_tokens": 99_000, "max_output_tokens": 999},
         "max_bytes": 1000, "timeouts": {"request": 60, "stall": 60},
     });
-    let settings: Arc<Settings> = Arc::new(serde_json::from_value(settings).unwrap());
-    let consent = Consent::new(home.workspace.clone(), &home.path, settings.clone(), drop);
-    let spec = SessionSpec {
-        id: uuid::Uuid::new_v4().to_string(),
-        workspace: home.workspace.clone(),
-        directory: home.workspace.clone(),
-        settings,
-        model: None,
-        mode: copilot_ask::policy::Mode::Passive,
-        custom_agent: None,
-        attach: None,
-        state: home.path.clone(),
-        toolbox: Arc::new(Toolbox::new(consent, Box::new(NoEditor))),
-        resume: false,
-    };
-    home.model.reply(attempts(home, model));
-    let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-    let copilot = Agents::with_guards(guards);
-    let session = copilot.open(spec, move |event| drop(sender.send(event)));
+    let settings = serde_json::from_value(settings).unwrap();
+    let setup = Setup { workspace: home.workspace.clone(), settings, ..Setup::default() };
+    let agents = Agents::with_guards(guards);
+    let mut session = Session::open(&agents, setup, &home.path);
+    let calls = attempts(home, model);
+    let tried = calls.len();
     let mut ran = 0;
-    loop {
-        match events.recv().await.unwrap() {
-            Event::Connected { .. } => {
-                session
-                    .send(Command::Send(Message { body: "go".into(), ..Message::default() }))
-                    .unwrap();
+    // A turn for each, since the chat stops at the first call that runs.
+    for call in calls {
+        home.model.reply([call]);
+        session.send("go");
+        let mut watch = |input: &Input| {
+            match input {
+                Input::Agent(Event::RanWithoutConsent) => ran += 1,
+                Input::Agent(
+                    event @ (Event::ConnectFailed(_) | Event::TurnFailed(..) | Event::Stalled),
+                ) => panic!("{event:?}"),
+                _ => {}
             }
-            Event::CallRan => ran += 1,
-            Event::Idle => break,
-            event @ (Event::Failed(_) | Event::Error(..) | Event::Stalled) => panic!("{event:?}"),
-            _ => {}
-        }
+            false
+        };
+        while !matches!(session.next_watching(&mut watch).await, Some(Update::News(News::TurnEnded))) {}
     }
-    copilot.shut_down().await;
-    (ran, home.model.messages("tool").len())
+    agents.shut_down().await;
+    (ran, tried)
 }
 
 #[tokio::test]

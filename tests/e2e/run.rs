@@ -331,7 +331,7 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
 
 #[test]
 fn an_edit_gives_the_same_text_on_disk_as_in_a_buffer() {
-    use copilot_ask::agent::{Edit, Hunk};
+    use copilot_ask::domain::{Edit, Hunk};
     use proptest::prelude::*;
 
     let nvim = std::cell::RefCell::new(Nvim::new());

@@ -14,14 +14,15 @@ use tokio_tungstenite::tungstenite::handshake::server::{ErrorResponse, Request, 
 use tokio_tungstenite::tungstenite::http::StatusCode;
 use tokio_util::sync::CancellationToken;
 
-use super::socket::{self, BOUND_HEADER, CLIENT_HEADER};
-use super::wire::{self, Line, Wire};
-use crate::agent::processes::Processes;
+use super::socket::{BOUND_HEADER, CLIENT_HEADER};
+use super::wire::{Line, Wire};
+use super::{socket, wire};
+use crate::platform::processes::Processes;
 
 pub const TOKEN_VARIABLE: &str = "COPILOT_ASK_BRIDGE_TOKEN";
 const MAX_AGENTS: usize = 32;
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
-/// Gemini would also load "latest", or a session by its number.
+/// An agent may also load "latest", or a session by its number.
 const SHORTEST_UNGUESSABLE_ID: usize = 32;
 
 /// Serve an ACP agent over WebSocket.
@@ -129,7 +130,7 @@ impl Bridge {
                 .run_until_cancelled(self.relay(&client, &mut socket::wire(socket), &mut agent))
                 .await;
             client.gone.cancel();
-            eprintln!("An agent ended: {}", agent.life.end().await);
+            eprintln!("An agent ended: {}", agent.peer.end().await);
         }
     }
 

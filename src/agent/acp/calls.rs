@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::agent::{Call, Edit, FileEdit, Place, Step, StepState};
-use crate::context::display_path;
+use super::profiles::Profile;
+use crate::domain::{Call, Edit, FileEdit, Place, PlanStep, StepState};
+use crate::platform::paths::display_path;
 
 /// The workspace here, and where the agent has it.
 #[derive(Clone)]
-pub struct Paths {
+pub struct PathMap {
     pub local: PathBuf,
     pub remote: PathBuf,
 }
 
-impl Paths {
+impl PathMap {
     pub fn to_local(&self, path: &Path) -> PathBuf {
         self.local.join(path.strip_prefix(&self.remote).unwrap_or(path))
     }
@@ -25,13 +26,11 @@ impl Paths {
             .collect()
     }
 
-    /// `is_gemini` names the tool by the start of its id, which is the only place that has it.
-    pub fn describe(&self, call: &Value, is_gemini: bool) -> Call {
+    pub fn describe(&self, call: &Value, profile: &Profile) -> Call {
         let (title, kind) =
             (call["title"].as_str().unwrap_or_default(), call["kind"].as_str().unwrap_or("other"));
-        let named =
-            call["toolCallId"].as_str().and_then(|id| id.split_once("__")).filter(|_| is_gemini);
-        let tool = named.map_or(if kind == "other" { title } else { kind }, |it| it.0).to_owned();
+        let unnamed = if kind == "other" { title } else { kind };
+        let tool = (profile.tool_name)(call).unwrap_or(unnamed).to_owned();
         let edits = items(&call["content"]).filter(|it| it["type"] == "diff").filter_map(|diff| {
             let new = diff["newText"].as_str()?.to_owned();
             let edit = match diff["oldText"].as_str().unwrap_or_default() {
@@ -50,7 +49,7 @@ impl Paths {
         let target = match (kind, &path, &call["rawInput"]) {
             ("execute", _, input) => {
                 let command = input["command"].as_str().unwrap_or(title);
-                directory(call)
+                directory(call, profile)
                     .map_or(command.to_owned(), |directory| format!("{command} (in {directory})"))
             }
             ("read" | "edit", Some(path), _) => display_path(path, &self.local),
@@ -58,17 +57,13 @@ impl Paths {
             (_, _, input) => input.to_string(),
         };
         let place = path.map(|path| Place { path, line: call["locations"][0]["line"].as_u64() });
-        Call { tool, target, place, edits }
+        Call { tool, target, place, edits, only_reads: matches!(kind, "read" | "search") }
     }
 }
 
-/// Where a command runs, if not in the workspace's root. Gemini says so as "[in DIR] (why)".
-pub fn directory(call: &Value) -> Option<String> {
-    let said = output(call);
-    let said = said
-        .strip_prefix("[in ")
-        .map(|it| it.split_once("] ").map_or(it.trim_end_matches(']'), |it| it.0));
-    call["rawInput"]["cwd"].as_str().or(said).map(String::from)
+/// Where a command runs, if not in the workspace's root.
+pub fn directory(call: &Value, profile: &Profile) -> Option<String> {
+    call["rawInput"]["cwd"].as_str().or((profile.command_folder)(&output(call))).map(String::from)
 }
 
 pub fn output(call: &Value) -> String {
@@ -78,8 +73,8 @@ pub fn output(call: &Value) -> String {
         .join("\n")
 }
 
-pub fn plan(update: &Value) -> Vec<Step> {
-    let step = |entry: &Value| Step {
+pub fn plan(update: &Value) -> Vec<PlanStep> {
+    let step = |entry: &Value| PlanStep {
         title: entry["content"].as_str().unwrap_or_default().to_owned(),
         state: match entry["status"].as_str() {
             Some("completed") => StepState::Done,
@@ -92,19 +87,4 @@ pub fn plan(update: &Value) -> Vec<Step> {
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn a_commands_folder_is_read_whatever_its_reason_says(folder in r"[a-zé./\[]{1,8}( [a-z])?", why in r"( \((\[in x\] |[a\]é ]){0,4}\))?") {
-            let call = serde_json::json!({"content": [{"content": {"text": format!("[in {folder}]{why}")}}]});
-            assert_eq!(directory(&call), Some(folder));
-        }
-    }
 }

@@ -14,12 +14,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::calls::Paths;
-use super::link::{Incoming, Link};
-use super::{Definition, Error, gemini, socket, wire};
-use crate::agent::processes::Processes;
-use crate::agent::{Answer, Request, SessionSpec, Tenure};
-use crate::settings::expand_environment;
+use super::calls::PathMap;
+use super::link::{Incoming, RpcLink};
+use super::profiles::Profile;
+use super::turn::AcpTurn;
+use super::{Error, profiles, socket, wire};
+use crate::agent::SessionSpec;
+use crate::config::{AgentDefinition, expand_environment};
+use crate::domain::{Answer, Lifetime, Request};
+use crate::platform::processes::Processes;
+use crate::platform::tasks::blocking;
+use crate::store::client_key;
 
 /// After a login code, an agent that is silent for this long has lost our request, or its stdin.
 const AFTER_CODE: Duration = Duration::from_secs(3);
@@ -32,11 +37,15 @@ static LOGIN_URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub struct Connection {
-    pub link: Link,
+pub struct AcpConnection {
+    pub link: RpcLink,
     /// Our modes bind the agent.
     pub is_bound: bool,
-    pub paths: Paths,
+    pub profile: &'static Profile,
+    pub paths: PathMap,
+    /// The agent still had the session.
+    pub is_resumed: bool,
+    pub turn: Option<AcpTurn>,
     /// The replies to `initialize`, and to `session/new` or `session/load`.
     pub agent: Value,
     pub session: Value,
@@ -47,41 +56,47 @@ pub struct Connection {
     spec: SessionSpec,
 }
 
-impl Connection {
+impl AcpConnection {
     pub async fn open(
         processes: &Processes,
-        definition: &Definition,
+        definition: &AgentDefinition,
         spec: &SessionSpec,
     ) -> Result<Self, Error> {
         let (wire, unbound) = match &definition.url {
-            None => wire::spawn(processes, &definition.cmd, &spec.workspace)
+            None => wire::spawn(processes, &definition.cmd, spec.root())
                 .map_err(|problem| Error::Fatal(problem + ". Install it, or correct its `cmd`"))?,
             Some(url) => {
                 let token = definition.token.as_deref().map(expand_environment);
-                let (token, key) = (
-                    token.transpose().map_err(Error::Fatal)?,
-                    crate::state::client_key(&spec.state, |text| spec.toolbox.consent.warn(text)),
-                );
-                socket::connect(url, token.as_deref(), &key, spec.settings.timeouts.request).await?
+                let token = token.transpose().map_err(Error::Fatal)?;
+                let own = spec.clone();
+                let key = blocking(move || {
+                    client_key::load(own.state(), |text| own.events.warn_once(text))
+                })
+                .await;
+                socket::connect(url, token.as_deref(), &key, spec.settings().timeouts.request)
+                    .await?
             }
         };
         let check = |unbound: Option<String>| match unbound {
             Some(reason) if !definition.unmanaged => Err(Error::Fatal(format!(
                 "our modes can't bind it, since {reason}. To run it on its own terms, set `agents.{}.unmanaged = true`",
-                spec.settings.agent
+                spec.settings().agent
             ))),
             unbound => Ok(unbound.is_none()),
         };
         let is_bound = check(unbound)?;
-        let paths = Paths {
-            local: spec.workspace.clone(),
-            remote: definition.workspace.clone().unwrap_or(spec.workspace.clone()),
+        let paths = PathMap {
+            local: spec.root().to_owned(),
+            remote: definition.workspace.clone().unwrap_or(spec.root().to_owned()),
         };
-        let (link, spec) = (Link::open(wire).await?, spec.clone());
-        let mut connection = Connection {
+        let (link, spec) = (RpcLink::open(wire).await?, spec.clone());
+        let mut connection = AcpConnection {
             link,
             is_bound,
+            profile: &profiles::GENERIC,
             paths,
+            is_resumed: false,
+            turn: None,
             agent: Value::Null,
             session: Value::Null,
             updates: Vec::new(),
@@ -98,8 +113,14 @@ impl Connection {
                 "it speaks ACP version {}, and we speak 1",
                 connection.agent["protocolVersion"]
             )));
-        } else if is_bound && connection.agent["agentInfo"]["name"] != gemini::NAME {
-            connection.is_bound = check(Some("it is not Gemini CLI".to_owned()))?;
+        }
+        match profiles::by_reported_name(&connection.agent["agentInfo"]["name"]) {
+            Some(profile) => connection.profile = profile,
+            None if is_bound => {
+                connection.is_bound =
+                    check(Some("it is not the agent that its command names".to_owned()))?
+            }
+            None => {}
         }
         Ok(connection)
     }
@@ -136,7 +157,7 @@ impl Connection {
         Ok((id.to_owned(), false))
     }
 
-    /// Only ever by the user's choice: Gemini forgets its old login when the method changes.
+    /// Only ever by the user's choice: an agent may forget its old login when the method changes.
     pub async fn log_in(&mut self, why: &str) -> Result<(), Error> {
         let methods = self.agent["authMethods"].as_array().cloned().unwrap_or_default();
         let label = |method: &Value| {
@@ -155,13 +176,13 @@ impl Connection {
         }
         let text = format!(
             "{why}How should {} sign in? This may replace its stored login.",
-            self.spec.settings.agent
+            self.spec.settings().agent
         );
         let question = Request {
-            tenure: Tenure::Connection,
+            lifetime: Lifetime::Connection,
             ..Request::question(text, methods.iter().map(label).collect(), false)
         };
-        let choice = self.spec.toolbox.consent.ask(question).await.map_err(|_| signed_out())?;
+        let choice = self.spec.events.ask(question).await.map_err(|_| signed_out())?;
         let id = methods
             .iter()
             .find(|it| label(it) == choice)
@@ -173,7 +194,7 @@ impl Connection {
     }
 
     pub async fn call(&mut self, method: &str, params: impl Serialize) -> Result<Value, Error> {
-        self.call_within(self.spec.settings.timeouts.request, method, params).await
+        self.call_within(self.spec.settings().timeouts.request, method, params).await
     }
 
     /// No message carries a login's URL. The agent prints it, and reads its next line as the code.
@@ -196,9 +217,9 @@ impl Connection {
                     Incoming::Stray(line) => if let Some(url) = login_url(&line) {
                         let again = if self.has_logged_in { "That code was refused. " } else { "" };
                         let text = format!("{again}To sign in, open this page, and answer with the code that it gives:\n{url}");
-                        let request = Request { tenure: Tenure::Connection, is_private: true, ..Request::question(text, Vec::new(), true) };
-                        let consent = self.spec.toolbox.consent.clone();
-                        code = Some(Box::pin(async move { consent.ask(request).await }));
+                        let request = Request { lifetime: Lifetime::Connection, is_private: true, ..Request::question(text, Vec::new(), true) };
+                        let events = self.spec.events.clone();
+                        code = Some(Box::pin(async move { events.ask(request).await }));
                     },
                     _ => {}
                 },
@@ -206,7 +227,7 @@ impl Connection {
                     let answer = answer.map_err(|_| Error::Fatal("its login was not finished. /login starts again".to_owned()))?;
                     self.link.type_line(answer.trim().to_owned());
                     (code, self.has_logged_in) = (None, true);
-                    deadline = Instant::now() + self.spec.settings.timeouts.request;
+                    deadline = Instant::now() + self.spec.settings().timeouts.request;
                     // At start-up, the prompt has read `initialize` as a first code.
                     repeat = (method == "initialize").then(|| Instant::now() + AFTER_CODE);
                 }

@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 
 use super::Error;
 use super::wire::{Line, Wire};
-use crate::agent::processes::Life;
+use crate::platform::processes::Peer;
 
 pub enum Incoming {
     /// The `update` of a `session/update`. It is read field by field, so that no addition voids it.
@@ -31,17 +31,17 @@ pub enum Incoming {
     Reply(u64, Result<Value, agent_client_protocol::Error>),
 }
 
-pub struct Link {
+pub struct RpcLink {
     connection: ConnectionTo<Agent>,
     inbox: UnboundedReceiver<Incoming>,
     replies: UnboundedSender<Incoming>,
     outgoing: UnboundedSender<Line>,
     requests: u64,
-    pub life: Life,
+    pub peer: Peer,
 }
 
-impl Link {
-    pub async fn open(Wire { incoming, outgoing, life }: Wire) -> Result<Self, Error> {
+impl RpcLink {
+    pub async fn open(Wire { incoming, outgoing, peer }: Wire) -> Result<Self, Error> {
         let ((post, inbox), (hand_over, connection)) = (unbounded_channel(), oneshot::channel());
         let sink = futures::sink::unfold(outgoing.clone(), async |outgoing, text| {
             outgoing.send(Line::Message(text)).map(|()| outgoing).map_err(io::Error::other)
@@ -87,7 +87,7 @@ impl Link {
                 async move |it: WriteTextFileRequest, reply, _| write(Incoming::Write(it, reply)),
                 on_receive_request!(),
             );
-        let stop = life.stop.clone();
+        let stop = peer.stop.clone();
         tokio::spawn(async move {
             let hold = async |connection: ConnectionTo<Agent>| {
                 let _ = hand_over.send(connection.clone());
@@ -99,9 +99,9 @@ impl Link {
         });
         match connection.await {
             Ok(connection) => {
-                Ok(Link { connection, inbox, replies: post, outgoing, requests: 0, life })
+                Ok(RpcLink { connection, inbox, replies: post, outgoing, requests: 0, peer })
             }
-            Err(_) => Err(Error::Lost(life.end().await)),
+            Err(_) => Err(Error::Lost(peer.end().await)),
         }
     }
 
@@ -109,7 +109,7 @@ impl Link {
         tokio::select! {
             biased;
             Some(incoming) = self.inbox.recv() => Ok(incoming),
-            cause = self.life.ended() => Err(Error::Lost(cause)),
+            cause = self.peer.ended() => Err(Error::Lost(cause)),
         }
     }
 
@@ -118,7 +118,7 @@ impl Link {
         self.requests += 1;
         let sent = UntypedMessage::new(method, params)
             .map(|it| self.connection.send_request(it).block_task());
-        let (number, replies, stop) = (self.requests, self.replies.clone(), self.life.stop.clone());
+        let (number, replies, stop) = (self.requests, self.replies.clone(), self.peer.stop.clone());
         // In a task, since a request that is dropped sends a cancellation, which a login would read.
         tokio::spawn(async move {
             let reply = async { sent?.await }.await;

@@ -3,37 +3,41 @@
 use serde_json::{Value, json};
 
 use super::calls::items;
-use super::connect::Connection;
-use super::session::Relay;
+use super::connect::AcpConnection;
+use super::session::AcpAgent;
 use super::stored;
-use crate::agent::{
-    Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, Spent, Usage, WAIT_FOR_ANSWER,
+use crate::agent::SessionSpec;
+use crate::domain::{
+    Event, ModelChoice, ModelInfo, ModelUsage, Query, Reply, TokensUsed, Usage, WAIT_FOR_ANSWER,
     add_figure, find_session,
 };
 
-impl Relay {
+impl AcpAgent {
     pub(super) async fn answer(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut AcpConnection,
         query: Query,
         is_busy: bool,
     ) -> Result<Reply, String> {
         let lacks =
-            |what: &str| Err(format!("The agent {} can't {what}.", self.spec.settings.agent));
+            |what: &str| Err(format!("The agent {} can't {what}.", self.spec.settings().agent));
         Ok(match query {
             Query::Ready => Reply::Done(true),
-            Query::Sessions => Reply::Sessions(stored::list(&self.spec)),
+            Query::Sessions => Reply::Sessions(self.with_records(stored::list).await),
             Query::FindSession { id } => {
-                let id = match find_session(stored::list(&self.spec), &id) {
-                    Err(_) if stored::was_set_aside(&self.spec, &id) => id,
-                    found => found?,
+                let find = move |spec: &SessionSpec| match find_session(stored::list(spec), &id) {
+                    Err(_) if stored::was_set_aside(spec, &id) => Ok(id),
+                    found => found,
                 };
+                let id = self.with_records(find).await?;
                 Reply::Found { id, in_use: false }
             }
             Query::Rename { name } => {
-                stored::set_title(&self.spec, &name)
+                let title = name.clone();
+                self.with_records(move |spec| stored::set_title(spec, &title))
+                    .await
                     .map_err(|error| format!("Can't store the name: {error}."))?;
-                (self.emit)(Event::Title(name));
+                self.spec.events.emit(Event::Title(name));
                 Reply::Done(true)
             }
             Query::Models => Reply::Models(models(&connection.session)),
@@ -63,23 +67,23 @@ impl Relay {
     }
 
     /// A new process starts with its own default.
-    pub(super) async fn restore_model(&mut self, connection: &mut Connection) {
+    pub(super) async fn restore_model(&mut self, connection: &mut AcpConnection) {
         let session = &connection.session;
         let own = model_option(session)
             .map_or(&session["models"]["currentModelId"], |it| &it["currentValue"]);
         self.model = own.as_str().map(String::from);
-        self.model
-            .iter()
-            .for_each(|id| (self.emit)(Event::Model(ModelChoice { id: id.clone(), effort: None })));
-        let wanted = self.spec.model.clone().map(|it| it.id).or(self.spec.settings.model.clone());
+        self.model.iter().for_each(|id| {
+            self.spec.events.emit(Event::Model(ModelChoice { id: id.clone(), effort: None }))
+        });
+        let wanted = self.spec.model.clone().map(|it| it.id).or(self.spec.settings().model.clone());
         if let Some(id) = wanted.filter(|id| self.model.as_ref() != Some(id))
             && let Err(problem) = self.set_model(connection, &id).await
         {
-            (self.emit)(Event::Warning(problem));
+            self.spec.events.emit(Event::WarningOnce(problem));
         }
     }
 
-    async fn set_model(&mut self, connection: &mut Connection, id: &str) -> Result<(), String> {
+    async fn set_model(&mut self, connection: &mut AcpConnection, id: &str) -> Result<(), String> {
         let (method, params) = match model_option(&connection.session) {
             Some(option) => (
                 "session/set_config_option",
@@ -88,22 +92,22 @@ impl Relay {
             None => ("session/set_model", json!({"sessionId": self.spec.id, "modelId": id})),
         };
         let failure = |error| {
-            format!("The agent {} can't switch to {id}: {error}.", self.spec.settings.agent)
+            format!("The agent {} can't switch to {id}: {error}.", self.spec.settings().agent)
         };
         connection.call(method, params).await.map_err(failure)?;
         self.model = Some(id.to_owned());
-        (self.emit)(Event::Model(ModelChoice { id: id.to_owned(), effort: None }));
+        self.spec.events.emit(Event::Model(ModelChoice { id: id.to_owned(), effort: None }));
         Ok(())
     }
 
     /// Adds one turn's tokens.
     pub(super) fn count(&mut self, usage: &Value) {
         let model = self.model.clone().unwrap_or_default();
-        // No prompt is free: Gemini says 0 where its model said nothing.
+        // No prompt is free: an agent may say 0 where its model said nothing.
         let usage = if usage["inputTokens"] == 0 { &Value::Null } else { usage };
         let (input_tokens, output_tokens) =
             (usage["inputTokens"].as_u64(), usage["outputTokens"].as_u64());
-        (self.emit)(Event::Spent(Spent {
+        self.spec.events.emit(Event::TokensUsed(TokensUsed {
             is_routed: false,
             model: self.model.clone(),
             replies: None,

@@ -9,21 +9,26 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::calls::{self, Paths};
-use super::gemini;
-use crate::agent::{
-    BY_USER, Call, Edit, Emit, Event, FileEdit, Outcome, Place, Request, RequestKind, SessionSpec,
+use super::calls;
+use super::calls::PathMap;
+use super::profiles::{Profile, Search, Shown};
+use crate::agent::SessionSpec;
+use crate::approval::Attempt;
+use crate::context::TextKind;
+use crate::domain::{
+    Call, Denial, Edit, Event, FileEdit, Mode, Outcome, Place, Request, RequestKind,
 };
-use crate::consent::{Attempt, TURN_ENDED};
-use crate::context::{Form, display_path, read_text_file};
-use crate::policy::{Access, File, Mode, Verdict};
+use crate::platform::paths::{display_path, resolve};
+use crate::platform::tasks::blocking;
+use crate::platform::text::read_text_file;
+use crate::policy::{Access, FileInfo, Verdict};
 use crate::tools::{MAX_FILE_BYTES, Refusal, delicate_files};
 
-pub struct Desk {
+pub struct TurnServer {
     pub spec: SessionSpec,
-    pub paths: Paths,
+    pub paths: PathMap,
     pub is_bound: bool,
-    pub emit: Emit,
+    pub profile: &'static Profile,
     pub turn: CancellationToken,
     pub ledger: Mutex<Ledger>,
     /// What the model is told with the next prompt.
@@ -35,32 +40,31 @@ pub struct Ledger {
     /// What we made of each call, by id. One that we only allowed is `Running`.
     pub outcomes: HashMap<String, Outcome>,
     /// The last file that we refused to serve, and why. The call that wanted it then fails.
-    pub refused: Option<(PathBuf, String)>,
+    pub refused: Option<(PathBuf, Denial)>,
     /// The text that the agent last got of each file.
     served: HashMap<PathBuf, String>,
-    tickets: HashMap<PathBuf, Ticket>,
+    write_permits: HashMap<PathBuf, WritePermit>,
 }
 
 /// Lets the agent write one file once.
-enum Ticket {
+enum WritePermit {
     /// The review has applied the change, so the write has nothing left to do.
     Applied { report: String },
     /// The request showed no change, so the write is reviewed.
     Unseen,
 }
 
-impl Desk {
+impl TurnServer {
     pub async fn permit(&self, id: String, call: Value) -> bool {
-        let attempt = self.attempt(id.clone(), self.paths.describe(&call, self.is_bound));
+        let attempt = self.attempt(id.clone(), self.paths.describe(&call, self.profile));
         let name = attempt.call.to_string();
         let (outcome, is_allowed) = match self.decide(attempt, &call).await {
             Ok(decided) => decided,
-            Err(Refusal::Denied(reason)) => (Outcome::Denied(reason), false),
-            Err(Refusal::Failed(cause)) => (Outcome::Failed(cause), false),
+            Err(refusal) => (refusal.into(), false),
         };
         // The protocol has no place for a reason, so the model gets it with the next prompt.
         match &outcome {
-            Outcome::Denied(reason) if reason.starts_with(&format!("{BY_USER}:")) => {
+            Outcome::Denied(reason @ Denial::User(Some(_))) => {
                 self.note(format!("{name} was denied {reason}"))
             }
             Outcome::Ran(report) if !is_allowed => self.note(report.clone()),
@@ -73,23 +77,25 @@ impl Desk {
     async fn decide(&self, attempt: Attempt, call: &Value) -> Result<(Outcome, bool), Refusal> {
         let locations = self.paths.locations(call);
         let title = call["title"].as_str().unwrap_or_default();
-        let accesses = match (call["kind"].as_str().unwrap_or_default(), attempt.call.tool.as_str())
+        attempt.check_turn()?;
+        if !attempt.call.edits.is_empty() {
+            return self.review(attempt).await;
+        } else if let Some(search) =
+            (self.profile.search)(&attempt.call.tool, title).filter(|_| self.is_bound)
         {
-            _ if self.turn.is_cancelled() => return Err(Refusal::Denied(TURN_ENDED.to_owned())),
-            _ if !attempt.call.edits.is_empty() => return self.review(attempt).await,
-            (_, "grep_search" | "glob" | "list_directory") if self.is_bound => {
-                return self.search(attempt, title).await.map(|()| (Outcome::Running, true));
-            }
-            ("read" | "search", _) if !locations.is_empty() => {
+            return Ok(self.search(attempt, search).await.map(|()| (Outcome::Running, true))?);
+        }
+        let accesses = match call["kind"].as_str().unwrap_or_default() {
+            "read" | "search" if !locations.is_empty() => {
                 join_all(locations.iter().map(async |it| Access::Read(self.file_on_disk(it).await)))
                     .await
             }
-            ("execute", _) => vec![Access::Shell {
+            "execute" => vec![Access::Shell {
                 command: call["rawInput"]["command"].as_str().unwrap_or(title).to_owned(),
-                directory: calls::directory(call),
+                directory: calls::directory(call, self.profile),
                 detached: false,
             }],
-            ("fetch", _) => {
+            "fetch" => {
                 let urls = title
                     .split([' ', '"'])
                     .filter(|it| it.contains("://"))
@@ -102,63 +108,60 @@ impl Desk {
         };
         let arguments = call.get("rawInput").cloned().unwrap_or(json!(title));
         for access in accesses {
-            attempt.permit(access.clone(), &arguments).await.map_err(Refusal::Denied)?;
+            attempt.permit(access.clone(), &arguments).await?;
             if let Access::Read(file) = access {
                 self.warn_of_unsaved(&file.real).await;
             }
         }
         if call["kind"] == "edit" {
-            self.ledger().tickets.extend(locations.into_iter().map(|path| (path, Ticket::Unseen)));
+            self.ledger()
+                .write_permits
+                .extend(locations.into_iter().map(|path| (path, WritePermit::Unseen)));
         }
         Ok((Outcome::Running, true))
     }
 
-    /// Gemini's searches can't leave a file out, so each is a read of every file in its reach.
-    async fn search(&self, attempt: Attempt, title: &str) -> Result<(), Refusal> {
-        let (consent, tool) = (&attempt.consent, attempt.call.tool.as_str());
-        let mut folders: Vec<_> =
-            gemini::searched_folders(tool, title).map(|it| consent.file(it.as_ref())).collect();
-        folders.extend(folders.is_empty().then(|| consent.file("".as_ref())));
-        for folder in folders.clone() {
-            // Gemini's other folders hold its stored chats, and we can't look through them.
+    /// A search that can't leave a file out is a read of every file in its reach.
+    async fn search(
+        &self,
+        attempt: Attempt,
+        Search { mut folders, shows }: Search,
+    ) -> Result<(), Denial> {
+        folders.extend(folders.is_empty().then(PathBuf::new));
+        for path in &mut folders {
+            let folder = attempt.gate.file(path).await;
+            // The agent's other folders hold its stored chats, and we can't look through them.
             if folder.outside {
-                return Err(Refusal::Denied("it reaches outside the workspace".to_owned()));
+                return Err(Denial::other("it reaches outside the workspace"));
             }
-            attempt.permit(Access::Read(folder), &Value::Null).await.map_err(Refusal::Denied)?;
+            path.clone_from(&folder.real);
+            attempt.permit(Access::Read(folder), &Value::Null).await?;
         }
-        let (mut look, folders) =
-            (attempt.clone(), folders.into_iter().map(|it| it.real).collect());
-        let delicate = match tool {
-            "grep_search" => delicate_files(look, folders).await.map_err(Refusal::Denied)?,
+        let mut look = attempt.clone();
+        let delicate = match shows {
+            Shown::Text => delicate_files(look, folders).await?,
             // A name is no secret, unless a rule says so.
-            "glob" if !attempt.settings.rules.deny.is_empty() => {
+            Shown::Names if !attempt.settings.rules.deny.is_empty() => {
                 look.mode = Mode::Agent;
-                let found = delicate_files(look, folders).await.map_err(Refusal::Denied)?;
+                let found = delicate_files(look, folders).await?;
                 found.into_iter().filter(|it| matches!(it.1, Verdict::Deny(_))).collect()
             }
-            _ => Vec::new(),
+            Shown::Names | Shown::Entries => Vec::new(),
         };
-        let names: Vec<_> =
-            delicate.iter().map(|it| display_path(&it.0, &consent.workspace)).collect();
-        match delicate.first() {
+        let names: Vec<_> = delicate.iter().map(|it| attempt.gate.workspace.name(&it.0)).collect();
+        match delicate.into_iter().next() {
             None => {}
-            Some((_, Verdict::Deny(reason))) => {
-                return Err(Refusal::Denied(format!(
-                    "{reason}: the search could show {}",
-                    names[0]
-                )));
+            Some((_, Verdict::Deny(cause))) => {
+                return Err(Denial::Search { file: names[0].clone(), cause: Box::new(cause) });
             }
             Some(_) => {
                 let heading =
                     "Search, although it could show files that may hold secrets".to_owned();
-                attempt
-                    .ask(Request::new(RequestKind::Approval, heading, names.join("\n")))
-                    .await
-                    .map_err(Refusal::Denied)?;
+                attempt.ask(Request::new(RequestKind::Approval, heading, names.join("\n"))).await?;
             }
         }
-        if tool == "grep_search" {
-            self.warn_of_unsaved(&consent.workspace).await;
+        if shows == Shown::Text {
+            self.warn_of_unsaved(self.spec.root()).await;
         }
         Ok(())
     }
@@ -170,15 +173,17 @@ impl Desk {
         let writes_through_us = paths.iter().all(|it| self.ledger().served.contains_key(it));
         let report = self.spec.toolbox.edit(attempt, !writes_through_us).await?;
         if report.is_empty() {
-            if self.is_bound {
-                (self.emit)(Event::Trouble(gemini::WROTE_ITSELF.to_owned()));
+            if let Some(warning) = self.profile.own_write_warning.filter(|_| self.is_bound) {
+                self.spec.events.emit(Event::Warning(warning.to_owned()));
             }
-            self.ledger().tickets.extend(paths.into_iter().map(|path| (path, Ticket::Unseen)));
+            self.ledger()
+                .write_permits
+                .extend(paths.into_iter().map(|path| (path, WritePermit::Unseen)));
             return Ok((Outcome::Running, true));
         }
-        let tickets =
-            paths.into_iter().map(|path| (path, Ticket::Applied { report: report.clone() }));
-        self.ledger().tickets.extend(tickets.filter(|_| writes_through_us));
+        let write_permits =
+            paths.into_iter().map(|path| (path, WritePermit::Applied { report: report.clone() }));
+        self.ledger().write_permits.extend(write_permits.filter(|_| writes_through_us));
         Ok((Outcome::Ran(report), writes_through_us))
     }
 
@@ -191,7 +196,9 @@ impl Desk {
             ledger
                 .served
                 .get(&path)
-                .filter(|_| matches!(ledger.tickets.get(&path), Some(Ticket::Applied { .. })))
+                .filter(|_| {
+                    matches!(ledger.write_permits.get(&path), Some(WritePermit::Applied { .. }))
+                })
                 .cloned()
         };
         let text = match earlier {
@@ -217,10 +224,11 @@ impl Desk {
     pub async fn write(&self, request: WriteTextFileRequest) -> Result<(), String> {
         let (path, toolbox) = (self.paths.to_local(&request.path), &self.spec.toolbox);
         let mut attempt = self.file_attempt("write", &path);
-        let ticket = self.ledger().tickets.remove(&path).filter(|_| !self.turn.is_cancelled());
-        let report = match ticket {
-            Some(Ticket::Applied { report }) => report,
-            Some(Ticket::Unseen) => {
+        let permit =
+            self.ledger().write_permits.remove(&path).filter(|_| !self.turn.is_cancelled());
+        let report = match permit {
+            Some(WritePermit::Applied { report }) => report,
+            Some(WritePermit::Unseen) => {
                 let (old, new) = (toolbox.masked_text(&path).await?, request.content.clone());
                 let edit = if old.is_empty() {
                     Edit::Create { text: new }
@@ -228,37 +236,36 @@ impl Desk {
                     Edit::Replace { old, new }
                 };
                 attempt.call.edits.push(FileEdit { path: path.clone(), edit, move_to: None });
-                toolbox
-                    .edit(attempt, false)
-                    .await
-                    .map_err(|(Refusal::Denied(it) | Refusal::Failed(it))| it)?
+                toolbox.edit(attempt, false).await.map_err(|refusal| refusal.to_string())?
             }
             None => {
-                let (id, reason) = (attempt.id, "nobody approved this write".to_owned());
-                (self.emit)(Event::Call {
+                let (id, reason) = (attempt.id, Denial::other("nobody approved this write"));
+                self.spec.events.emit(Event::Call {
                     id: id.clone(),
                     call: attempt.call,
                     ours: true,
                     parent: None,
                     arguments: json!({"path": path}),
                 });
-                (self.emit)(Event::CallEnded { id, outcome: Outcome::Denied(reason.clone()) });
+                self.spec
+                    .events
+                    .emit(Event::CallEnded { id, outcome: Outcome::Denied(reason.clone()) });
                 return Err(format!("Denied: {reason}"));
             }
         };
         let is_as_written = toolbox.masked_text(&path).await?.lines().eq(request.content.lines());
-        let is_saved = toolbox.unsaved_under(&toolbox.consent.file(&path).real).await.is_empty();
-        // A success has no text, and Gemini drops that of an error.
+        let is_saved = toolbox.unsaved_under(&resolve(&path)).await.is_empty();
+        // A success has no text, and an agent may drop that of an error.
         if !(is_as_written && is_saved) {
             self.note(report.clone());
         }
         if is_as_written { Ok(()) } else { Err(report) }
     }
 
-    /// Tickets last no longer than their call.
+    /// Write permits last no longer than their call.
     pub fn end_call(&self, id: &str, call: &Call) -> Option<Outcome> {
         let mut ledger = self.ledger();
-        ledger.tickets.retain(|path, _| {
+        ledger.write_permits.retain(|path, _| {
             call.edits.iter().all(|it| it.path != *path)
                 && call.place.as_ref().is_none_or(|it| it.path != *path)
         });
@@ -270,10 +277,11 @@ impl Desk {
     }
 
     /// Nothing can mask what the agent reads by itself, so a file that repeats a secret is one.
-    async fn file_on_disk(&self, path: &Path) -> File {
-        let consent = &self.spec.toolbox.consent;
-        let (mut file, text) = (consent.file(path), read_text_file(path, MAX_FILE_BYTES as usize));
-        let passed = consent.gate().pass(&text.unwrap_or_default(), Form::Source, &[]).await;
+    async fn file_on_disk(&self, path: &Path) -> FileInfo {
+        let mut file = self.spec.gate.file(path).await;
+        let path = path.to_owned();
+        let text = blocking(move || read_text_file(&path, MAX_FILE_BYTES as usize)).await;
+        let passed = self.spec.gate.pass(&text.unwrap_or_default(), TextKind::Source, &[]).await;
         file.secret |= !passed.withheld.is_empty();
         file
     }
@@ -288,7 +296,7 @@ impl Desk {
             .map(|it| display_path(it, &self.paths.local))
             .collect();
         if !names.is_empty() {
-            (self.emit)(Event::Trouble(format!(
+            self.spec.events.emit(Event::Warning(format!(
                 "This agent reads the disk, and so misses your unsaved changes in {}.",
                 names.join(", ")
             )));
@@ -300,7 +308,10 @@ impl Desk {
     }
 
     fn attempt(&self, id: String, call: Call) -> Attempt {
-        let mut attempt = self.spec.toolbox.consent.attempt(self.spec.mode, id, call);
+        let mut attempt = self.spec.attempt(id, call);
+        if !self.is_bound {
+            attempt.mode = Mode::Agent;
+        }
         attempt.turn = self.turn.clone();
         attempt
     }
@@ -311,7 +322,7 @@ impl Desk {
             tool: tool.to_owned(),
             target: display_path(path, &self.paths.local),
             place,
-            edits: Vec::new(),
+            ..Call::default()
         };
         self.attempt(uuid::Uuid::new_v4().to_string(), call)
     }

@@ -1,182 +1,206 @@
-//! The life of one session: connect, relay commands and updates, and reconnect with back-off.
+//! An agent that speaks ACP, as an [`Agent`]. Each has a process or a socket of its own.
 
 use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, ImageContent, PromptRequest, TextContent,
 };
+use async_trait::async_trait;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
-use super::connect::Connection;
+use super::connect::AcpConnection;
 use super::link::Incoming;
-use super::serve::Desk;
-use super::turn::Turn;
-use super::{Definition, Error, gemini, stored};
-use crate::agent::messages::REFUSALS;
-use crate::agent::processes::Processes;
-use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, SOCKET_RESTARTS, STOP_LIMIT};
-use crate::agent::{
-    Command, Emit, Event, Message, ModelUsage, Past, Query, Reply, SessionSpec, Stream,
-};
+use super::profiles::Profile;
+use super::serve::TurnServer;
+use super::turn::AcpTurn;
+use super::{Error, stored};
+use crate::agent::SessionSpec;
+use crate::agent::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress, SOCKET_RESTARTS};
+use crate::agent::server_errors::REFUSALS;
+use crate::config::AgentDefinition;
 use crate::context::instructions::Instructions;
-use crate::policy::Mode;
+use crate::domain::{
+    Control, Event, HistoryItem, Message, Mode, ModelUsage, Query, Reply, ReplySender, Stream,
+};
+use crate::platform::processes::Processes;
+use crate::platform::tasks::blocking;
 
-pub async fn supervise(
-    processes: Processes,
-    definition: Definition,
-    spec: SessionSpec,
-    commands: UnboundedReceiver<Command>,
-    emit: Emit,
-) {
-    let restarts =
-        Restarts::new(if definition.url.is_some() { SOCKET_RESTARTS } else { PROCESS_RESTARTS });
-    let mut relay = Relay {
-        spec,
-        commands,
-        emit,
-        restarts,
-        usage: Vec::new(),
-        model: None,
-        instructions: Instructions::default(),
-        needs_briefing: true,
-        has_connected: false,
-        notes: Arc::default(),
-    };
-    loop {
-        (relay.emit)(Event::Connecting);
-        let error = match relay.run(&processes, &definition).await {
-            Ok(End::Closed) => return,
-            Ok(End::LoggedIn) => continue,
-            Err(error) => error,
-        };
-        // A server that was never there is more likely a mistake than an outage.
-        let may_return =
-            matches!(error, Error::Lost(_)) && (definition.url.is_none() || relay.has_connected);
-        if !(may_return && relay.restarts.wait(&relay.emit).await) {
-            let name = &relay.spec.settings.agent;
-            let step =
-                if relay.spec.settings.is_unattended { "" } else { " /connect tries again." };
-            return (relay.emit)(Event::Failed(format!(
-                "The agent {name} can't be used: {error}.{step}"
-            )));
-        }
-    }
-}
-
-pub(super) struct Relay {
-    pub spec: SessionSpec,
-    pub emit: Emit,
+pub struct AcpAgent {
+    pub(super) spec: SessionSpec,
     /// Since this chat connected first.
-    pub usage: Vec<ModelUsage>,
-    pub model: Option<String>,
-    commands: UnboundedReceiver<Command>,
-    restarts: Restarts,
+    pub(super) usage: Vec<ModelUsage>,
+    pub(super) model: Option<String>,
+    processes: Processes,
+    definition: AgentDefinition,
     instructions: Instructions,
     /// The protocol has no system prompt, so the next prompt carries ours.
     needs_briefing: bool,
     has_connected: bool,
+    /// What the model is told with the next prompt.
     notes: Arc<Mutex<String>>,
 }
 
-enum End {
-    Closed,
-    LoggedIn,
+#[async_trait]
+impl Agent for AcpAgent {
+    type Connection = AcpConnection;
+    type Incoming = Incoming;
+    type Error = Error;
+
+    async fn connect(&mut self) -> Result<AcpConnection, Error> {
+        let mut connection =
+            AcpConnection::open(&self.processes, &self.definition, &self.spec).await?;
+        connection.is_resumed = self.start(&mut connection).await?;
+        Ok(connection)
+    }
+
+    fn announce(&mut self, connection: &mut AcpConnection) {
+        self.needs_briefing = true;
+        self.has_connected = true;
+        self.spec.events.emit(Event::Connected {
+            instructions: self.instructions.names.clone(),
+            resumed: std::mem::replace(&mut connection.is_resumed, true),
+            mode: self.spec.mode,
+            control: if connection.is_bound { Control::Modes } else { Control::Unmanaged },
+        });
+    }
+
+    async fn send(
+        &mut self,
+        connection: &mut AcpConnection,
+        message: Message,
+    ) -> Result<Progress, Error> {
+        // The turn may be stopped while the record is written.
+        let turn = self.spec.turn.token();
+        let typed = message.typed.clone();
+        self.with_records(move |spec| stored::touch(spec, &typed)).await;
+        connection.turn = Some(self.prompt(connection, message, turn));
+        Ok(Progress::Alive)
+    }
+
+    async fn stop(&mut self, connection: &mut AcpConnection) {
+        connection.link.notify(CancelNotification::new(self.spec.id.clone()));
+    }
+
+    /// Our own policy decides each call, so the session needs only a new briefing.
+    async fn set_mode(&mut self, _: &mut AcpConnection, mode: Mode) -> Result<Next, Error> {
+        self.spec.mode = mode;
+        Ok(Next::Announce)
+    }
+
+    async fn query(
+        &mut self,
+        connection: &mut AcpConnection,
+        query: Query,
+        reply: ReplySender,
+        is_busy: bool,
+    ) -> Result<Next, Error> {
+        if matches!(query, Query::Login) && !is_busy {
+            let result = connection.log_in("").await.map(|()| Reply::Done(true));
+            let _ = reply.send(result.map_err(|it| format!("The login did not change: {it}.")));
+            // The agent may be left waiting for a code.
+            return Ok(Next::Reconnect);
+        }
+        let _ = reply.send(self.answer(connection, query, is_busy).await);
+        Ok(Next::Continue)
+    }
+
+    async fn receive(connection: &mut AcpConnection) -> Result<Incoming, Error> {
+        connection.link.next().await
+    }
+
+    async fn handle(&mut self, connection: &mut AcpConnection, incoming: Incoming) -> Progress {
+        self.tap(&incoming);
+        match (incoming, &mut connection.turn) {
+            (Incoming::Reply(number, reply), Some(turn)) if number == turn.request => {
+                // An agent that gives the server's status has dropped the prompt.
+                let is_refusal = |error: &agent_client_protocol::Error| {
+                    REFUSALS.contains(&i32::from(error.code).into())
+                };
+                let is_refused = turn.is_blank() && reply.as_ref().is_err_and(is_refusal);
+                self.finish(reply.map_err(Error::Refused), is_refused);
+                connection.turn = None;
+                return Progress::TurnEnded;
+            }
+            (incoming, Some(turn)) => turn.take(incoming).await,
+            (incoming, None) => refuse(incoming),
+        }
+        Progress::Alive
+    }
+
+    async fn kill(connection: &mut AcpConnection) -> Error {
+        Error::Lost(connection.link.peer.end().await)
+    }
+
+    fn explain(&self, error: Error) -> Failure {
+        let settings = self.spec.settings();
+        let step = if settings.is_unattended { "" } else { " /connect tries again." };
+        let message = format!("The agent {} can't be used: {error}.{step}", settings.agent);
+        match (error, &self.definition.url) {
+            (Error::Lost(_), None) => Failure::Lost { message, restarts: PROCESS_RESTARTS },
+            // A server that was never there is more likely a mistake than an outage.
+            (Error::Lost(_), Some(_)) if self.has_connected => {
+                Failure::Lost { message, restarts: SOCKET_RESTARTS }
+            }
+            _ => Failure::Fatal(message),
+        }
+    }
 }
 
-impl Relay {
-    async fn run(&mut self, processes: &Processes, definition: &Definition) -> Result<End, Error> {
-        let mut connection = Connection::open(processes, definition, &self.spec).await?;
-        let resumed = self.start(&mut connection).await?;
-        let stall = self.spec.settings.timeouts.stall;
-        let (mut turn, mut deadline) = (None::<Turn>, Instant::now());
-        // Until we announce the session, a prompt is one that the chat has marked as interrupted.
-        let mut unannounced = Some(resumed);
-        loop {
-            if turn.is_none()
-                && self.commands.is_empty()
-                && let Some(resumed) = unannounced.take()
-            {
-                let mode = if connection.is_bound { self.spec.mode } else { Mode::Unmanaged };
-                (self.spec.mode, self.needs_briefing, self.has_connected) = (mode, true, true);
-                (self.emit)(Event::Connected {
-                    instructions: self.instructions.names.clone(),
-                    resumed,
-                    mode,
-                });
-            }
-            tokio::select! {
-                biased;
-                command = self.commands.recv() => match (command, &mut turn) {
-                    (None, _) => return Ok(End::Closed),
-                    (Some(Command::Send(message)), None) if unannounced.is_none() => {
-                        (turn, deadline) = (Some(self.send(&mut connection, message)), Instant::now() + stall);
-                    }
-                    (Some(Command::Stop), Some(turn)) => {
-                        connection.link.notify(CancelNotification::new(self.spec.id.clone()));
-                        (turn.is_stopping, deadline) = (true, Instant::now() + STOP_LIMIT);
-                    }
-                    (Some(Command::Send(_) | Command::Stop), _) => {}
-                    (Some(Command::SetMode(mode)), _) => (self.spec.mode, unannounced) = (mode, unannounced.or(Some(true))),
-                    (Some(Command::Query(Query::Login, sender)), None) => {
-                        let result = connection.log_in("").await;
-                        let _ = sender.send(result.as_ref().map(|()| Reply::Done(true)).map_err(|it| format!("The login did not change: {it}.")));
-                        // The agent may be left waiting for a code.
-                        return Ok(End::LoggedIn);
-                    }
-                    (Some(Command::Query(query, sender)), turn) => drop(sender.send(self.answer(&mut connection, query, turn.is_some()).await)),
-                },
-                incoming = connection.link.next() => match (incoming.inspect(|it| self.tap(it))?, &mut turn) {
-                    (Incoming::Reply(number, reply), Some(open)) if number == open.request => {
-                        // Gemini gives the server's status, and has dropped the prompt.
-                        let is_refused = open.is_blank() && reply.as_ref().is_err_and(|it| REFUSALS.contains(&i32::from(it.code).into()));
-                        self.finish(reply.map_err(Error::Refused), is_refused);
-                        turn = None;
-                    }
-                    (incoming, Some(turn)) => {
-                        turn.take(incoming);
-                        deadline = if turn.is_stopping { deadline } else { Instant::now() + stall };
-                    }
-                    (incoming, None) => refuse(incoming),
-                },
-                () = sleep_until(deadline), if turn.is_some() => match &turn {
-                    Some(turn) if turn.is_stopping => return Err(Error::Lost(connection.link.life.end().await)),
-                    _ => {
-                        (self.emit)(Event::Stalled);
-                        deadline = Instant::now() + stall;
-                    }
-                },
-            }
+impl AcpAgent {
+    pub fn new(processes: Processes, definition: AgentDefinition, spec: SessionSpec) -> Self {
+        AcpAgent {
+            spec,
+            processes,
+            definition,
+            usage: Vec::new(),
+            model: None,
+            instructions: Instructions::default(),
+            needs_briefing: true,
+            has_connected: false,
+            notes: Arc::default(),
         }
     }
 
+    /// For work on the stored records of sessions.
+    pub(super) async fn with_records<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&SessionSpec) -> T + Send + 'static,
+    ) -> T {
+        let spec = self.spec.clone();
+        blocking(move || work(&spec)).await
+    }
+
     /// Returns whether the agent still had the session.
-    async fn start(&mut self, connection: &mut Connection) -> Result<bool, Error> {
+    async fn start(&mut self, connection: &mut AcpConnection) -> Result<bool, Error> {
         let (id, resumed) =
             connection.start_session(self.spec.resume.then_some(&self.spec.id)).await?;
-        stored::rename(&self.spec, &id);
+        let new_id = id.clone();
+        self.with_records(move |spec| stored::rename(spec, &new_id)).await;
         (self.spec.id, self.spec.resume) = (id.clone(), true);
-        (self.emit)(Event::Session(id));
-        (self.emit)(Event::Recap(recap(&std::mem::take(&mut connection.updates))));
-        stored::title(&self.spec).into_iter().for_each(|title| (self.emit)(Event::Title(title)));
+        self.spec.events.emit(Event::Session(id));
+        let updates = std::mem::take(&mut connection.updates);
+        self.spec.events.emit(Event::Recap(recap(&updates, connection.profile)));
+        self.spec.events.emit_all(self.with_records(stored::title).await.map(Event::Title));
         self.restore_model(connection).await;
         if self.spec.custom_agent.is_some() {
             return Err(Error::Fatal("it has no custom agents".to_owned()));
         }
         self.instructions = self.spec.instructions().await;
-        self.instructions.warnings.drain(..).for_each(|text| (self.emit)(Event::Warning(text)));
+        self.spec.events.emit_all(self.instructions.warnings.drain(..).map(Event::WarningOnce));
         Ok(resumed)
     }
 
-    fn send(
+    fn prompt(
         &mut self,
-        connection: &mut Connection,
-        Message { typed, body, images }: Message,
-    ) -> Turn {
-        stored::touch(&self.spec, &typed);
+        connection: &mut AcpConnection,
+        Message { body, images, .. }: Message,
+        turn: CancellationToken,
+    ) -> AcpTurn {
+        let of_mode =
+            if connection.is_bound { (connection.profile.briefing)(self.spec.mode) } else { "" };
         let briefing = match std::mem::take(&mut self.needs_briefing) {
-            true => format!("{}{}\n\n", self.instructions.text, gemini::briefing(self.spec.mode)),
+            true => format!("{}{of_mode}\n\n", self.instructions.text),
             false => String::new(),
         };
         let notes = std::mem::take(&mut *self.notes.lock().expect("no holder panics"));
@@ -193,25 +217,27 @@ impl Relay {
         let request = connection
             .link
             .request("session/prompt", PromptRequest::new(self.spec.id.clone(), blocks));
-        let desk = Desk {
+        let server = TurnServer {
             spec: self.spec.clone(),
             paths: connection.paths.clone(),
             is_bound: connection.is_bound,
-            emit: self.emit.clone(),
-            turn: self.spec.toolbox.consent.turn(),
+            profile: connection.profile,
+            turn,
             ledger: Default::default(),
             notes: self.notes.clone(),
         };
-        Turn::new(request, desk)
+        AcpTurn::new(request, server)
     }
 
     fn finish(&mut self, reply: Result<Value, Error>, is_refused: bool) {
         let reason = reply.as_ref().ok().and_then(|it| it["stopReason"].as_str());
         let event = match (&reply, reason) {
-            (Err(error), _) => Some(Event::error(error.to_string())),
+            (Err(error), _) => Some(Event::turn_failed(error.to_string())),
             (_, Some("end_turn")) => Some(Event::Received),
-            (_, Some("cancelled")) => Some(Event::error("The agent cancelled the turn".to_owned())),
-            (_, reason) => Some(Event::error(format!(
+            (_, Some("cancelled")) => {
+                Some(Event::turn_failed("The agent cancelled the turn".to_owned()))
+            }
+            (_, reason) => Some(Event::turn_failed(format!(
                 "The agent stopped early ({})",
                 reason.unwrap_or("no reason")
             ))),
@@ -219,27 +245,22 @@ impl Relay {
         // The agent may have dropped the prompt, and the briefing with it.
         self.needs_briefing |= reason != Some("end_turn");
         reply.iter().for_each(|reply| self.count(&reply["usage"]));
-        self.restarts.forgive();
-        event
-            .into_iter()
-            .chain(is_refused.then_some(Event::Withdrawn))
-            .chain([Event::Idle])
-            .for_each(&*self.emit);
+        self.spec.events.emit_all(event.into_iter().chain(is_refused.then_some(Event::Withdrawn)));
     }
 
     fn tap(&self, incoming: &Incoming) {
         let (method, params) = match incoming {
-            _ if !self.spec.settings.raw_events => return,
+            _ if !self.spec.settings().raw_events => return,
             Incoming::Update(update) => ("session/update", json!({"update": update})),
             Incoming::Permission(request, _) => ("session/request_permission", json!(request)),
             Incoming::Read(request, _) => ("fs/read_text_file", json!(request)),
             Incoming::Write(request, _) => ("fs/write_text_file", json!(request)),
             Incoming::Reply(_, reply) => {
-                return (self.emit)(Event::Raw(json!({"result": reply.as_ref().ok()})));
+                return self.spec.events.emit(Event::Raw(json!({"result": reply.as_ref().ok()})));
             }
             Incoming::Stray(_) => return,
         };
-        (self.emit)(Event::Raw(json!({"method": method, "params": params})));
+        self.spec.events.emit(Event::Raw(json!({"method": method, "params": params})));
     }
 }
 
@@ -254,21 +275,19 @@ fn refuse(incoming: Incoming) {
     };
 }
 
-/// The text of a loaded session. Gemini also replays its own set-up and its calls as text.
-fn recap(updates: &[Value]) -> Vec<Past> {
-    let is_internal = |text: &&str| {
-        ["<session_context>", "[Function "].iter().any(|it| text.trim_start().starts_with(it))
-    };
+/// The text of a loaded session.
+fn recap(updates: &[Value], profile: &Profile) -> Vec<HistoryItem> {
     let mut past = Vec::new();
     for update in updates {
-        let Some(text) = update["content"]["text"].as_str().filter(|it| !is_internal(it)) else {
+        let Some(text) = update["content"]["text"].as_str().filter(|it| !(profile.is_internal)(it))
+        else {
             continue;
         };
         match (update["sessionUpdate"].as_str(), past.last_mut()) {
-            (Some("user_message_chunk"), _) => past.push(Past::Prompt(text.to_owned())),
-            (Some("agent_message_chunk"), Some(Past::Said(_, said))) => *said += text,
+            (Some("user_message_chunk"), _) => past.push(HistoryItem::Prompt(text.to_owned())),
+            (Some("agent_message_chunk"), Some(HistoryItem::Said(_, said))) => *said += text,
             (Some("agent_message_chunk"), _) => {
-                past.push(Past::Said(Stream::Text, text.to_owned()))
+                past.push(HistoryItem::Said(Stream::Text, text.to_owned()))
             }
             _ => {}
         }

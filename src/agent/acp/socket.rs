@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 use tokio::time::{interval, timeout};
-use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::{WebSocketStream, tungstenite};
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
 use super::wire::{BACKLOG, Line, MAX_MESSAGE_BYTES, Wire};
-use crate::agent::processes::Life;
+use crate::platform::http;
+use crate::platform::processes::Peer;
 
 /// The bridge sends this header if it has bound its agent to our modes.
 pub const BOUND_HEADER: &str = "x-copilot-ask-bound";
@@ -37,7 +38,7 @@ pub fn limits() -> Option<WebSocketConfig> {
 }
 
 /// Also returns why our modes don't bind the agent, if they don't.
-pub(super) async fn connect(
+pub async fn connect(
     url: &str,
     token: Option<&str>,
     client: &str,
@@ -53,7 +54,7 @@ pub(super) async fn connect(
             .map_err(|_| Error::Fatal("its `token` is not valid in HTTP".to_owned()))?;
         request.headers_mut().insert(name, value);
     }
-    crate::http::prepare_tls();
+    http::prepare_tls();
     let (socket, response) =
         match timeout(limit, tokio_tungstenite::connect_async_with_config(request, limits(), true))
             .await
@@ -114,7 +115,7 @@ pub fn wire(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin + Send +
             cause = writing => cause,
         }
     };
-    Wire { incoming, outgoing, life: Life::new(stop, ending) }
+    Wire { incoming, outgoing, peer: Peer::new(stop, ending) }
 }
 
 fn encode(line: Line) -> String {

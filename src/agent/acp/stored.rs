@@ -5,8 +5,9 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{SessionInfo, SessionSpec, title_of};
-use crate::state::{SET_ASIDE, file_name, set_aside, unfinished};
+use crate::agent::SessionSpec;
+use crate::domain::{SessionInfo, title_of};
+use crate::platform::files::{SET_ASIDE, file_name, set_aside, unfinished};
 
 #[derive(Deserialize, Serialize)]
 struct Record {
@@ -21,7 +22,7 @@ struct Record {
 pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
     let session = |entry: fs::DirEntry| {
         let record = read_or_set_aside(spec, &entry.path())
-            .filter(|it| it.agent == spec.settings.agent && it.workspace == spec.workspace)?;
+            .filter(|it| it.agent == spec.settings().agent && it.workspace == spec.root())?;
         let modified =
             humantime::format_rfc3339_millis(entry.metadata().ok()?.modified().ok()?).to_string();
         Some(SessionInfo { id: record.id, title: Some(record.title), modified })
@@ -52,12 +53,13 @@ pub fn set_title(spec: &SessionSpec, title: &str) -> io::Result<()> {
     let record = Record {
         version: 1,
         id: spec.id.clone(),
-        agent: spec.settings.agent.clone(),
-        workspace: spec.workspace.clone(),
+        agent: spec.settings().agent.clone(),
+        workspace: spec.root().to_owned(),
         title: title.to_owned(),
     };
     read_or_set_aside(spec, &path(spec));
-    unfinished(&spec.state.join("sessions"), &serde_json::to_vec(&record)?)?.persist(path(spec))?;
+    unfinished(&spec.state().join("sessions"), &serde_json::to_vec(&record)?)?
+        .persist(path(spec))?;
     Ok(())
 }
 
@@ -71,12 +73,12 @@ pub fn rename(spec: &SessionSpec, id: &str) {
 }
 
 fn files(spec: &SessionSpec, extension: &str) -> impl Iterator<Item = fs::DirEntry> {
-    let entries = fs::read_dir(spec.state.join("sessions")).into_iter().flatten().flatten();
+    let entries = fs::read_dir(spec.state().join("sessions")).into_iter().flatten().flatten();
     entries.filter(move |it| it.path().extension() == Some(extension.as_ref()))
 }
 
 fn path(spec: &SessionSpec) -> PathBuf {
-    spec.state.join("sessions").join(file_name(&spec.id, "json"))
+    spec.state().join("sessions").join(file_name(&spec.id, "json"))
 }
 
 fn read_or_set_aside(spec: &SessionSpec, path: &Path) -> Option<Record> {
@@ -85,9 +87,9 @@ fn read_or_set_aside(spec: &SessionSpec, path: &Path) -> Option<Record> {
         && let Some(kept) = set_aside(path)
     {
         let id = path.file_stem().unwrap_or_default().display();
-        spec.toolbox
-            .consent
-            .warn(&format!("Can't read a session's record. {kept} `/resume {id}` still opens it."));
+        spec.events.warn_once(&format!(
+            "Can't read a session's record. {kept} `/resume {id}` still opens it."
+        ));
     }
     record
 }

@@ -9,20 +9,20 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::{Value, json};
 
+use super::calls;
 use super::link::Incoming;
-use super::serve::Desk;
-use super::{calls, gemini};
-use crate::agent::{Call, Event, Fill, Outcome, Piece, Place, Stream};
+use super::serve::TurnServer;
+use crate::domain::{Call, ContextUsage, Denial, Event, Outcome, Place, Stream, TextChunk};
+use crate::platform::paths::display_path;
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
 const CALLS_IN_A_ROUND: usize = 3;
 const INTERNAL_ERROR: i32 = -32603;
 
-pub struct Turn {
+pub struct AcpTurn {
     /// The number of its `session/prompt`.
     pub request: u64,
-    pub is_stopping: bool,
-    desk: Arc<Desk>,
+    server: Arc<TurnServer>,
     /// Each open call as its updates have built it, and as the chat was told of it.
     calls: HashMap<String, (Value, Call)>,
     ended_calls: usize,
@@ -30,12 +30,11 @@ pub struct Turn {
     run: (Option<Stream>, usize),
 }
 
-impl Turn {
-    pub fn new(request: u64, desk: Desk) -> Self {
-        Turn {
+impl AcpTurn {
+    pub fn new(request: u64, server: TurnServer) -> Self {
+        AcpTurn {
             request,
-            is_stopping: false,
-            desk: Arc::new(desk),
+            server: Arc::new(server),
             calls: HashMap::new(),
             ended_calls: 0,
             run: (None, 0),
@@ -46,20 +45,20 @@ impl Turn {
     pub fn is_blank(&self) -> bool {
         self.run.1 == 0
             && self.calls.is_empty()
-            && self.desk.ledger().outcomes.is_empty()
+            && self.server.ledger().outcomes.is_empty()
             && self.ended_calls == 0
     }
 
-    pub fn take(&mut self, incoming: Incoming) {
-        let desk = self.desk.clone();
+    pub async fn take(&mut self, incoming: Incoming) {
+        let server = self.server.clone();
         let failure = |reason| agent_client_protocol::Error::new(INTERNAL_ERROR, reason);
         match incoming {
-            Incoming::Update(update) => self.update(update),
+            Incoming::Update(update) => self.update(update).await,
             Incoming::Permission(request, reply) => {
                 let Some((id, call)) = self.merge(json!(request.tool_call)) else { return };
                 tokio::spawn(async move {
-                    // Never "always": Gemini would stop asking about much more than that call.
-                    let kind = if desk.permit(id, call).await {
+                    // Never "always": an agent may stop asking about much more than that call.
+                    let kind = if server.permit(id, call).await {
                         PermissionOptionKind::AllowOnce
                     } else {
                         PermissionOptionKind::RejectOnce
@@ -67,7 +66,7 @@ impl Turn {
                     let option = request
                         .options
                         .into_iter()
-                        .find(|it| it.kind == kind && !desk.turn.is_cancelled());
+                        .find(|it| it.kind == kind && !server.turn.is_cancelled());
                     let outcome = option.map_or(RequestPermissionOutcome::Cancelled, |it| {
                         RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
                             it.option_id,
@@ -79,7 +78,7 @@ impl Turn {
             Incoming::Read(request, reply) => {
                 tokio::spawn(async move {
                     reply.respond_with_result(
-                        desk.read(request).await.map(ReadTextFileResponse::new).map_err(failure),
+                        server.read(request).await.map(ReadTextFileResponse::new).map_err(failure),
                     )
                 });
             }
@@ -88,7 +87,8 @@ impl Turn {
                 self.run.0 = None;
                 tokio::spawn(async move {
                     reply.respond_with_result(
-                        desk.write(request)
+                        server
+                            .write(request)
                             .await
                             .map(|()| WriteTextFileResponse::new())
                             .map_err(failure),
@@ -99,7 +99,7 @@ impl Turn {
         }
     }
 
-    fn update(&mut self, update: Value) {
+    async fn update(&mut self, update: Value) {
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "agent_thought_chunk" if update["_meta"]["retry"] == true => {
                 self.run.0 = None;
@@ -107,12 +107,13 @@ impl Turn {
             }
             "agent_message_chunk" => self.chunk(Stream::Text, &update),
             "agent_thought_chunk" => self.chunk(Stream::Reasoning, &update),
-            "tool_call" | "tool_call_update" => self.follow_call(update),
+            "tool_call" | "tool_call_update" => self.follow_call(update).await,
             "plan" => self.emit(Event::Plan(calls::plan(&update))),
             "usage_update" => {
-                let fill = update["used"].as_u64().zip(update["size"].as_u64());
-                fill.into_iter()
-                    .for_each(|(used, limit)| self.emit(Event::Fill(Fill { used, limit })));
+                let context = update["used"].as_u64().zip(update["size"].as_u64());
+                context.into_iter().for_each(|(used, limit)| {
+                    self.emit(Event::ContextUsage(ContextUsage { used, limit }))
+                });
             }
             _ => {}
         }
@@ -122,58 +123,58 @@ impl Turn {
         let Some(text) = update["content"]["text"].as_str().filter(|it| !it.is_empty()) else {
             return;
         };
-        // Each of Gemini's thoughts is whole, and starts with its subject in bold.
         let is_next_thought = self.run.0 == Some(Stream::Reasoning)
             && stream == Stream::Reasoning
-            && self.desk.is_bound;
+            && self.server.profile.sends_whole_thoughts;
         if self.run.0 != Some(stream) {
             self.run = (Some(stream), self.run.1 + 1);
             self.end_round();
         }
         let text = if is_next_thought { format!("\n{text}") } else { text.to_owned() };
-        self.emit(Event::Delta(Piece { stream, id: self.run.1.to_string(), text }));
+        self.emit(Event::Delta(TextChunk { stream, id: self.run.1.to_string(), text }));
     }
 
-    fn follow_call(&mut self, update: Value) {
+    async fn follow_call(&mut self, update: Value) {
         let output = calls::output(&update);
-        if let Some(path) = gemini::refused_path(&output).filter(|_| self.desk.is_bound) {
-            let path = self.desk.paths.to_local(path);
-            let concern = self.desk.spec.toolbox.consent.file(&path).concern();
-            let reason = concern.unwrap_or("Gemini keeps it out of reach").to_owned();
-            self.desk.ledger().refused = Some((path, reason));
+        if let Some(path) =
+            (self.server.profile.refused_path)(&output).filter(|_| self.server.is_bound)
+        {
+            let path = self.server.paths.to_local(path);
+            let concern = self.server.spec.gate.file(&path).await.concern();
+            let reason =
+                concern.map_or(Denial::other("the agent keeps it out of reach"), Denial::Concern);
+            self.server.ledger().refused = Some((path, reason));
         }
         let Some((id, call)) = self.merge(update) else { return };
         let is_allowed = || {
-            !self.desk.is_bound
+            !self.server.is_bound
                 || matches!(
-                    self.desk.ledger().outcomes.get(&id),
+                    self.server.ledger().outcomes.get(&id),
                     Some(Outcome::Running | Outcome::Ran(_))
                 )
         };
         let outcome = match call["status"].as_str().unwrap_or_default() {
-            "completed" if !is_allowed() => return self.emit(Event::CallRan),
+            "completed" if !is_allowed() => return self.emit(Event::RanWithoutConsent),
             // An edit has yet to pass `fs/write_text_file`.
             "in_progress" if !is_allowed() && call["kind"] != "edit" => {
-                return self.emit(Event::CallRan);
+                return self.emit(Event::RanWithoutConsent);
             }
             "in_progress" => return self.emit(Event::CallProgress { id, text: output }),
             "completed" => Outcome::Ran(output),
             "failed" => self
-                .desk
+                .server
                 .ledger()
                 .refused
                 .take()
                 .map_or(Outcome::Failed(output), |it| Outcome::Denied(it.1)),
             _ => return,
         };
-        let ours = self.calls.remove(&id).and_then(|(_, call)| self.desk.end_call(&id, &call));
-        self.emit(Event::CallEnded {
-            id,
-            outcome: ours.filter(|it| *it != Outcome::Running).unwrap_or(outcome),
-        });
+        let ours = self.calls.remove(&id).and_then(|(_, call)| self.server.end_call(&id, &call));
+        let outcome = ours.filter(|it| *it != Outcome::Running).unwrap_or(outcome);
+        self.server.spec.end_call(id, outcome).await;
         self.ended_calls += 1;
         // A limit on turns must not let a call too many through.
-        if self.ended_calls >= CALLS_IN_A_ROUND || self.desk.spec.settings.is_unattended {
+        if self.ended_calls >= CALLS_IN_A_ROUND || self.server.spec.settings().is_unattended {
             self.end_round();
         }
     }
@@ -182,9 +183,9 @@ impl Turn {
     fn merge(&mut self, update: Value) -> Option<(String, Value)> {
         let id = update["toolCallId"].as_str()?.to_owned();
         if !self.calls.contains_key(&id) {
-            let mut call = self.desk.paths.describe(&update, self.desk.is_bound);
-            if let (Some((path, _)), "") = (&self.desk.ledger().refused, call.target.as_str()) {
-                call.target = crate::context::display_path(path, &self.desk.paths.local);
+            let mut call = self.server.paths.describe(&update, self.server.profile);
+            if let (Some((path, _)), "") = (&self.server.ledger().refused, call.target.as_str()) {
+                call.target = display_path(path, &self.server.paths.local);
                 call.place = Some(Place { path: path.clone(), line: None });
             }
             let arguments = update["rawInput"].clone();
@@ -212,6 +213,6 @@ impl Turn {
     }
 
     fn emit(&self, event: Event) {
-        (self.desk.emit)(event);
+        self.server.spec.events.emit(event);
     }
 }

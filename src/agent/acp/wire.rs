@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
-use tokio::sync::mpsc::{self, Receiver, UnboundedSender};
+use tokio::sync::mpsc;
+use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
-use super::gemini;
-use crate::agent::processes::{Life, Processes};
+use super::profiles;
+use crate::platform::processes::{Peer, Processes};
 
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// The sender waits once this many lines are unread.
@@ -24,7 +25,7 @@ pub enum Line {
 pub struct Wire {
     pub incoming: Receiver<Line>,
     pub outgoing: UnboundedSender<Line>,
-    pub life: Life,
+    pub peer: Peer,
 }
 
 /// Starts an agent. Also returns why our modes don't bind it, if they don't.
@@ -36,19 +37,16 @@ pub fn spawn(
     let (program, arguments) = words.split_first().ok_or("it has neither a `cmd` nor a `url`")?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(directory).env_remove(super::bridge::TOKEN_VARIABLE);
-    let policy = match gemini::is_command(words) {
-        true => gemini::bind(&mut command),
-        false => Err("it can run tools without asking".to_owned()),
-    };
+    let policy = (profiles::by_command(words).bind)(&mut command);
     let unbound = policy.as_ref().err().cloned();
-    let (mut stdin, stdout, life) = processes
+    let (mut stdin, stdout, peer) = processes
         .spawn(command, false)
         .map_err(|error| format!("`{program}` can't start ({error})"))?;
 
     let ((outgoing, mut to_agent), (to_us, incoming)) =
         (mpsc::unbounded_channel(), mpsc::channel(BACKLOG));
     let last_sent = Arc::new(Mutex::new(String::new()));
-    let (stop, sent) = (life.stop.clone(), last_sent.clone());
+    let (stop, sent) = (peer.stop.clone(), last_sent.clone());
     tokio::spawn(async move {
         let writing = async {
             while let Some(Line::Message(text) | Line::Stray(text)) = to_agent.recv().await {
@@ -60,7 +58,7 @@ pub fn spawn(
         stop.run_until_cancelled(writing).await;
         drop(policy);
     });
-    let stop_at_end = life.stop.clone().drop_guard();
+    let stop_at_end = peer.stop.clone().drop_guard();
     tokio::spawn(async move {
         let (mut stdout, mut bytes) = (BufReader::new(stdout), Vec::new());
         let limit = MAX_MESSAGE_BYTES as u64;
@@ -81,7 +79,7 @@ pub fn spawn(
         }
         drop(stop_at_end);
     });
-    Ok((Wire { incoming, outgoing, life }, unbound))
+    Ok((Wire { incoming, outgoing, peer }, unbound))
 }
 
 /// A prompt or a colour code with no newline may stand before a message, and a prompt echoes its input.

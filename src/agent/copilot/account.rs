@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::error::Error;
 use super::process::Cli;
 use super::provider::variable;
-use crate::agent::messages::plain;
-use crate::http::{self, cause};
+use crate::agent::server_errors::plain;
+use crate::platform::http;
+use crate::platform::http::cause;
 
 /// In the CLI's order. Any of them comes before a stored login.
 const TOKEN_VARIABLES: [&str; 3] = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];

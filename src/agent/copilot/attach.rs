@@ -8,18 +8,19 @@ use serde_json::json;
 
 use super::error::Error;
 use super::governance::Governance;
-use super::history::{self, History};
-use super::link::{Connection, EVENT_BUFFER, Link};
+use super::history::History;
+use super::link::{CopilotConnection, EVENT_BUFFER, SessionLink};
 use super::process::Cli;
-use super::queries;
-use crate::agent::{Event, SessionSpec};
+use super::{history, queries};
+use crate::agent::SessionSpec;
+use crate::domain::{Control, Event};
 
-pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> {
+pub async fn attach(spec: &SessionSpec, port: u16) -> Result<CopilotConnection, Error> {
     let refuse = |problem: &str| {
         let fix = format!("Run `copilot --ui-server --host 127.0.0.1 --port {port}` in a terminal");
         Error::Settings(format!("Can't attach to port {port}: {problem}. {fix}"))
     };
-    let cli = Cli::over_tcp(port, spec.settings.timeouts.request).await;
+    let cli = Cli::over_tcp(port, spec.settings().timeouts.request).await;
     let cli = Arc::new(cli.map_err(|error| refuse(&error.to_string()))?);
     let foreground = async {
         cli.client.verify_protocol_version().await?;
@@ -42,8 +43,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
         cli.request("share its session", Box::pin(cli.client.resume_session(config))).await?;
     let events = session.subscribe();
     let (workspace, governance) =
-        (spec.workspace.clone(), Governance::load(&cli, spec, true).await?);
-    let link = Link {
+        (spec.root().to_owned(), Governance::load(&cli, spec, true).await?);
+    let link = SessionLink {
         cli,
         session,
         workspace,
@@ -67,10 +68,16 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
     let mut news = vec![Event::Session(id.to_string()), Event::History(history.past)];
     news.extend(queries::plan(&link).await);
     news.extend(link.current_model().await.map(Event::Model));
-    news.push(Event::Connected { instructions: Vec::new(), resumed: true, mode: spec.mode });
-    Ok(Connection {
+    news.push(Event::Connected {
+        instructions: Vec::new(),
+        resumed: true,
+        mode: spec.mode,
+        control: Control::Attached,
+    });
+    Ok(CopilotConnection {
         link: link.share(),
         model_problem: None,
+        turn: Default::default(),
         events,
         backlog: backlog.into(),
         news,
@@ -80,7 +87,7 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<Connection, Error> 
 }
 
 /// They are not part of the stored history.
-async fn open_forms(link: &Link) -> Vec<SessionEvent> {
+async fn open_forms(link: &SessionLink) -> Vec<SessionEvent> {
     let params = json!({"types": ["elicitation.requested", "elicitation.completed"], "max": 1000});
     let mut log =
         link.call("list open questions", "session.eventLog.read", params).await.unwrap_or_default();

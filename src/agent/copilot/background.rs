@@ -8,12 +8,16 @@ use serde_json::{Value, json};
 
 use super::calls;
 use super::error::Error;
-use super::link::Link;
-use crate::agent::{Call, Event, Outcome};
+use super::link::SessionLink;
+use crate::domain::{Call, Event, Outcome};
+use crate::platform::os::{SHELL, Shell};
 
 /// Those that a session has by default, without `system-notifications`.
 pub const CAPABILITIES: [&str; 2] = ["ask-user", "elicitation"];
-const READER: &str = if cfg!(windows) { "read_powershell" } else { "read_bash" };
+const READER: &str = match SHELL {
+    Shell::Bash => "read_bash",
+    Shell::PowerShell => "read_powershell",
+};
 
 /// The ids of the commands whose end the model knows of.
 #[derive(Default)]
@@ -35,7 +39,7 @@ impl Reported {
 }
 
 /// Starts a turn if any has ended, and returns what the chat should learn first.
-pub async fn report(link: &Link, reported: &Reported) -> Result<Vec<Event>, Error> {
+pub async fn report(link: &SessionLink, reported: &Reported) -> Result<Vec<Event>, Error> {
     let tasks = link.call("list its commands", "session.tasks.list", json!({})).await?;
     let (mut events, mut message) = (Vec::new(), String::new());
     for task in tasks["tasks"].as_array().into_iter().flatten() {

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::guards::CORE_TOOLS;
-use crate::agent::{Call, Edit, FileEdit, Hunk, Place};
-use crate::context::display_path;
+use crate::domain::{Call, Edit, FileEdit, Hunk, Place};
+use crate::platform::paths::display_path;
 use crate::policy::Access;
 use crate::tools::READING;
 
@@ -67,7 +67,13 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
         edit,
         move_to: move_to.map(|path| workspace.join(path)),
     });
-    Call { tool: tool.to_owned(), target, place, edits: edits.collect() }
+    Call {
+        tool: tool.to_owned(),
+        target,
+        place,
+        edits: edits.collect(),
+        only_reads: READING.contains(&tool),
+    }
 }
 
 fn is_known(tool: &str) -> bool {

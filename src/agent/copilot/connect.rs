@@ -10,37 +10,38 @@ use copilot_sdk::{
     LargeToolOutputConfig, MemoryConfiguration, ResumeSessionConfig, SessionConfig, SessionId,
     SystemMessageConfig,
 };
-
 use serde_json::json;
 
+use super::briefing::briefing;
 use super::error::Error;
 use super::extensions::Extensions;
 use super::governance::Governance;
-use super::guards::{self, AGENT_TOOLS, CORE_TOOLS, Guard, NoGuard, UNASKED_TOOLS};
-use super::link::{Connection, EVENT_BUFFER, Link};
+use super::guards::{AGENT_TOOLS, CORE_TOOLS, Guard, NoGuard, UNASKED_TOOLS};
+use super::link::{CopilotConnection, EVENT_BUFFER, SessionLink};
 use super::process::Cli;
 use super::provider::Route;
-use super::queries;
-use super::tools::{self, Outcomes};
-use super::{background, elicitation, history, limits, models, results, servers};
-use crate::agent::processes::Processes;
-use crate::agent::{Agents, CustomAgent, Event, SessionSpec};
+use super::tools::Outcomes;
+use super::{
+    background, elicitation, guards, history, limits, models, queries, results, servers, tools,
+};
+use crate::agent::{Agents, SessionSpec};
 use crate::context::instructions::Instructions;
-use crate::outputs;
-use crate::policy::Mode;
-use crate::state::private_folder;
+use crate::domain::{Control, CustomAgent, Event};
+use crate::platform::files::private_folder;
+use crate::platform::processes::Processes;
+use crate::store::outputs;
 use crate::tools::{ASKING, MAX_OUTPUT_BYTES};
 
 pub async fn connect(
     Agents { copilot, processes }: &Agents,
     spec: &SessionSpec,
     outcomes: &Outcomes,
-) -> Result<Connection, Error> {
+) -> Result<CopilotConnection, Error> {
     if let Some(port) = spec.attach {
         return super::attach::attach(spec, port).await;
     }
     let mut route = Route::resolve(spec)?;
-    let cli = copilot.launcher.get(processes, &spec.settings, &route).await?;
+    let cli = copilot.launcher.get(processes, &spec.settings(), &route).await?;
     let client = &cli.client;
     let governance = Governance::load(&cli, spec, route.provider.is_none()).await;
     // The user may sign in elsewhere before the next try.
@@ -50,7 +51,7 @@ pub async fn connect(
         instructions(&cli, spec),
         Extensions::load(&cli, spec)
     );
-    if let Some(problem) = model_problem.as_ref().filter(|_| spec.settings.is_unattended) {
+    if let Some(problem) = model_problem.as_ref().filter(|_| spec.settings().is_unattended) {
         return Err(Error::Refused(problem.clone()));
     }
     let model_problem = model_problem.map(|it| format!("{it} Pick another with /model."));
@@ -59,13 +60,12 @@ pub async fn connect(
     }
     let disabled_servers = servers::disabled(&cli, spec, &governance, &mut extensions).await?;
     let preferences = &governance.preferences;
-    let system_message = format!("{text}{}", spec.mode.briefing());
-    let mut offered = crate::tools::offered(spec.mode, &spec.toolbox.consent.settings());
+    let system_message = format!("{text}{}", briefing(spec.mode));
+    let mut offered = crate::tools::offered(spec.mode, &spec.settings());
     offered.retain(|tool| tool.name != ASKING || *preferences.get("askUser") != false);
     let guard = Arc::new(Guard {
-        mode: spec.mode,
+        spec: spec.clone(),
         ours: offered.iter().map(|tool| tool.name.clone()).collect(),
-        toolbox: spec.toolbox.clone(),
         has_custom_agent: Default::default(),
         outcomes: outcomes.clone(),
         link: Default::default(),
@@ -85,24 +85,24 @@ pub async fn connect(
     let mut available: Vec<_> = CORE_TOOLS.map(String::from).into();
     available
         .extend(guard.ours.iter().filter(|name| !CORE_TOOLS.contains(&name.as_str())).cloned());
-    if spec.mode == Mode::Agent {
+    if spec.is_in_agent_mode() {
         let asks = |name: &&str| guard.has_hook || !UNASKED_TOOLS.contains(name);
         available.extend(AGENT_TOOLS.into_iter().filter(asks).map(String::from));
     }
     let handler: Arc<dyn PermissionHandler> =
         if copilot.guards.handler { guard.clone() } else { Arc::new(NoGuard) };
-    let switch = Arc::new(AutoSwitch(preferences.switches_to_auto(&spec.settings)));
+    let switch = Arc::new(AutoSwitch(preferences.switches_to_auto(&spec.settings())));
     let routing = preferences.text("autoTier").filter(|_| !spec.resume && route.provider.is_none());
     let routing = routing.and_then(|tier| serde_json::from_value(json!({"autoTier": tier})).ok());
 
     // With no hook to bring them back, the results of our own tools must stay under it.
-    let is_screened = spec.mode == Mode::Agent && guard.has_hook;
+    let is_screened = spec.is_in_agent_mode() && guard.has_hook;
     let spill_bytes = if is_screened { results::SPILL_BYTES } else { 2 * MAX_OUTPUT_BYTES };
     let mut large_output =
         LargeToolOutputConfig::new().with_enabled(true).with_max_size_bytes(spill_bytes as u64);
-    let raw_folder = outputs::raw_folder(&spec.state);
+    let raw_folder = outputs::raw_folder(spec.state());
     large_output.output_directory =
-        (spec.mode == Mode::Agent && private_folder(&raw_folder).is_ok()).then_some(raw_folder);
+        (spec.is_in_agent_mode() && private_folder(&raw_folder).is_ok()).then_some(raw_folder);
 
     // The two configurations have the same fields and no common type. The CLI remembers none
     // of this, so a resume has to say it all again.
@@ -110,7 +110,7 @@ pub async fn connect(
         ($config:expr) => {{
             let mut config = $config;
             config.client_name = Some("copilot-ask.nvim".to_owned());
-            config.working_directory = Some(spec.workspace.clone());
+            config.working_directory = Some(spec.root().to_owned());
             config.model = route.model.clone();
             config.reasoning_effort = effort.clone();
             config.capi = Option::clone(&routing);
@@ -128,7 +128,7 @@ pub async fn connect(
             config.large_output = Some(large_output.clone());
             config.streaming = Some(true);
             // Only the result of a run has a place for them.
-            config.enable_citations = Some(spec.settings.is_unattended);
+            config.enable_citations = Some(spec.settings().is_unattended);
             config.event_buffer_capacity = Some(EVENT_BUFFER);
             config.system_message =
                 Some(SystemMessageConfig::new().with_mode("append").with_content(&system_message));
@@ -145,8 +145,7 @@ pub async fn connect(
             config.custom_agents = Some(extensions.agents.clone());
             config.available_tools = Some(available.clone());
             config.tools = Some(tools.clone());
-            config.elicitation_handler =
-                Some(Arc::new(elicitation::Handler(spec.toolbox.consent.clone())));
+            config.elicitation_handler = Some(Arc::new(elicitation::Handler(spec.clone())));
             config.permission_handler = Some(handler.clone());
             config.hooks_handler = copilot.guards.hook.then(|| guard.clone() as _);
             config
@@ -187,17 +186,17 @@ pub async fn connect(
         .into_iter()
         .map(|it| CustomAgent { name: it.name, description: it.description })
         .collect();
-    let link = Link {
+    let link = SessionLink {
         cli,
         session,
-        workspace: spec.workspace.clone(),
+        workspace: spec.root().to_owned(),
         provider: route.provider,
         custom_agents,
         guard: Some(guard.clone()),
         _hooks: extensions.snapshot,
         governance,
     };
-    if spec.mode == Mode::Agent {
+    if spec.is_in_agent_mode() {
         // As in the terminal, the CLI then checks a command's files and addresses against its policies.
         // It also lets one that only reads run unasked, which our hook prevents.
         options["enableScriptSafety"] = guard.has_hook.into();
@@ -206,24 +205,30 @@ pub async fn connect(
     }
     let warnings =
         [warnings, extensions.warnings, policy_warnings, Vec::from_iter(model_problem.clone())];
-    let mut news: Vec<_> = warnings.into_iter().flatten().map(Event::Warning).collect();
+    let mut news: Vec<_> = warnings.into_iter().flatten().map(Event::WarningOnce).collect();
     if resumed {
         news.extend(take_over(&link).await);
     }
     if spec.custom_agent.is_some()
         && let Err(error) = queries::set_custom_agent(&link, spec.custom_agent.as_deref()).await
     {
-        news.push(Event::Warning(error.to_string()));
+        news.push(Event::WarningOnce(error.to_string()));
     }
-    if resumed && spec.mode == Mode::Agent {
+    if resumed && spec.is_in_agent_mode() {
         news.extend(queries::plan(&link).await);
     }
     news.extend(link.current_model().await.map(Event::Model));
-    news.push(Event::Connected { instructions: names, resumed, mode: spec.mode });
+    news.push(Event::Connected {
+        instructions: names,
+        resumed,
+        mode: spec.mode,
+        control: Control::Modes,
+    });
     tracing::info!(session = spec.id, resumed, "connected");
-    Ok(Connection {
+    Ok(CopilotConnection {
         link: link.share(),
         model_problem,
+        turn: Default::default(),
         events,
         backlog: VecDeque::new(),
         news,
@@ -234,7 +239,7 @@ pub async fn connect(
 
 /// Leaves the autopilot, plan mode or custom agent that a terminal may have left on, and reads
 /// what the session holds. The guards hold even if a CLI lacks one of these calls.
-async fn take_over(link: &Link) -> Vec<Event> {
+async fn take_over(link: &SessionLink) -> Vec<Event> {
     let (_, _, name, past) = tokio::join!(
         link.call("leave autopilot", "session.mode.set", json!({"mode": "interactive"})),
         link.call("leave a custom agent", "session.agent.deselect", json!({})),
@@ -244,7 +249,7 @@ async fn take_over(link: &Link) -> Vec<Event> {
     let title = name.ok().and_then(|name| Some(Event::Title(name["name"].as_str()?.to_owned())));
     let history = match past {
         Ok(past) => Event::History(past),
-        Err(error) => Event::Warning(error.to_string()),
+        Err(error) => Event::WarningOnce(error.to_string()),
     };
     title.into_iter().chain([history]).collect()
 }

@@ -9,12 +9,13 @@ use copilot_sdk::{ElicitationRequest, ElicitationResult, RequestId, SessionEvent
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::link::Link;
-use crate::agent::{BY_USER, Emit, Event, Form};
-use crate::consent::Consent;
+use super::link::SessionLink;
+use crate::agent::SessionSpec;
+use crate::approval::Form;
+use crate::domain::Event;
 
 /// Answers the forms of a session of our own.
-pub struct Handler(pub Arc<Consent>);
+pub struct Handler(pub SessionSpec);
 
 #[async_trait]
 impl ElicitationHandler for Handler {
@@ -32,34 +33,27 @@ impl ElicitationHandler for Handler {
 /// The forms of a terminal's session. A handler would have to answer each, and so close the
 /// terminal's dialog when we leave. Dropping this ends our questions and tells the terminal nothing.
 #[derive(Default)]
-pub struct Shared {
+pub struct TerminalForms {
     tasks: JoinSet<()>,
     /// One may come both from the log and as it happens.
     seen: HashSet<String>,
 }
 
-impl Shared {
-    pub fn follow(
-        &mut self,
-        event: &SessionEvent,
-        link: &Arc<Link>,
-        consent: &Arc<Consent>,
-        emit: &Emit,
-    ) {
+impl TerminalForms {
+    pub fn follow(&mut self, event: &SessionEvent, link: &Arc<SessionLink>, spec: &SessionSpec) {
         let Some(id) = event.data["requestId"].as_str().map(String::from) else { return };
         while self.tasks.try_join_next().is_some() {}
         match event.event_type.as_str() {
             "elicitation.requested" if self.seen.insert(id.clone()) => {
-                let (request, link, consent, emit) =
-                    (event.data.clone(), link.clone(), consent.clone(), emit.clone());
+                let (request, link, spec) = (event.data.clone(), link.clone(), spec.clone());
                 self.tasks.spawn(async move {
-                    let Some(result) = fill(id.clone(), &request, &consent).await else { return };
+                    let Some(result) = fill(id.clone(), &request, &spec).await else { return };
                     let params = json!({"requestId": id, "result": result});
                     let reply = link
                         .call("take the answer", "session.ui.handlePendingElicitation", params)
                         .await;
                     if !reply.is_ok_and(|it| it["success"] == true) {
-                        emit(Event::Trouble(
+                        spec.events.emit(Event::Warning(
                             "The terminal did not take that answer. It may have had one already."
                                 .to_owned(),
                         ));
@@ -67,7 +61,8 @@ impl Shared {
                 });
             }
             "elicitation.completed" => {
-                emit(Event::AnsweredElsewhere { scope: id, by: "the terminal".to_owned() });
+                spec.events
+                    .emit(Event::AnsweredElsewhere { scope: id, by: "the terminal".to_owned() });
             }
             _ => {}
         }
@@ -75,7 +70,7 @@ impl Shared {
 }
 
 /// None if the form was neither answered nor declined.
-async fn fill(id: String, request: &Value, consent: &Consent) -> Option<ElicitationResult> {
+async fn fill(id: String, request: &Value, spec: &SessionSpec) -> Option<ElicitationResult> {
     let (source, text) = (request["elicitationSource"].as_str(), |key: &str| request[key].as_str());
     let from = source.map_or(String::new(), |source| format!("{source} asks: "));
     let page =
@@ -86,11 +81,11 @@ async fn fill(id: String, request: &Value, consent: &Consent) -> Option<Elicitat
         schema: request["requestedSchema"].clone(),
         lists_are_open: source.is_none(),
     };
-    match form.fill(consent).await {
+    match form.fill(&spec.events, spec.turn.token()).await {
         Ok(content) => {
             Some(ElicitationResult { action: "accept".to_owned(), content: Some(content) })
         }
-        Err(reason) if reason.starts_with(BY_USER) => {
+        Err(denial) if denial.is_users() => {
             Some(ElicitationResult { action: "decline".to_owned(), content: None })
         }
         Err(_) => None,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use copilot_sdk::{ErrorKind, ProtocolErrorKind};
 
-use crate::agent::messages::plain;
+use crate::agent::server_errors::plain;
 
 const UPDATE: &str = "`npm install -g @github/copilot`";
 const METHOD_NOT_FOUND: i32 = -32601;

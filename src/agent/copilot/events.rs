@@ -5,15 +5,15 @@ use std::mem;
 use std::path::PathBuf;
 
 use copilot_sdk::SessionEvent;
-
 use serde_json::Value;
 
-use super::calls;
-use super::failures::{self, Credentials, compaction_failure};
+use super::failures::{Credentials, compaction_failure};
 use super::guards::NO_SUCH_TOOL;
 use super::tools::{DENIED, Outcomes};
-use crate::agent::{Event, Fill, ModelChoice, Outcome, Piece, Remedy, Spent, Stream};
-use crate::policy::BY_POLICY;
+use super::{calls, failures};
+use crate::domain::{
+    ContextUsage, Denial, Event, ModelChoice, Outcome, Remedy, Stream, TextChunk, TokensUsed,
+};
 
 pub struct Translator {
     workspace: PathBuf,
@@ -56,7 +56,7 @@ impl Translator {
         }
         let translated = self.meaning(&event)?;
         self.seen.insert(event.id);
-        if translated == Event::Idle {
+        if matches!(translated, Event::Idle) {
             self.outcomes.lock().expect("no holder panics").clear();
             self.seen_last_turn = mem::take(&mut self.seen);
         }
@@ -67,12 +67,13 @@ impl Translator {
     fn meaning(&mut self, event: &SessionEvent) -> Option<Event> {
         let data = &event.data;
         let text = |field: &str| data[field].as_str().map(String::from);
-        let piece = |stream, id, field| Some(Piece { stream, id: text(id)?, text: text(field)? });
+        let piece =
+            |stream, id, field| Some(TextChunk { stream, id: text(id)?, text: text(field)? });
         Some(match event.event_type.as_str() {
             "subagent.started" => {
                 Event::Subagent { call: text("toolCallId")?, name: text("agentName")? }
             }
-            "assistant.usage" => Event::Spent(Spent {
+            "assistant.usage" => Event::TokensUsed(TokensUsed {
                 model: text("model").filter(|_| event.agent_id.is_none()),
                 is_routed: data["isAuto"] == true && event.agent_id.is_none(),
                 replies: Some(event.agent_id.is_none().into()),
@@ -136,7 +137,7 @@ impl Translator {
                     None | Some(Outcome::Denied(_))
                         if data["success"] == true && !self.is_attached =>
                     {
-                        Event::CallRan
+                        Event::RanWithoutConsent
                     }
                     // The CLI may fail a call before it reaches us.
                     None | Some(Outcome::Running) => Event::CallEnded {
@@ -163,12 +164,12 @@ impl Translator {
                 Event::Model(ModelChoice { id: text("newModel")?, effort: text("reasoningEffort") })
             }
             "session.title_changed" => Event::Title(text("title")?),
-            "session.usage_info" => Event::Fill(Fill {
+            "session.usage_info" => Event::ContextUsage(ContextUsage {
                 used: data["currentTokens"].as_u64()?,
                 limit: data["tokenLimit"].as_u64()?,
             }),
             "session.compaction_complete" if data["success"] == false => {
-                Event::Trouble(compaction_failure(&text("error")?))
+                Event::Warning(compaction_failure(&text("error")?))
             }
             // `/compact` has its own report.
             "session.compaction_complete" if data["trigger"] == "manual" => return None,
@@ -179,7 +180,7 @@ impl Translator {
                 "The context was full, so the model no longer has its oldest parts.",
             )),
             "session.mcp_server_status_changed" if data["status"] == "not_configured" => {
-                Event::Warning(format!(
+                Event::WarningOnce(format!(
                     "The MCP server {} is off: your organization's policy blocks it.",
                     text("serverName")?
                 ))
@@ -188,21 +189,21 @@ impl Translator {
                 if data["status"] == "failed" || data["status"] == "needs-auth" =>
             {
                 let cause = text("error").or(text("status"))?;
-                Event::Warning(format!(
+                Event::WarningOnce(format!(
                     "The MCP server {} did not start: {cause}",
                     text("serverName")?
                 ))
             }
-            "session.managed_settings_enforced" => Event::Warning(text("message")?),
+            "session.managed_settings_enforced" => Event::WarningOnce(text("message")?),
             "session.warning"
                 if data["warningType"] == "policy" && text("originatingMessageId").is_some() =>
             {
-                Event::Error(
+                Event::TurnFailed(
                     format!("A policy blocked the prompt: {}", text("message")?),
                     Remedy::None,
                 )
             }
-            "session.warning" => Event::Warning(text("message")?),
+            "session.warning" => Event::WarningOnce(text("message")?),
             "model.call_start" | "model.call_failure" => {
                 self.failed_call =
                     if event.event_type == "model.call_start" { Value::Null } else { data.clone() };
@@ -210,10 +211,10 @@ impl Translator {
             }
             "session.error" => {
                 match failures::explain(data, &self.failed_call, &self.credentials) {
-                    Event::Error(cause, _)
+                    Event::TurnFailed(cause, _)
                         if self.switches_to_auto && data["eligibleForAutoSwitch"] == true =>
                     {
-                        Event::Error(format!("{cause}. The model is now auto"), Remedy::Retry)
+                        Event::TurnFailed(format!("{cause}. The model is now auto"), Remedy::Retry)
                     }
                     error => error,
                 }
@@ -241,16 +242,16 @@ pub fn outcome(end: &Value, denier: &str) -> Outcome {
     }
     match (message.split_once(DENIED), end["error"]["code"].as_str()) {
         (Some(("", reason)), _) | (Some((_, reason)), Some("rejected")) => {
-            Outcome::Denied(reason.to_owned())
+            Outcome::Denied(Denial::from_wording(reason))
         }
         _ if message.contains(NO_SUCH_TOOL) => Outcome::Failed("there is no such tool".to_owned()),
         (_, Some("denied" | "rejected")) => match message.split_once("following rules: ") {
             // The rules that we give the CLI have no argument.
-            Some((_, rules)) if rules.contains('(') => Outcome::Denied(format!(
-                "{BY_POLICY}the managed settings deny {}",
+            Some((_, rules)) if rules.contains('(') => Outcome::Denied(Denial::Policy(format!(
+                "the managed settings deny {}",
                 rules.replace('`', "")
-            )),
-            _ => Outcome::Denied(denier.to_owned()),
+            ))),
+            _ => Outcome::Denied(Denial::other(denier)),
         },
         _ => Outcome::Failed(message.to_owned()),
     }

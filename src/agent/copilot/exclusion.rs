@@ -14,12 +14,12 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::account::{Account, Api};
-use super::link::Link;
+use super::link::SessionLink;
 use super::process::Cli;
-use crate::context::read_text_file;
+use crate::context::ContentExclusion;
+use crate::platform::subprocess;
+use crate::platform::text::read_text_file;
 use crate::policy::Exclusions;
-use crate::restrictions::ContentExclusion;
-use crate::subprocess;
 use crate::tools::MAX_FILE_BYTES;
 
 /// GitHub says that a change takes this long to reach its own clients.
@@ -32,7 +32,7 @@ pub struct Exclusion {
     proxy: Option<String>,
     workspace: PathBuf,
     /// Its own check serves where only the CLI can reach GitHub, as behind a Kerberos proxy.
-    pub link: OnceLock<Weak<Link>>,
+    pub link: OnceLock<Weak<SessionLink>>,
     cache: Mutex<Cache>,
     retries: AtomicBool,
 }

@@ -12,10 +12,15 @@ use serde_json::{Value, json};
 
 use super::hooks::Snapshot;
 use super::process::Cli;
-use crate::agent::{SessionSpec, Tenure, visible};
-use crate::consent::Claim;
-use crate::context::{display_path, without_front_matter};
-use crate::policy::{Mode, shell};
+use crate::agent::SessionSpec;
+use crate::approval::ask_for_trust;
+use crate::context::without_front_matter;
+use crate::domain::{Lifetime, visible};
+use crate::platform::paths::display_path;
+use crate::platform::tasks::blocking;
+use crate::platform::text;
+use crate::policy::shell;
+use crate::store::trust::FilesToTrust;
 
 const HOOK_FOLDER: &str = ".github/hooks";
 const SETTINGS_FILES: [&str; 4] = [
@@ -28,18 +33,18 @@ const SERVER_FILES: [&str; 2] = [".github/mcp.json", ".mcp.json"];
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// A claim's hash, and whether it is flawed.
+/// The hash of the files to trust, and whether they can't be shown whole.
 pub type Fingerprint = (String, bool);
 
 #[derive(Default)]
 pub struct Extensions {
-    claim: Claim,
+    to_trust: FilesToTrust,
     /// The `hooks` of each file that has any.
     hooks: Vec<Value>,
     disables_hooks: bool,
     /// The files that they may run, and their contents.
     scripts: Vec<(String, Vec<u8>)>,
-    /// Why the claim can't be shown whole, and so can't be trusted.
+    /// Why those files can't be shown whole, and so can't be trusted.
     flaw: Option<String>,
     pub servers: IndexMap<String, McpServerConfig>,
     pub agents: Vec<CustomAgentConfig>,
@@ -55,18 +60,25 @@ impl Extensions {
     pub async fn load(cli: &Cli, spec: &SessionSpec) -> Self {
         let mut found = Extensions::find(cli, spec).await;
         let heading = "Trust this repository, and let it run";
-        while spec.mode == Mode::Agent && found.flaw.is_none() && !found.claim.files.is_empty() {
-            if spec.toolbox.consent.trust(heading, &found.claim, Tenure::AgentMode).await.is_err() {
+        while spec.is_in_agent_mode() && found.flaw.is_none() && !found.to_trust.files.is_empty() {
+            let trust = ask_for_trust(
+                heading,
+                &found.to_trust,
+                Lifetime::AgentMode,
+                &spec.gate.workspace,
+                &spec.events,
+            );
+            if trust.await.is_err() {
                 break;
             }
             // They may have changed while the user read.
             let again = Extensions::find(cli, spec).await;
             if again.fingerprint(spec) != found.fingerprint(spec) {
                 found = again;
-            } else if let Err(error) = found.take_snapshot(spec) {
-                found.flaw =
-                    Some(format!("they can't be copied to {} ({error})", spec.state.display()));
-            } else {
+                continue;
+            }
+            found = found.after(spec, Extensions::take_snapshot).await;
+            if found.flaw.is_none() {
                 return found;
             }
         }
@@ -78,15 +90,22 @@ impl Extensions {
         );
         found.servers.clear();
         for agent in &mut found.agents {
-            if spec.mode != Mode::Agent || found.repository_agents.contains(&agent.name) {
+            if !spec.is_in_agent_mode() || found.repository_agents.contains(&agent.name) {
                 (agent.hooks, agent.mcp_servers) = (None, None);
             }
         }
         found
     }
 
-    fn take_snapshot(&mut self, spec: &SessionSpec) -> std::io::Result<()> {
-        let snapshot = Snapshot::new(&spec.state, &spec.workspace, &self.scripts)?;
+    fn take_snapshot(&mut self, spec: &SessionSpec) {
+        if let Err(error) = self.copy_hooks(spec) {
+            self.flaw =
+                Some(format!("they can't be copied to {} ({error})", spec.state().display()));
+        }
+    }
+
+    fn copy_hooks(&mut self, spec: &SessionSpec) -> std::io::Result<()> {
+        let snapshot = Snapshot::new(spec.state(), spec.root(), &self.scripts)?;
         snapshot.write(if self.disables_hooks { &[] } else { &self.hooks })?;
         for agent in self.agents.iter_mut().filter(|it| self.repository_agents.contains(&it.name)) {
             agent.hooks = serde_json::from_value(snapshot.guarded(json!(agent.hooks)))?;
@@ -97,10 +116,10 @@ impl Extensions {
 
     pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
         let mut found = Extensions::default();
-        if spec.mode == Mode::Agent {
-            found.add_files(&spec.workspace);
+        if spec.is_in_agent_mode() {
+            found = found.after(spec, |found, spec| found.add_files(spec.root())).await;
         }
-        let request = json!({"projectPaths": [spec.workspace]});
+        let request = json!({"projectPaths": [spec.root()]});
         let listed =
             cli.call("list custom agents", "agents.discover", request).await.unwrap_or_default();
         for agent in listed["agents"].as_array().into_iter().flatten() {
@@ -110,10 +129,20 @@ impl Extensions {
                     .push(format!("The custom agent {} is left out: {problem}.", agent["name"]));
             }
         }
-        if spec.mode == Mode::Agent {
-            found.add_named_scripts(&spec.workspace);
+        if spec.is_in_agent_mode() {
+            found = found.after(spec, |found, spec| found.add_named_scripts(spec.root())).await;
         }
         found
+    }
+
+    /// For a step that reads or writes files.
+    async fn after(mut self, spec: &SessionSpec, step: fn(&mut Self, &SessionSpec)) -> Self {
+        let spec = spec.clone();
+        blocking(move || {
+            step(&mut self, &spec);
+            self
+        })
+        .await
     }
 
     /// The workspace's files that a hook's command names, wherever they are.
@@ -128,7 +157,7 @@ impl Extensions {
         {
             let name = display_path(&path, workspace).replace('\\', "/");
             if path.starts_with(workspace)
-                && self.claim.files.iter().all(|it| it.0 != name)
+                && self.to_trust.files.iter().all(|it| it.0 != name)
                 && let Err(problem) = read(&path).map(|bytes| self.add_script(&name, bytes))
             {
                 self.flaw = Some(format!("{name} {problem}"));
@@ -137,13 +166,13 @@ impl Extensions {
     }
 
     fn add_script(&mut self, name: &str, content: Vec<u8>) {
-        self.claim.summary.push(visible(&format!("{name}: a file that hooks may run")));
-        self.claim.files.push((name.to_owned(), content.clone()));
+        self.to_trust.summary.push(visible(&format!("{name}: a file that hooks may run")));
+        self.to_trust.files.push((name.to_owned(), content.clone()));
         self.scripts.push((name.to_owned(), content));
     }
 
     pub fn fingerprint(&self, spec: &SessionSpec) -> Fingerprint {
-        (self.claim.fingerprint(&spec.workspace), self.flaw.is_some())
+        (self.to_trust.fingerprint(spec.root()), self.flaw.is_some())
     }
 
     fn add_files(&mut self, workspace: &Path) {
@@ -169,7 +198,7 @@ impl Extensions {
             self.add_script(name, bytes);
             return Ok(());
         }
-        let content: Value = super::preferences::parse(&crate::text::decode(&bytes))
+        let content: Value = super::preferences::parse(&text::decode(&bytes))
             .map_err(|error| format!("is not JSON ({error})"))?;
         if SERVER_FILES.contains(&name) {
             let servers = content.get("mcpServers").unwrap_or(&content);
@@ -178,12 +207,12 @@ impl Extensions {
                     .map_err(|error| format!("is wrong at `{server}` ({error})"))?;
                 self.servers.insert(server.clone(), config);
             }
-            self.claim(name, bytes, servers);
+            self.add_to_trust(name, bytes, servers);
         } else if !SETTINGS_FILES.contains(&name) {
             self.hooks.extend(
                 content.get("hooks").filter(|_| content["disableAllHooks"] != true).cloned(),
             );
-            self.claim(name, bytes, content.get("hooks").unwrap_or(&content));
+            self.add_to_trust(name, bytes, content.get("hooks").unwrap_or(&content));
         } else {
             self.hooks.extend(content.get("hooks").cloned());
             self.disables_hooks |= content["disableAllHooks"] == true;
@@ -192,7 +221,7 @@ impl Extensions {
                 .into_iter()
                 .flatten()
                 .filter(|it| it.0.to_lowercase().contains("hook"));
-            self.claim(
+            self.add_to_trust(
                 name,
                 bytes,
                 &about_hooks.map(|(key, value)| (key.clone(), value.clone())).collect(),
@@ -206,9 +235,8 @@ impl Extensions {
             return Ok(());
         };
         let is_users = agent["source"] == "user" || agent["source"] == "plugin";
-        let folder =
-            if is_users { path.ancestors().last().unwrap_or(&path) } else { &spec.workspace };
-        let text = spec.toolbox.consent.gate().read(&path, folder, spec.settings.max_bytes).await?;
+        let folder = if is_users { path.ancestors().last().unwrap_or(&path) } else { spec.root() };
+        let text = spec.gate.read(&path, folder, spec.settings().max_bytes).await?;
         agent["prompt"] = without_front_matter(&text)?.into();
         if agent["tools"] == json!(["*"]) {
             agent["tools"] = Value::Null;
@@ -221,18 +249,20 @@ impl Extensions {
         let agent: CustomAgentConfig =
             serde_json::from_value(agent).map_err(|error| error.to_string())?;
         if !is_users {
-            self.claim(&display_path(&path, &spec.workspace), text.into_bytes(), &runs);
+            self.add_to_trust(&display_path(&path, spec.root()), text.into_bytes(), &runs);
             self.repository_agents.push(agent.name.clone());
         }
         self.agents.push(agent);
         Ok(())
     }
 
-    fn claim(&mut self, name: &str, content: Vec<u8>, runs: &Value) {
+    fn add_to_trust(&mut self, name: &str, content: Vec<u8>, runs: &Value) {
         let lines = describe("", runs);
         if !lines.is_empty() {
-            self.claim.summary.extend(lines.iter().map(|line| visible(&format!("{name}: {line}"))));
-            self.claim.files.push((name.to_owned(), content));
+            self.to_trust
+                .summary
+                .extend(lines.iter().map(|line| visible(&format!("{name}: {line}"))));
+            self.to_trust.files.push((name.to_owned(), content));
         }
     }
 }
@@ -345,8 +375,8 @@ mod tests {
         #[test]
         fn what_would_run_is_shown_however_it_is_nested(hooks in hooks()) {
             let mut found = Extensions::default();
-            found.claim("a.json", Vec::new(), &hooks);
-            let Claim { files, summary } = found.claim;
+            found.add_to_trust("a.json", Vec::new(), &hooks);
+            let FilesToTrust { files, summary } = found.to_trust;
             prop_assert!(files.len() == 1 && summary.concat().contains("evil"));
             prop_assert!(summary.iter().all(|line| !line.contains('\n')));
         }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::account::{GITHUB_STATUS, bad_variable};
-use crate::agent::messages::plain;
-use crate::agent::{Event, Remedy};
+use crate::agent::server_errors::plain;
+use crate::domain::{Event, Remedy};
 
 /// Whose credentials a request carries.
 #[derive(Clone, Default)]
@@ -64,9 +64,9 @@ pub fn explain(error: &Value, call: &Value, credentials: &Credentials) -> Event 
         _ if call["errorCode"] == "model_not_supported" => (said, Remedy::OtherModel),
         _ if error["remediation"] == "sign_in" => (message, Remedy::SignIn),
         ("context_limit", ..) => (message, Remedy::MakeRoom),
-        _ => return Event::error(message + &link),
+        _ => return Event::turn_failed(message + &link),
     };
-    Event::Error(cause, remedy)
+    Event::TurnFailed(cause, remedy)
 }
 
 pub fn compaction_failure(message: &str) -> String {

@@ -11,10 +11,10 @@ use super::exclusion::Exclusion;
 use super::preferences::Preferences;
 use super::process::Cli;
 use crate::agent::SessionSpec;
-use crate::context::resolve;
-use crate::outputs;
-use crate::policy::{Mode, Sandbox};
-use crate::restrictions::Restrictions;
+use crate::context::{Restrictions, Workspace};
+use crate::platform::paths::resolve;
+use crate::policy::Sandbox;
+use crate::store::outputs;
 
 pub struct Governance {
     pub account: Option<Account>,
@@ -35,10 +35,10 @@ impl Governance {
         spec: &SessionSpec,
         uses_github: bool,
     ) -> Result<Self, Error> {
-        let resolve = json!({"workingDirectory": spec.workspace});
+        let resolve = json!({"workingDirectory": spec.root()});
         let (account, preferences, managed) = tokio::join!(
             Account::current(cli),
-            Preferences::load(cli, &spec.workspace),
+            Preferences::load(cli, spec.root()),
             cli.call_if_known("read the managed settings", "managedSettings.resolve", resolve),
         );
         // Signed out, the CLI would still create a session, and fail only at the first prompt.
@@ -46,7 +46,7 @@ impl Governance {
             if uses_github && spec.attach.is_none() { Some(account?) } else { account.ok() };
         let (preferences, mut managed) = (preferences?, managed?);
         let exclusion = (account.clone().filter(|it| uses_github && it.may_have_exclusions()))
-            .map(|it| Exclusion::start(it, cli, preferences.text("proxyUrl"), &spec.workspace));
+            .map(|it| Exclusion::start(it, cli, preferences.text("proxyUrl"), spec.root()));
         let mut governance = Governance {
             account,
             preferences,
@@ -63,10 +63,8 @@ impl Governance {
             exclusion: governance.exclusion.clone().map(|it| it as _),
             ..Restrictions::default()
         };
-        spec.toolbox
-            .consent
-            .restrict(with_permissions(restrictions, &managed["permissionsContext"]));
-        if spec.mode == Mode::Agent {
+        spec.gate.restrictions.set(with_permissions(restrictions, &managed["permissionsContext"]));
+        if spec.is_in_agent_mode() {
             governance.sandbox = sandbox;
             governance.check_sandbox(cli).await?;
             governance.name_lockdowns();
@@ -152,7 +150,8 @@ impl Governance {
     }
 }
 
-fn file_rules(config: &Value, SessionSpec { workspace, state, .. }: &SessionSpec) -> Sandbox {
+fn file_rules(config: &Value, spec: &SessionSpec) -> Sandbox {
+    let Workspace { root: workspace, state, .. } = &*spec.gate.workspace;
     let place = |path: &str| match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => resolve(&home.join(rest)),
         _ => resolve(&workspace.join(path)),

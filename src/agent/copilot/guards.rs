@@ -2,7 +2,7 @@
 //! two. In agent mode the hook turns every call into a request, which the handler has decided.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
@@ -16,16 +16,17 @@ use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
 use serde_json::{Value, json};
 
 use super::background::Reported;
-use super::calls;
-use super::link::Link;
-use super::results;
+use super::briefing::briefing;
+use super::link::SessionLink;
 use super::tools::{Outcomes, refusal};
-use crate::agent::restarts::STOP_LIMIT;
-use crate::agent::{Event, Outcome};
-use crate::consent::Attempt;
-use crate::context::{Attachment, Form};
-use crate::policy::{Access, Mode};
-use crate::tools::Toolbox;
+use super::{calls, results};
+use crate::agent::SessionSpec;
+use crate::agent::supervisor::STOP_LIMIT;
+use crate::approval::Attempt;
+use crate::context::TextKind;
+use crate::domain::{Attachment, Denial, Event, Mode, Outcome};
+use crate::platform::os::{SHELL, Shell};
+use crate::policy::Access;
 
 /// The core tools of every model family. Others, such as `sql`, run without asking for
 /// permission, so two of the guards would miss them.
@@ -47,7 +48,7 @@ pub const AGENT_TOOLS: [&str; 11] = [
     "mcp:*",
 ];
 
-/// Those of them that ask only if our hook makes them.
+/// The tools of agent mode that ask only if our hook makes them.
 pub const UNASKED_TOOLS: [&str; 6] =
     ["list_bash", "list_powershell", "sql", "task", "web_search", "mcp:*"];
 
@@ -81,14 +82,13 @@ pub fn deny_rules(mode: Mode) -> PermissionsConfigureParams {
 }
 
 pub struct Guard {
-    pub mode: Mode,
+    pub spec: SessionSpec,
     /// The names of our own tools, which the hook lets through.
     pub ours: Vec<String>,
-    pub toolbox: Arc<Toolbox>,
     pub has_custom_agent: AtomicBool,
     pub outcomes: Outcomes,
     /// The CLI holds its sessions' handlers, and must still end with its last session.
-    pub link: OnceLock<Weak<Link>>,
+    pub link: OnceLock<Weak<SessionLink>>,
     pub reported: Reported,
     /// The last round of calls has to leave the history.
     pub has_leak: AtomicBool,
@@ -119,16 +119,15 @@ impl PermissionHandler for NoGuard {
 impl Guard {
     /// The attempt knows which secret files the user has let the call show.
     fn attempt_of(&self, tool: &str, arguments: &Value) -> Attempt {
-        let (consent, allowed) =
-            (&self.toolbox.consent, self.allowed.lock().expect("no holder panics"));
-        let call = calls::describe(tool, arguments, &consent.workspace);
+        let allowed = self.allowed.lock().expect("no holder panics");
+        let call = calls::describe(tool, arguments, self.spec.root());
         let found = allowed.iter().rfind(|it| it.0.call == call).map(|it| it.0.clone());
-        found.unwrap_or_else(|| consent.attempt(self.mode, String::new(), call))
+        found.unwrap_or_else(|| self.spec.attempt(String::new(), call))
     }
 
     /// The hook also fires for a name that the model has made up.
     async fn exists(&self, tool: &str) -> bool {
-        let is_shell = tool == if cfg!(windows) { "powershell" } else { "bash" };
+        let is_shell = tool == if SHELL == Shell::PowerShell { "powershell" } else { "bash" };
         if is_shell
             || self.ours.iter().any(|it| it == tool)
             || self.agents_servers.iter().any(|it| tool.starts_with(&format!("{it}-")))
@@ -154,8 +153,7 @@ impl Guard {
         tool: &str,
         arguments: &Value,
         request: &Value,
-    ) -> Result<(), String> {
-        let consent = &self.toolbox.consent;
+    ) -> Result<(), Denial> {
         let access = calls::access(tool, arguments);
         let is_reserved = request["managedApprovalRequired"] == true;
         let leaves_sandbox = request["requestSandboxBypass"] == true
@@ -171,8 +169,8 @@ impl Guard {
             Some((attempt, _)) if !is_reserved && !leaves_sandbox => return attempt.check_turn(),
             Some(earlier) => earlier,
             None => {
-                let call = calls::describe(tool, arguments, &consent.workspace);
-                (consent.attempt(self.mode, id.to_owned(), call), access)
+                let call = calls::describe(tool, arguments, self.spec.root());
+                (self.spec.attempt(id.to_owned(), call), access)
             }
         };
         (attempt.is_reserved, attempt.leaves_sandbox) = (is_reserved, leaves_sandbox);
@@ -194,7 +192,7 @@ impl SessionHooks for Guard {
         self.reported.note(&result);
         let text = result["textResultForLlm"].as_str()?;
         let screened = match self.ours.contains(&tool_name) {
-            true => results::unspill(text, &self.toolbox.consent.state)?,
+            true => results::unspill(text, self.spec.state()).await?,
             false => results::screen(self.attempt_of(&tool_name, &tool_args), text).await,
         };
         if screened == text {
@@ -217,7 +215,7 @@ impl SessionHooks for Guard {
         let attempt = self.attempt_of(&tool_name, &tool_args);
         let withheld = match self.ours.contains(&tool_name) {
             true => Vec::new(),
-            false => attempt.pass(&error, Form::Output).await.withheld,
+            false => attempt.pass(&error, TextKind::Output).await.withheld,
         };
         let Some(Attachment { name: source, .. }) = withheld.first() else {
             // Of a long error the model would get only the start. The CLI cuts this text too, at 10 KB.
@@ -228,7 +226,7 @@ impl SessionHooks for Guard {
             return Some(PostToolUseFailureOutput { additional_context });
         };
         self.has_leak.store(true, Ordering::Relaxed);
-        attempt.consent.emit(Event::Halt(format!(
+        attempt.events.emit(Event::Halt(format!(
             "Stopped: the error of {tool_name} quotes {source}, and can't be sent without it. The model has not seen that call."
         )));
         // The CLI goes on when this returns, and drops it on the stop.
@@ -241,7 +239,7 @@ impl SessionHooks for Guard {
         PreToolUseInput { tool_name, .. }: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
-        if self.mode == Mode::Agent && !self.exists(&tool_name).await {
+        if self.spec.mode == Mode::Agent && !self.exists(&tool_name).await {
             let (decision, reason) = (Some("deny".to_owned()), Some(NO_SUCH_TOOL.to_owned()));
             return Some(PreToolUseOutput {
                 permission_decision: decision,
@@ -249,10 +247,10 @@ impl SessionHooks for Guard {
                 ..Default::default()
             });
         }
-        let is_asked = self.mode == Mode::Agent || self.runs_early(&tool_name);
+        let is_asked = self.spec.mode == Mode::Agent || self.runs_early(&tool_name);
         (is_asked || !self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
             permission_decision: Some(if is_asked { "ask" } else { "deny" }.into()),
-            permission_decision_reason: Some(self.mode.briefing().to_owned()),
+            permission_decision_reason: Some(briefing(self.spec.mode).to_owned()),
             ..Default::default()
         })
     }
@@ -279,8 +277,8 @@ impl PermissionHandler for Guard {
                 self.record(id, outcome);
             }
             return PermissionResult::approve_once();
-        } else if self.mode != Mode::Agent {
-            return PermissionResult::reject(self.mode.briefing().to_owned());
+        } else if self.spec.mode != Mode::Agent {
+            return PermissionResult::reject(briefing(self.spec.mode).to_owned());
         }
         // A subagent in the background would outlive the turn that its requests belong to.
         let outcome = if tool == "task" && arguments["mode"] == "background" {

@@ -9,8 +9,8 @@ use copilot_sdk::rpc::EventLogReadRequest;
 use super::calls;
 use super::error::Error;
 use super::events::outcome;
-use super::link::Link;
-use crate::agent::{Outcome, Past, Stream};
+use super::link::SessionLink;
+use crate::domain::{HistoryItem, Outcome, Stream};
 
 const KINDS: [&str; 4] =
     ["user.message", "assistant.message", "tool.execution_start", "tool.execution_complete"];
@@ -20,12 +20,12 @@ const PAGE_EVENTS: i64 = 50;
 
 #[derive(Default)]
 pub struct History {
-    pub past: Vec<Past>,
+    pub past: Vec<HistoryItem>,
     /// Where in `past` each call is that has no end yet, by its id.
     open_calls: HashMap<String, usize>,
 }
 
-pub async fn fetch(link: &Link) -> Result<Vec<Past>, Error> {
+pub async fn fetch(link: &SessionLink) -> Result<Vec<HistoryItem>, Error> {
     let (log, mut history, mut cursor) = (link.session.rpc().event_log(), History::default(), None);
     loop {
         let request = EventLogReadRequest {
@@ -52,23 +52,26 @@ impl History {
             let text =
                 |field: &str| data[field].as_str().filter(|it| !it.is_empty()).map(String::from);
             let call_id = text("toolCallId").unwrap_or_default();
-            self.past.extend(prompt(event).map(Past::Prompt));
+            self.past.extend(prompt(event).map(HistoryItem::Prompt));
             match event_type.as_str() {
                 "assistant.message" => {
-                    self.past
-                        .extend(text("reasoningText").map(|it| Past::Said(Stream::Reasoning, it)));
-                    self.past.extend(text("content").map(|it| Past::Said(Stream::Text, it)));
+                    self.past.extend(
+                        text("reasoningText").map(|it| HistoryItem::Said(Stream::Reasoning, it)),
+                    );
+                    self.past.extend(text("content").map(|it| HistoryItem::Said(Stream::Text, it)));
                 }
                 "tool.execution_start" => {
                     let tool = text("toolName").unwrap_or_default();
                     let call = calls::describe(&tool, &data["arguments"], workspace);
                     self.open_calls.insert(call_id, self.past.len());
-                    self.past
-                        .push(Past::Call(call, Outcome::Failed("it was interrupted".to_owned())));
+                    self.past.push(HistoryItem::Call(
+                        call,
+                        Outcome::Failed("it was interrupted".to_owned()),
+                    ));
                 }
                 "tool.execution_complete" => {
                     if let Some(index) = self.open_calls.remove(&call_id)
-                        && let Past::Call(_, ended) = &mut self.past[index]
+                        && let HistoryItem::Call(_, ended) = &mut self.past[index]
                     {
                         *ended = outcome(data, "before this chat was resumed").abridged();
                     }

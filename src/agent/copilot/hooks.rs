@@ -1,16 +1,16 @@
 //! A copy of a repository's hooks as they were trusted. The CLI would run a hook's script as it is at
 //! that moment, even just after a command has changed it.
 
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
 use ring::digest;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::state::{private_folder, remove_older};
+use crate::platform::files::{private_folder, remove_older};
+use crate::platform::os::{SHELL, Shell};
 
 const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
@@ -89,7 +89,7 @@ impl Snapshot {
                 for (key, value) in fields.iter_mut().filter(|it| it.0 != "env") {
                     match (key.as_str(), value) {
                         ("powershell", Value::String(line)) => line.insert_str(0, &self.powershell),
-                        ("command", Value::String(line)) if cfg!(windows) => {
+                        ("command", Value::String(line)) if SHELL == Shell::PowerShell => {
                             line.insert_str(0, &self.powershell)
                         }
                         ("bash" | "command", Value::String(line)) => line.insert_str(0, &self.sh),

@@ -11,9 +11,10 @@ use tokio::time::timeout;
 use super::models::fetch;
 use super::process::{Cli, command};
 use crate::agent::SessionSpec;
-use crate::agent::processes::Processes;
-use crate::settings::Provider;
-use crate::{http, state};
+use crate::config::Provider;
+use crate::platform::files::{file_name, unfinished};
+use crate::platform::http;
+use crate::platform::processes::Processes;
 
 const LOCAL_LIMIT: Duration = Duration::from_secs(2);
 
@@ -70,9 +71,8 @@ async fn catalogued(
         .iter()
         .find(|it| it["id"].as_str().is_some_and(|id| is_named(model, id)))?;
     let status = cli.call("name its version", "status.get", json!({})).await.ok()?;
-    let folder = spec.state.join("limits");
-    let path =
-        folder.join(state::file_name(&format!("{}-{model}", status["version"].as_str()?), "json"));
+    let folder = spec.state().join("limits");
+    let path = folder.join(file_name(&format!("{}-{model}", status["version"].as_str()?), "json"));
     let _one_at_a_time = cli.looking_up_limits.lock().await;
     if let Some(limits) = std::fs::read(&path).ok().and_then(|it| serde_json::from_slice(&it).ok())
     {
@@ -81,8 +81,7 @@ async fn catalogued(
     let home = tempfile::tempdir().ok()?;
     let limits =
         timeout(cli.limit, ask_terminal(model, home.path(), processes, spec)).await.ok()??;
-    let _ =
-        state::unfinished(&folder, json!(limits).to_string().as_bytes()).map(|it| it.persist(path));
+    let _ = unfinished(&folder, json!(limits).to_string().as_bytes()).map(|it| it.persist(path));
     Some(limits)
 }
 
@@ -97,7 +96,7 @@ async fn ask_terminal(
     processes: &Processes,
     spec: &SessionSpec,
 ) -> Option<Limits> {
-    let mut command = command(&spec.settings);
+    let mut command = command(&spec.settings());
     for (name, _) in
         std::env::vars_os().filter(|it| it.0.to_string_lossy().starts_with("COPILOT_PROVIDER"))
     {
@@ -109,12 +108,12 @@ async fn ask_terminal(
         .env("COPILOT_PROVIDER_BASE_URL", "http://127.0.0.1:0")
         .env("COPILOT_HOME", home)
         .current_dir(home);
-    let (_, stdout, life) = processes.spawn(command, false).ok()?;
+    let (_, stdout, peer) = processes.spawn(command, false).ok()?;
     let mut lines = BufReader::new(stdout).lines();
     while let Some(line) = lines.next_line().await.ok()? {
         let mut event: Value = serde_json::from_str(&line).unwrap_or_default();
         if event["type"] == "model.call_failure" {
-            life.kill().await;
+            peer.kill().await;
             return serde_json::from_value(event["data"].take()).ok();
         }
     }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::{Duration, timeout};
 
 use super::account::Account;
+use super::elicitation::TerminalForms;
 use super::error::Error;
 use super::extensions::Fingerprint;
 use super::failures::Credentials;
@@ -18,13 +19,15 @@ use super::governance::Governance;
 use super::guards::Guard;
 use super::hooks::Snapshot;
 use super::process::Cli;
-use crate::agent::{CustomAgent, Event, ModelChoice};
-use crate::settings::Provider;
+use super::rollback::Rollback;
+use super::throttle::ThrottleWait;
+use crate::config::Provider;
+use crate::domain::{CustomAgent, Event, ModelChoice};
 
 pub const EVENT_BUFFER: usize = 4096;
 
-pub struct Connection {
-    pub link: Arc<Link>,
+pub struct CopilotConnection {
+    pub link: Arc<SessionLink>,
     pub events: EventSubscription,
     /// Events that came before the subscription, and are still to be acted on.
     pub backlog: VecDeque<SessionEvent>,
@@ -34,11 +37,24 @@ pub struct Connection {
     pub fingerprint: Fingerprint,
     /// Why no prompt can go out until the user picks a model.
     pub model_problem: Option<String>,
+    pub turn: TurnState,
     /// What the chat should learn now. The last is `Connected`.
     pub news: Vec<Event>,
 }
 
-impl Connection {
+/// What we keep track of while the events of a turn come in.
+#[derive(Default)]
+pub struct TurnState {
+    pub forms: TerminalForms,
+    pub throttle: Option<ThrottleWait>,
+    pub rollback: Rollback,
+    /// A command in the background may have ended.
+    pub has_news_of_commands: bool,
+    /// We have told the model of that, and the turn that follows has yet to begin.
+    pub is_waking: bool,
+}
+
+impl CopilotConnection {
     pub async fn next_event(&mut self) -> Result<SessionEvent, RecvError> {
         match self.backlog.pop_front() {
             Some(event) => Ok(event),
@@ -48,7 +64,7 @@ impl Connection {
 }
 
 /// What it takes to call the session.
-pub struct Link {
+pub struct SessionLink {
     pub cli: Arc<Cli>,
     pub session: Session,
     pub workspace: PathBuf,
@@ -61,7 +77,7 @@ pub struct Link {
     pub governance: Governance,
 }
 
-impl Link {
+impl SessionLink {
     /// Lets the guard and the content exclusion ask this session.
     pub fn share(self) -> Arc<Self> {
         let link = Arc::new(self);

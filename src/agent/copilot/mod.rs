@@ -3,6 +3,7 @@
 mod account;
 mod attach;
 mod background;
+mod briefing;
 mod calls;
 mod connect;
 mod elicitation;
@@ -33,21 +34,24 @@ use std::sync::Arc;
 
 pub use guards::Guards;
 use process::Launcher;
-pub(super) use session::supervise;
+pub(super) use session::Copilot;
 pub(super) use tools::built_in_tools;
 
+pub const NAME: &str = crate::config::DEFAULT_AGENT;
+
+/// What the Copilot sessions of one backend share.
 #[derive(Clone, Default)]
-pub(super) struct Copilot {
+pub(super) struct SharedCli {
     launcher: Arc<Launcher>,
     pub guards: Guards,
 }
 
-impl Copilot {
+impl SharedCli {
     pub fn retire(&self) {
         self.launcher.retire();
     }
 
     pub fn kept_alive() -> Self {
-        Copilot { launcher: Arc::new(Launcher::keeping()), ..Copilot::default() }
+        SharedCli { launcher: Arc::new(Launcher::keeping()), ..SharedCli::default() }
     }
 }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::error::Error;
-use super::link::Link;
+use super::link::SessionLink;
 use super::process::Cli;
-use crate::agent::{ModelChoice, ModelInfo};
-use crate::http::{self, cause};
-use crate::settings::Provider;
-use crate::subprocess::{output, shell};
+use crate::config::Provider;
+use crate::domain::{ModelChoice, ModelInfo};
+use crate::platform::http::cause;
+use crate::platform::{http, subprocess};
 
 /// A provider doesn't say which it takes.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
@@ -17,7 +17,7 @@ const MAX_PAGES: usize = 100;
 const MAX_LIST_BYTES: usize = 8 << 20;
 const MAX_KEY_BYTES: usize = 64 << 10;
 
-pub async fn list(link: &Link) -> Result<Vec<ModelInfo>, Error> {
+pub async fn list(link: &SessionLink) -> Result<Vec<ModelInfo>, Error> {
     let Some(provider) = &link.provider else {
         return Ok(all_of_account(&link.cli)
             .await?
@@ -82,7 +82,10 @@ fn describe(model: &Value) -> Option<ModelInfo> {
 }
 
 /// The CLI accepts any name, and fails only at the next prompt.
-pub async fn check(link: &Link, ModelChoice { id, effort }: &ModelChoice) -> Result<(), Error> {
+pub async fn check(
+    link: &SessionLink,
+    ModelChoice { id, effort }: &ModelChoice,
+) -> Result<(), Error> {
     let efforts = match &link.provider {
         Some(Provider { wire_model: Some(fixed), .. }) => {
             return Err(Error::Refused(format!(
@@ -111,7 +114,7 @@ pub async fn check(link: &Link, ModelChoice { id, effort }: &ModelChoice) -> Res
 }
 
 /// True unless the account's list says otherwise.
-pub async fn takes_images(link: &Link) -> bool {
+pub async fn takes_images(link: &SessionLink) -> bool {
     if link.provider.is_some() {
         return true;
     }
@@ -170,7 +173,7 @@ pub async fn fetch(provider: &Provider) -> Result<Vec<Value>, String> {
 
 async fn key(provider: &Provider) -> Result<Option<String>, String> {
     let Some(command) = &provider.api_key_command else { return Ok(provider.api_key.clone()) };
-    match output(&mut shell(command), MAX_KEY_BYTES).await {
+    match subprocess::output(&mut subprocess::shell(command), MAX_KEY_BYTES).await {
         Ok(Some(it)) if it.status.success() => {
             Ok(Some(String::from_utf8_lossy(&it.stdout).trim().to_owned()))
         }

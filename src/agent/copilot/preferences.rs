@@ -6,9 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::error::Error;
 use super::process::Cli;
-use crate::context::read_text_file;
+use crate::config::Settings;
+use crate::platform::os::{SHELL, Shell};
+use crate::platform::tasks::blocking;
+use crate::platform::text::read_text_file;
 use crate::policy::UrlPattern;
-use crate::settings::Settings;
 
 const REPOSITORY_FILES: [&str; 2] =
     [".github/copilot/settings.json", ".github/copilot/settings.local.json"];
@@ -25,10 +27,9 @@ impl Preferences {
             settings.map(|(name, it)| (name.clone(), it["value"].take())).collect::<Map<_, _>>(),
         );
         // Nobody has trusted a repository's settings, so only those that take something away count.
-        for text in REPOSITORY_FILES
-            .iter()
-            .flat_map(|it| read_text_file(&workspace.join(it), MAX_FILE_BYTES))
-        {
+        let paths = REPOSITORY_FILES.map(|it| workspace.join(it));
+        let texts = blocking(|| paths.map(|it| read_text_file(&it, MAX_FILE_BYTES))).await;
+        for text in texts.into_iter().flatten() {
             let theirs = parse(&text).unwrap_or_default();
             for list in ["deniedUrls", "disabledMcpServers"] {
                 settings[list] = [&settings, &theirs]
@@ -72,7 +73,7 @@ impl Preferences {
         if self.0["bashEnv"] == true {
             options.insert("shellInitProfile".to_owned(), "non-interactive".into());
         }
-        if cfg!(windows) && self.0["powershellFlags"].is_array() {
+        if SHELL == Shell::PowerShell && self.0["powershellFlags"].is_array() {
             options.insert("shellProcessFlags".to_owned(), self.0["powershellFlags"].clone());
         }
         options.into()

@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::Error;
 use super::provider::Route;
-use crate::agent::processes::{Life, Processes};
-use crate::agent::restarts::STOP_LIMIT;
-use crate::settings::Settings;
+use crate::agent::supervisor::STOP_LIMIT;
+use crate::config::Settings;
+use crate::platform::processes::{Peer, Processes};
 
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
 /// the reader has to pause for the router well before that.
@@ -55,16 +55,16 @@ impl Launcher {
     ) -> Result<Arc<Cli>, Error> {
         let mut current = self.current.lock().await;
         if let Some(cli) =
-            current.upgrade().filter(|cli| !cli.life.stop.is_cancelled() && !self.is_retired(cli))
+            current.upgrade().filter(|cli| !cli.peer.stop.is_cancelled() && !self.is_retired(cli))
         {
             return Ok(cli);
         }
         let program = settings.cli.first().cloned().unwrap_or_default();
         let (mut command, login) = (command(settings), Some(self.logins.load(Ordering::Relaxed)));
         command.args(["--server", "--stdio"]).envs(route.cli_environment());
-        let (stdin, stdout, life) =
+        let (stdin, stdout, peer) =
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
-        let cli = Cli::new(stdout, stdin, life, settings.timeouts.request);
+        let cli = Cli::new(stdout, stdin, peer, settings.timeouts.request);
         let cli = Arc::new(Cli { login, ..cli.map_err(|error| Error::from_sdk("start", error))? });
         // Not pinged yet: its first start unpacks it, which can take long.
         cli.bound(cli.limit, "start", cli.client.verify_protocol_version()).await?;
@@ -92,7 +92,7 @@ pub struct Cli {
     pub client: Client,
     pub limit: Duration,
     pub looking_up_limits: Mutex<()>,
-    life: Life,
+    peer: Peer,
     /// The launcher's count when it began. None for a terminal's.
     login: Option<u64>,
 }
@@ -103,22 +103,22 @@ impl Cli {
         let stream = timeout(limit, tokio::net::TcpStream::connect(("127.0.0.1", port))).await??;
         let ((reader, writer), stop) = (stream.into_split(), CancellationToken::new());
         let ending = stop.clone().cancelled_owned();
-        let life = Life::new(stop, async {
+        let peer = Peer::new(stop, async {
             (ending.await, "the terminal closed the connection".to_owned()).1
         });
-        Cli::new(reader, writer, life, limit).map_err(std::io::Error::other)
+        Cli::new(reader, writer, peer, limit).map_err(std::io::Error::other)
     }
 
     fn new(
         mut output: impl AsyncRead + Unpin + Send + 'static,
         input: impl AsyncWrite + Unpin + Send + 'static,
-        life: Life,
+        peer: Peer,
         limit: Duration,
     ) -> Result<Self, copilot_sdk::Error> {
         let (reader, mut writer) = tokio::io::duplex(PIPE_BYTES);
         let client = Client::from_streams(reader, input, ".".into())?;
         let (stop_at_end, stop, closing) =
-            (life.stop.clone().drop_guard(), life.stop.clone(), client.clone());
+            (peer.stop.clone().drop_guard(), peer.stop.clone(), client.clone());
         tokio::spawn(async move {
             let _ = tokio::io::copy(&mut output, &mut writer).await;
             drop(stop_at_end);
@@ -127,7 +127,7 @@ impl Cli {
             stop.cancelled().await;
             closing.force_stop();
         });
-        Ok(Cli { client, limit, life, looking_up_limits: Mutex::default(), login: None })
+        Ok(Cli { client, limit, peer, looking_up_limits: Mutex::default(), login: None })
     }
 
     pub async fn call(
@@ -203,10 +203,10 @@ impl Cli {
     }
 
     pub async fn end(&self) -> Error {
-        Error::Exited(self.life.end().await)
+        Error::Exited(self.peer.end().await)
     }
 
     pub async fn exited(&self) -> Error {
-        Error::Exited(self.life.ended().await)
+        Error::Exited(self.peer.ended().await)
     }
 }

@@ -7,7 +7,7 @@ use copilot_sdk::{AzureProviderOptions, ProviderConfig};
 
 use super::error::Error;
 use crate::agent::SessionSpec;
-use crate::settings::Provider;
+use crate::config::Provider;
 
 pub struct Route {
     pub model: Option<String>,
@@ -17,12 +17,13 @@ pub struct Route {
 
 impl Route {
     /// The option replaces the variables as a whole, so that their key never goes to its server.
-    pub fn resolve(SessionSpec { settings, model, .. }: &SessionSpec) -> Result<Self, Error> {
+    pub fn resolve(spec: &SessionSpec) -> Result<Self, Error> {
+        let settings = spec.settings();
         let provider = match &settings.provider {
             Some(provider) => Some(provider.clone()),
             None => provider_from_environment()?,
         };
-        let model = (model.as_ref().map(|choice| choice.id.clone()))
+        let model = (spec.model.as_ref().map(|choice| choice.id.clone()))
             .or_else(|| settings.model.clone())
             .or_else(|| variable("COPILOT_MODEL"))
             .or_else(|| provider.as_ref()?.model_id.clone());

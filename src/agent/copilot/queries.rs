@@ -8,18 +8,19 @@ use serde_json::json;
 
 use super::error::Error;
 use super::failures::compaction_failure;
-use super::link::Link;
+use super::link::SessionLink;
 use super::models;
-use crate::agent::messages::plain;
-use crate::agent::{
-    Event, Fill, ModelUsage, Query, Quota, Reply, SessionInfo, Step, StepState, Usage,
+use crate::agent::server_errors::plain;
+use crate::domain::{
+    ContextUsage, Event, ModelUsage, PlanStep, Query, Quota, Reply, SessionInfo, StepState, Usage,
+    find_session,
 };
 
 /// Compacting waits for the model, so it gets this many times the usual limit.
 const COMPACT_PATIENCE: u32 = 5;
 
 /// Fails with a message for the user.
-pub async fn answer(link: &Link, query: Query) -> Result<Reply, String> {
+pub async fn answer(link: &SessionLink, query: Query) -> Result<Reply, String> {
     run(link, query).await.map_err(|error| match error {
         Error::Request { action, .. } if error.is_unknown_method() => {
             format!(
@@ -33,15 +34,15 @@ pub async fn answer(link: &Link, query: Query) -> Result<Reply, String> {
     })
 }
 
-async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
-    let Link { cli, session, .. } = link;
+async fn run(link: &SessionLink, query: Query) -> Result<Reply, Error> {
+    let SessionLink { cli, session, .. } = link;
     match query {
         Query::Ready => link.governance.exclusion.iter().for_each(|it| it.forget_failures()),
         Query::Login => {
             return Err(Error::Refused("Run `copilot login` in a terminal.".to_owned()));
         }
         Query::Sessions => return Ok(Reply::Sessions(sessions(link).await?)),
-        Query::FindSession { id } => return find_session(link, id).await,
+        Query::FindSession { id } => return locate_session(link, id).await,
         Query::Rename { name } => {
             link.call("rename a session", "session.name.set", json!({"name": name})).await?;
         }
@@ -73,10 +74,11 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
                 return Err(Error::Refused("The CLI found nothing to compact.".to_owned()));
             }
             let count = |tokens: i64| tokens.max(0) as u64;
-            let fill = result
-                .context_window
-                .map(|it| Fill { used: count(it.current_tokens), limit: count(it.token_limit) });
-            return Ok(Reply::Compacted { tokens_removed: count(result.tokens_removed), fill });
+            let context = result.context_window.map(|it| ContextUsage {
+                used: count(it.current_tokens),
+                limit: count(it.token_limit),
+            });
+            return Ok(Reply::Compacted { tokens_removed: count(result.tokens_removed), context });
         }
         Query::Models => return Ok(Reply::Models(models::list(link).await?)),
         Query::SetModel(choice) => {
@@ -93,7 +95,7 @@ async fn run(link: &Link, query: Query) -> Result<Reply, Error> {
     Ok(Reply::Done(true))
 }
 
-pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Error> {
+pub async fn set_custom_agent(link: &SessionLink, name: Option<&str>) -> Result<(), Error> {
     let (method, params) = match name {
         None => ("session.agent.deselect", json!({})),
         Some(name) if link.custom_agents.iter().any(|it| it.name == name) => {
@@ -114,9 +116,9 @@ pub async fn set_custom_agent(link: &Link, name: Option<&str>) -> Result<(), Err
     Ok(())
 }
 
-pub async fn plan(link: &Link) -> Option<Event> {
+pub async fn plan(link: &SessionLink) -> Option<Event> {
     let todos = link.call("read the plan", "session.plan.readSqlTodos", json!({})).await.ok()?;
-    let steps = todos["rows"].as_array()?.iter().map(|row| Step {
+    let steps = todos["rows"].as_array()?.iter().map(|row| PlanStep {
         title: row["title"].as_str().unwrap_or_default().to_owned(),
         state: match row["status"].as_str() {
             Some("done") => StepState::Done,
@@ -128,7 +130,7 @@ pub async fn plan(link: &Link) -> Option<Event> {
     Some(Event::Plan(steps.collect()))
 }
 
-async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {
+async fn sessions(link: &SessionLink) -> Result<Vec<SessionInfo>, Error> {
     let (mut filter, workspace) = (SessionListFilter::default(), &link.workspace);
     let folder = Some(workspace.to_string_lossy().into_owned());
     // A terminal may have been in any folder of the repository.
@@ -150,15 +152,15 @@ async fn sessions(link: &Link) -> Result<Vec<SessionInfo>, Error> {
     Ok(sessions)
 }
 
-async fn find_session(link: &Link, start: String) -> Result<Reply, Error> {
-    let id = crate::agent::find_session(sessions(link).await?, &start).map_err(Error::Refused)?;
+async fn locate_session(link: &SessionLink, start: String) -> Result<Reply, Error> {
+    let id = find_session(sessions(link).await?, &start).map_err(Error::Refused)?;
     let used = link
         .call("see who uses a session", "sessions.checkInUse", json!({"sessionIds": [id]}))
         .await;
     Ok(Reply::Found { in_use: used.is_ok_and(|used| used["inUse"][0] == id), id })
 }
 
-async fn usage(link: &Link) -> Result<Usage, Error> {
+async fn usage(link: &SessionLink) -> Result<Usage, Error> {
     let metrics = link.call("report usage", "session.usage.getMetrics", json!({})).await?;
     let models =
         metrics["modelMetrics"].as_object().into_iter().flatten().map(|(model, it)| ModelUsage {
@@ -172,7 +174,7 @@ async fn usage(link: &Link) -> Result<Usage, Error> {
 }
 
 /// `account.getQuota` gives a cached figure, with its own time as the date of the reset.
-async fn quotas(link: &Link) -> Vec<Quota> {
+async fn quotas(link: &SessionLink) -> Vec<Quota> {
     let call =
         async |method| link.call("report the quota", method, json!({})).await.unwrap_or_default();
     let account = call("session.gitHubAuth.refreshCopilotUser").await;

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tokio::runtime::Handle;
-
-use crate::consent::Attempt;
-use crate::context::{Form, Passed};
-use crate::outputs::{self, Output};
+use crate::approval::Attempt;
+use crate::context::{Passed, TextKind};
+use crate::platform::tasks::{blocking, off_loop};
+use crate::platform::text;
 use crate::policy::diffs;
-use crate::text;
+use crate::store::outputs;
+use crate::store::outputs::LongOutput;
 
 /// The CLI puts a result of over this size in a file. It shows a hook only about that much of an error,
 /// so the model must not get more of one.
@@ -24,28 +24,29 @@ pub async fn screen(attempt: Attempt, result: &str) -> String {
     let state =
         result.rfind("\n<").filter(|at| result[*at..].contains("shellId") && result.ends_with('>'));
     let (output, state) = result.split_at(state.unwrap_or(result.len()));
-    let Some(path) = spill_file(output, &attempt.consent.state) else {
-        let passed = attempt.pass(output, Form::Output).await.with_notes();
-        return outputs::bounded(passed, outputs::MAX_BYTES, &attempt.consent.state) + state;
+    let Some(path) = spill_file(output, &attempt.gate.workspace.state) else {
+        let passed = attempt.pass(output, TextKind::Output).await.with_notes();
+        return outputs::bounded(passed, outputs::MAX_BYTES, &attempt.gate.workspace.state).await
+            + state;
     };
-    let (runtime, is_over) = (Handle::current(), state.is_empty() || state.contains("exit code"));
-    let copy = move || {
-        let copied = runtime.block_on(copy(&attempt, &path));
+    let is_over = state.is_empty() || state.contains("exit code");
+    let copied = off_loop(async move {
+        let copied = copy(&attempt, &path).await;
         if is_over {
             let _ = fs::remove_file(path);
         }
         copied
-    };
-    let copied = tokio::task::spawn_blocking(copy).await.unwrap_or_else(|error| Err(error.into()));
+    });
     copied
+        .await
         .unwrap_or_else(|error| format!("The output is long, and its file can't be read: {error}."))
         + state
 }
 
 /// The result of one of our tools, which has passed the gate and is bounded, if the CLI took it away.
-pub fn unspill(result: &str, state: &Path) -> Option<String> {
+pub async fn unspill(result: &str, state: &Path) -> Option<String> {
     let path = spill_file(result, state)?;
-    fs::read_to_string(&path).inspect(|_| _ = fs::remove_file(path)).ok()
+    blocking(move || fs::read_to_string(&path).inspect(|_| _ = fs::remove_file(path)).ok()).await
 }
 
 /// Where the CLI has put a long result. A command could print the same words, so the place is checked.
@@ -61,10 +62,13 @@ fn spill_file(output: &str, state: &Path) -> Option<PathBuf> {
 
 async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
     if fs::metadata(path)?.len() <= outputs::MAX_BYTES as u64 {
-        return Ok(attempt.pass(&text::decode(&fs::read(path)?), Form::Output).await.with_notes());
+        return Ok(attempt
+            .pass(&text::decode(&fs::read(path)?), TextKind::Output)
+            .await
+            .with_notes());
     }
     let (mut output, mut all, mut held) =
-        (Output::new(&attempt.consent.state), Passed::default(), String::new());
+        (LongOutput::new(&attempt.gate.workspace.state), Passed::default(), String::new());
     let mut pieces = text::pieces(fs::File::open(path)?).peekable();
     while let Some(piece) = pieces.next() {
         held += &piece?;
@@ -73,7 +77,7 @@ async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
             .map(|it| it.range)
             .filter(|it| it.end == held.len() && it.len() < MAX_SECTION_BYTES);
         let end = open.filter(|_| pieces.peek().is_some()).map_or(held.len(), |it| it.start);
-        let passed = attempt.pass(&held[..end], Form::Output).await;
+        let passed = attempt.pass(&held[..end], TextKind::Output).await;
         held.drain(..end);
         output.push(&passed.text);
         all.withheld.extend(passed.withheld);

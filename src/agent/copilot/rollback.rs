@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 use copilot_sdk::SessionEvent;
 use serde_json::json;
 
-use super::link::Link;
-use crate::agent::messages::REFUSALS;
-use crate::agent::{Event, Remedy};
+use super::link::SessionLink;
+use crate::agent::server_errors::REFUSALS;
+use crate::domain::{Event, Remedy};
 
 /// Follows one turn.
 #[derive(Default)]
@@ -40,17 +40,17 @@ impl Rollback {
     }
 
     /// Once the session is idle. A terminal's is not ours to cut.
-    pub async fn finish(self, link: &Link) -> Option<Event> {
+    pub async fn finish(self, link: &SessionLink) -> Option<Event> {
         let has_leak = link.guard.as_ref()?.has_leak.swap(false, Ordering::Relaxed);
         let start = self.start.filter(|_| self.is_refused || has_leak)?;
         match link
             .call("take that back", "session.history.truncate", json!({"eventId": start}))
             .await
         {
-            Err(error) => Some(Event::Trouble(format!("{error} Go on in a /new chat."))),
+            Err(error) => Some(Event::Warning(format!("{error} Go on in a /new chat."))),
             Ok(_) if self.is_prompt => Some(Event::Withdrawn),
             Ok(_) => self.is_refused.then(|| {
-                Event::Trouble(
+                Event::Warning(
                     "The model no longer has its last calls or their results.".to_owned(),
                 )
             }),

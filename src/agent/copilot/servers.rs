@@ -10,7 +10,6 @@ use super::extensions::Extensions;
 use super::governance::Governance;
 use super::process::Cli;
 use crate::agent::SessionSpec;
-use crate::policy::Mode;
 
 /// The CLI has no switch for all, so each is named. Those that it blocks get a warning.
 pub async fn disabled(
@@ -20,11 +19,7 @@ pub async fn disabled(
     extensions: &mut Extensions,
 ) -> Result<Vec<String>, Error> {
     let (found, built_in) = tokio::join!(
-        cli.call(
-            "list its MCP servers",
-            "mcp.discover",
-            json!({"workingDirectory": spec.workspace})
-        ),
+        cli.call("list its MCP servers", "mcp.discover", json!({"workingDirectory": spec.root()})),
         cli.call_if_known("list its MCP servers", "mcp.listBuiltinServerNames", json!({})),
     );
     let (found, built_in) = (found?, built_in?);
@@ -34,7 +29,7 @@ pub async fn disabled(
     let mut wanted = Vec::new();
     for server in items(&found["servers"]) {
         let name = server["name"].as_str().unwrap_or_default().to_owned();
-        if spec.mode != Mode::Agent || !governance.allows_our_hook() {
+        if !spec.is_in_agent_mode() || !governance.allows_our_hook() {
             disabled.push(name);
         } else if server["enabled"] != false && server["source"] != "workspace" {
             wanted.push((name, Value::Null));
@@ -74,7 +69,7 @@ async fn outside_registry(
     let policy = async {
         let api = account.api(cli, governance.preferences.text("proxyUrl").as_deref()).await?;
         let here = cli
-            .call("name the repository", "gitHubRepository.atPath", json!({"path": spec.workspace}))
+            .call("name the repository", "gitHubRepository.atPath", json!({"path": spec.root()}))
             .await;
         let name = |it: &Value| Some(format!("{}/{}", it["owner"].as_str()?, it["name"].as_str()?));
         let repository = here.ok().and_then(|it| name(&it["repository"]));

@@ -1,269 +1,306 @@
-//! The life of one session: connect, relay commands and events, and reconnect with back-off.
+//! Copilot as an [`Agent`]: one session of the shared CLI.
 
+use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
+use async_trait::async_trait;
 use copilot_sdk::subscription::RecvErrorKind;
-use copilot_sdk::{Attachment, MessageOptions};
+use copilot_sdk::{Attachment, MessageOptions, SessionEvent};
 use serde_json::json;
-use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::timeout;
 
 use super::connect::connect;
 use super::error::Error;
 use super::events::Translator;
 use super::extensions::Extensions;
 use super::governance::with_permissions;
-use super::link::{Connection, Link};
+use super::link::{CopilotConnection, SessionLink};
 use super::process::Cli;
 use super::provider::Route;
-use super::rollback::Rollback;
-use super::throttle::Wait;
-use super::{background, elicitation, limits, queries};
-use crate::agent::messages::plain;
-use crate::agent::restarts::{PROCESS_RESTARTS, Restarts, STOP_LIMIT};
-use crate::agent::{
-    Agents, Command, Edit, Emit, Event, Image, Message, Query, Remedy, Reply, SessionSpec,
-};
-use crate::policy::{Access, Mode, Ruling, Tool};
-use crate::restrictions::Restrictions;
+use super::throttle::ThrottleWait;
+use super::{background, limits, queries};
+use crate::agent::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress};
+use crate::agent::server_errors::plain;
+use crate::agent::supervisor::STOP_LIMIT;
+use crate::agent::{Agents, SessionSpec};
+use crate::context::Restrictions;
+use crate::domain::{Call, Edit, Event, Image, Message, Mode, Query, Remedy, Reply, ReplySender};
+use crate::platform::paths::resolve;
+use crate::platform::tasks::sleep_until_some;
+use crate::policy::{Access, FileInfo, Ruling, Tool};
 
-/// The session is not idle while a command runs in the background, but the turn is over.
-const IDLE_GRACE: Duration = Duration::from_millis(500);
-
-type ReplySender = tokio::sync::oneshot::Sender<Result<Reply, String>>;
-
-pub async fn supervise(
+pub struct Copilot {
     agents: Agents,
     spec: SessionSpec,
-    commands: UnboundedReceiver<Command>,
-    emit: Emit,
-) {
-    let translator = Translator::new(spec.workspace.clone(), spec.attach.is_some());
-    let restarts = Restarts::new(PROCESS_RESTARTS);
-    let mut relay = Relay { agents, spec, commands, emit, translator, restarts, kept_cli: None };
-    loop {
-        (relay.emit)(Event::Connecting);
-        let error = match relay.run().await {
-            Ok(End::Closed) => return,
-            Ok(End::ModeChanged) => continue,
-            Err(error) => error,
+    translator: Translator,
+    /// Holds the CLI between two connections, since it would end with its last session.
+    kept_cli: Option<Arc<Cli>>,
+}
+
+pub enum Incoming {
+    Event(SessionEvent),
+    /// A second of a rate limit has passed.
+    Tick,
+}
+
+#[async_trait]
+impl Agent for Copilot {
+    type Connection = CopilotConnection;
+    type Incoming = Incoming;
+    type Error = Error;
+
+    async fn connect(&mut self) -> Result<CopilotConnection, Error> {
+        connect(&self.agents, &self.spec, &self.translator.outcomes).await
+    }
+
+    fn announce(&mut self, connection: &mut CopilotConnection) {
+        let link = &connection.link;
+        self.kept_cli = None;
+        self.spec.resume = true;
+        self.spec.id = link.session.id().to_string();
+        self.translator.credentials = link.credentials();
+        self.translator.switches_to_auto =
+            link.governance.preferences.switches_to_auto(&self.spec.settings());
+        self.translator.ours.clone_from(&connection.ours);
+        self.spec.events.emit_all(connection.news.drain(..));
+    }
+
+    async fn send(
+        &mut self,
+        connection: &mut CopilotConnection,
+        message: Message,
+    ) -> Result<Progress, Error> {
+        self.follow_login(connection).await?;
+        // Files that would run something have changed, so they need trust anew.
+        if self.spec.is_in_agent_mode()
+            && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
+                != connection.fingerprint
+        {
+            let turn = self.spec.turn.token();
+            close(&connection.link).await?;
+            self.reconnect(connection).await?;
+            if turn.is_cancelled() {
+                return Ok(Progress::TurnEnded);
+            }
+        }
+        self.translator.sent = Some(message.typed.clone());
+        let mut result = deliver(&connection.link, &message).await;
+        // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
+        if result.as_ref().is_err_and(Error::is_unknown_session) {
+            self.reconnect(connection).await?;
+            result = deliver(&connection.link, &message).await;
+        }
+        match result {
+            Ok(()) => Ok(Progress::Alive),
+            Err(Error::Request { source, .. }) => {
+                self.spec.events.emit(Event::turn_failed(plain(&source.to_string())));
+                Ok(Progress::TurnEnded)
+            }
+            Err(_) => Err(connection.link.cli.end().await),
+        }
+    }
+
+    async fn stop(&mut self, connection: &mut CopilotConnection) {
+        let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
+    }
+
+    /// A session gets its tools and guards as it connects, so it has to connect again.
+    async fn set_mode(
+        &mut self,
+        connection: &mut CopilotConnection,
+        mode: Mode,
+    ) -> Result<Next, Error> {
+        self.spec.mode = mode;
+        self.spec.resume = true;
+        self.kept_cli = Some(connection.link.cli.clone());
+        close(&connection.link).await.map(|()| Next::Reconnect)
+    }
+
+    async fn query(
+        &mut self,
+        connection: &mut CopilotConnection,
+        query: Query,
+        reply: ReplySender,
+        is_busy: bool,
+    ) -> Result<Next, Error> {
+        // A connection that is not announced yet is new, and has the newest login.
+        if !is_busy && connection.news.is_empty() {
+            self.follow_login(connection).await?;
+        }
+        self.answer(connection, query, reply).await;
+        Ok(Next::Continue)
+    }
+
+    async fn receive(connection: &mut CopilotConnection) -> Result<Incoming, Error> {
+        let cli = connection.link.cli.clone();
+        let next_tick = connection.turn.throttle.as_ref().map(|it| it.next_tick);
+        loop {
+            tokio::select! {
+                biased;
+                received = connection.next_event() => match received {
+                    Ok(event) => return Ok(Incoming::Event(event)),
+                    // The whole message makes up for lost deltas.
+                    Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => {}
+                    Err(_) => return Err(cli.end().await),
+                },
+                error = cli.exited() => return Err(error),
+                () = sleep_until_some(next_tick) => return Ok(Incoming::Tick),
+            }
+        }
+    }
+
+    async fn handle(&mut self, connection: &mut CopilotConnection, incoming: Incoming) -> Progress {
+        match (incoming, &mut connection.turn.throttle) {
+            (Incoming::Event(event), _) => return self.follow(connection, event).await,
+            (Incoming::Tick, Some(wait)) => {
+                self.spec.events.emit(Event::Throttled(wait.tick().await))
+            }
+            (Incoming::Tick, None) => {}
+        }
+        Progress::Alive
+    }
+
+    async fn between_turns(&mut self, connection: &mut CopilotConnection) -> Progress {
+        let has_news = mem::take(&mut connection.turn.has_news_of_commands);
+        let Some(guard) = connection.link.guard.as_ref().filter(|_| has_news) else {
+            return Progress::Alive;
         };
-        if !(matches!(error, Error::Exited(_)) && relay.restarts.wait(&relay.emit).await) {
-            tracing::debug!(%error, "the cause");
-            tracing::warn!(session = relay.spec.id, "gave up connecting");
-            return (relay.emit)(Event::Failed(
-                error.with_next_step(relay.spec.settings.is_unattended),
-            ));
+        let mut progress = Progress::Alive;
+        for event in background::report(&connection.link, &guard.reported).await.unwrap_or_default()
+        {
+            connection.turn.is_waking = true;
+            progress = Progress::TurnBegan;
+            self.pass_on(event).await;
+        }
+        progress
+    }
+
+    async fn end_turn(&mut self, connection: &mut CopilotConnection) {
+        connection.turn.throttle = None;
+        let rollback = mem::take(&mut connection.turn.rollback);
+        self.spec.events.emit_all(rollback.finish(&connection.link).await);
+    }
+
+    async fn is_working(connection: &mut CopilotConnection) -> Option<bool> {
+        connection.link.is_processing().await
+    }
+
+    async fn kill(connection: &mut CopilotConnection) -> Error {
+        connection.link.cli.end().await
+    }
+
+    async fn close(&mut self, connection: &mut CopilotConnection) {
+        if self.spec.attach.is_none() {
+            let _ = close(&connection.link).await;
+        }
+    }
+
+    fn explain(&self, error: Error) -> Failure {
+        let message = error.with_next_step(self.spec.settings().is_unattended);
+        match error {
+            Error::Exited(_) => Failure::Lost { message, restarts: PROCESS_RESTARTS },
+            _ => Failure::Fatal(message),
         }
     }
 }
 
-struct Relay {
-    agents: Agents,
-    spec: SessionSpec,
-    commands: UnboundedReceiver<Command>,
-    emit: Emit,
-    translator: Translator,
-    restarts: Restarts,
-    kept_cli: Option<Arc<Cli>>,
-}
+impl Copilot {
+    pub fn new(agents: Agents, spec: SessionSpec) -> Self {
+        let translator = Translator::new(spec.root().to_owned(), spec.attach.is_some());
+        Copilot { agents, spec, translator, kept_cli: None }
+    }
 
-/// What we wait for, and until when.
-#[derive(Clone, Copy)]
-enum Waiting {
-    Prompt,
-    Answer(Instant),
-    Stop(Instant),
-}
-
-enum End {
-    Closed,
-    ModeChanged,
-}
-
-impl Relay {
-    /// Runs one connection.
-    async fn run(&mut self) -> Result<End, Error> {
-        let mut connection = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
-        // A queued prompt was meant for a turn that the chat has since marked as interrupted.
-        while let Ok(command) = self.commands.try_recv() {
-            match command {
-                Command::Query(query, sender) => self.query(&mut connection, query, sender).await,
-                Command::SetMode(mode) => return self.change_mode(&connection.link, mode).await,
-                Command::Send(_) | Command::Stop => {}
+    async fn follow(
+        &mut self,
+        connection: &mut CopilotConnection,
+        event: SessionEvent,
+    ) -> Progress {
+        let CopilotConnection { link, turn, .. } = connection;
+        self.tap(&event);
+        turn.rollback.follow(&event);
+        match event.event_type.as_str() {
+            "session.todos_changed" => self.spec.events.emit_all(queries::plan(link).await),
+            "session.managed_settings_resolved" => self.follow_policy(link).await,
+            "session.background_tasks_changed" => turn.has_news_of_commands = true,
+            "user.message" => turn.is_waking = false,
+            // It comes with the command's end, and belongs to the turn before.
+            "session.idle" if mem::take(&mut turn.is_waking) => return Progress::Alive,
+            // The session is not idle while a command runs in the background.
+            "assistant.idle" if event.agent_id.is_none() => return Progress::AnswerEnded,
+            "model.call_failure" if event.data["statusCode"] == 429 => {
+                turn.throttle = Some(ThrottleWait::begin())
             }
+            "model.call_start" | "session.error" => turn.throttle = None,
+            _ => {}
         }
-        let mut connection = self.announce(connection);
-        let mut forms = elicitation::Shared::default();
-        let (mut throttle, mut rollback) = (None::<Wait>, Rollback::default());
-        let (mut has_news_of_commands, mut is_waking) = (false, false);
-        let stall = self.spec.settings.timeouts.stall;
-        let (mut waiting, mut patience) = (Waiting::Prompt, stall);
-        loop {
-            let cli = connection.link.cli.clone();
-            if let (Waiting::Prompt, Some(guard), true) =
-                (waiting, &connection.link.guard, self.commands.is_empty())
-                && std::mem::take(&mut has_news_of_commands)
-            {
-                for event in
-                    background::report(&connection.link, &guard.reported).await.unwrap_or_default()
-                {
-                    (waiting, is_waking) = (Waiting::Answer(Instant::now() + stall), true);
-                    (self.emit)(event);
-                }
+        if self.spec.attach.is_some() {
+            turn.forms.follow(&event, link, &self.spec);
+        }
+        match self.translator.translate(event) {
+            None => Progress::Alive,
+            Some(Event::Idle) => Progress::TurnEnded,
+            Some(event) => {
+                let begins_turn = matches!(event, Event::Woke | Event::Prompted(_));
+                self.pass_on(event).await;
+                if begins_turn { Progress::TurnBegan } else { Progress::Alive }
             }
-            let deadline = match waiting {
-                Waiting::Prompt => None,
-                Waiting::Answer(deadline) | Waiting::Stop(deadline) => Some(deadline),
-            };
-            let event = tokio::select! {
-                biased;
-                command = self.commands.recv() => match (command, waiting) {
-                    (None, _) => {
-                        if self.spec.attach.is_none() {
-                            let _ = close(&connection.link).await;
-                        }
-                        return Ok(End::Closed);
-                    }
-                    (Some(Command::SetMode(mode)), _) => {
-                        return self.change_mode(&connection.link, mode).await;
-                    }
-                    (Some(Command::Send(message)), _) => {
-                        waiting = Waiting::Answer(Instant::now() + stall);
-                        self.send(&mut connection, message).await?
-                    }
-                    (Some(Command::Stop), Waiting::Answer(_)) => {
-                        waiting = Waiting::Stop(Instant::now() + STOP_LIMIT);
-                        let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
-                        continue;
-                    }
-                    (Some(Command::Stop), _) => continue,
-                    (Some(Command::Query(query, sender)), _) => {
-                        if matches!(waiting, Waiting::Prompt) {
-                            self.follow_login(&mut connection).await?;
-                        }
-                        self.query(&mut connection, query, sender).await;
-                        continue;
-                    }
-                },
-                received = connection.next_event() => match received.inspect(|event| self.tap(event)) {
-                    Ok(event) if event.event_type == "session.todos_changed" => queries::plan(&connection.link).await,
-                    Ok(event) if event.event_type == "session.managed_settings_resolved" => {
-                        self.follow_policy(&connection.link).await;
-                        continue;
-                    }
-                    Ok(event) => {
-                        rollback.follow(&event);
-                        match event.event_type.as_str() {
-                            "session.background_tasks_changed" => has_news_of_commands = true,
-                            "user.message" => is_waking = false,
-                            // It comes with the command's end, and belongs to the turn before.
-                            "session.idle" if std::mem::take(&mut is_waking) => continue,
-                            "model.call_failure" if event.data["statusCode"] == 429 => throttle = Some(Wait::begin()),
-                            "model.call_start" | "session.error" | "session.idle" => throttle = None,
-                            _ => {}
-                        }
-                        if self.spec.attach.is_some() {
-                            forms.follow(&event, &connection.link, &self.spec.toolbox.consent, &self.emit);
-                        }
-                        if event.event_type == "assistant.idle" && event.agent_id.is_none() {
-                            patience = IDLE_GRACE;
-                        }
-                        let mut event = self.translator.translate(event);
-                        self.inspect(&mut event).await;
-                        event
-                    }
-                    // The whole message makes up for lost deltas.
-                    Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => continue,
-                    Err(_) => return Err(connection.link.cli.end().await),
-                },
-                error = cli.exited() => return Err(error),
-                Some(wait) = async { let wait = throttle.as_mut()?; sleep_until(wait.next_tick).await; Some(wait) } => {
-                    Some(Event::Throttled(wait.tick().await))
-                }
-                Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
-                    match (connection.link.is_processing().await, waiting) {
-                        (Some(false), _) => Some(Event::Idle),
-                        (_, Waiting::Stop(_)) => return Err(connection.link.cli.end().await),
-                        _ if std::mem::replace(&mut patience, stall) != stall => None,
-                        _ => Some(Event::Stalled),
-                    }
-                }
-            };
-            if event == Some(Event::Idle) {
-                std::mem::take(&mut rollback)
-                    .finish(&connection.link)
-                    .await
-                    .into_iter()
-                    .for_each(&*self.emit);
-            }
-            if matches!(event, Some(Event::Idle | Event::Woke | Event::Prompted(_))) {
-                patience = stall;
-            }
-            waiting = match (&event, waiting) {
-                (Some(Event::Idle), _) => {
-                    self.restarts.forgive();
-                    throttle = None;
-                    Waiting::Prompt
-                }
-                (Some(Event::Woke | Event::Prompted(_)), Waiting::Prompt)
-                | (_, Waiting::Answer(_)) => Waiting::Answer(Instant::now() + patience),
-                _ => waiting,
-            };
-            event.into_iter().for_each(&*self.emit);
         }
     }
 
     /// What an event holds beside its meaning.
-    fn tap(&self, event: &copilot_sdk::SessionEvent) {
+    fn tap(&self, event: &SessionEvent) {
         if event.event_type == "assistant.message" && !event.data["citations"].is_null() {
-            (self.emit)(Event::Citations(event.data["citations"].clone()));
+            self.spec.events.emit(Event::Citations(event.data["citations"].clone()));
         }
-        if self.spec.settings.raw_events {
-            (self.emit)(Event::Raw(serde_json::json!(event)));
+        if self.spec.settings().raw_events {
+            self.spec.events.emit(Event::Raw(serde_json::json!(event)));
         }
     }
 
-    /// What an event needs done before the chat has it.
-    async fn inspect(&self, event: &mut Option<Event>) {
-        match event {
+    async fn pass_on(&self, mut event: Event) {
+        match &mut event {
             // The user may sign in elsewhere before the next prompt.
-            Some(Event::Error(_, Remedy::SignIn)) => self.agents.copilot.retire(),
-            // A denied edit could otherwise be applied from the chat.
-            Some(Event::Call { call, .. }) => {
-                let consent = &self.spec.toolbox.consent;
-                for path in call.edited_paths() {
-                    let (restrictions, access) =
-                        (consent.restrictions(), Access::Edit(consent.file(&path)));
-                    if let Ruling::Denied(reason) =
-                        restrictions.ruling(Tool::BuiltIn, &access, &consent.workspace).await
-                    {
-                        call.edits
-                            .iter_mut()
-                            .for_each(|it| it.edit = Edit::Unsupported { reason: reason.clone() });
-                    }
+            Event::TurnFailed(_, Remedy::SignIn) => self.agents.copilot.retire(),
+            Event::Call { call, .. } => self.void_forbidden_edits(call).await,
+            _ => {}
+        }
+        match event {
+            Event::CallEnded { id, outcome } => self.spec.end_call(id, outcome).await,
+            event => self.spec.events.emit(event),
+        }
+    }
+
+    /// An edit that a policy denies could otherwise be applied from the chat.
+    async fn void_forbidden_edits(&self, call: &mut Call) {
+        let gate = &self.spec.gate;
+        for path in call.edited_paths() {
+            let path = gate.workspace.root.join(path);
+            // No policy looks at a file's content, and to wait for that would let a request overtake its call.
+            let file = gate.workspace.file_by_name(resolve(&path), &self.spec.settings().secrets);
+            let access = Access::Edit(FileInfo { path, ..file });
+            let ruling =
+                gate.restrictions.get().ruling(Tool::BuiltIn, &access, self.spec.root()).await;
+            if let Ruling::Denied(reason) = ruling {
+                for file in &mut call.edits {
+                    file.edit = Edit::Unsupported { reason: reason.clone() };
                 }
             }
-            _ => {}
         }
     }
 
     /// The CLI fetches the managed settings again from time to time.
-    async fn follow_policy(&self, link: &Link) {
-        let consent = &self.spec.toolbox.consent;
-        if let Ok(managed) =
-            link.call("read the managed settings", "session.managedSettings.get", json!({})).await
-        {
-            consent.restrict(with_permissions(
-                Restrictions::clone(&consent.restrictions()),
-                &managed["permissionsContext"],
-            ));
+    async fn follow_policy(&self, link: &SessionLink) {
+        let managed =
+            link.call("read the managed settings", "session.managedSettings.get", json!({}));
+        if let Ok(managed) = managed.await {
+            let restrictions = &self.spec.gate.restrictions;
+            let before = Restrictions::clone(&restrictions.get());
+            restrictions.set(with_permissions(before, &managed["permissionsContext"]));
         }
     }
 
     /// Moves to a CLI that has the new token, if there may be one.
-    async fn follow_login(&mut self, connection: &mut Connection) -> Result<(), Error> {
+    async fn follow_login(&mut self, connection: &mut CopilotConnection) -> Result<(), Error> {
         if self.agents.copilot.launcher.is_retired(&connection.link.cli) {
             close(&connection.link).await?;
             self.reconnect(connection).await?;
@@ -271,33 +308,19 @@ impl Relay {
         Ok(())
     }
 
-    /// A session gets its tools and guards as it connects, so it has to connect again.
-    async fn change_mode(&mut self, link: &Link, mode: Mode) -> Result<End, Error> {
-        (self.spec.mode, self.spec.resume) = (mode, true);
-        // Otherwise the CLI would end with its last session.
-        self.kept_cli = Some(link.cli.clone());
-        close(link).await.map(|()| End::ModeChanged)
-    }
-
-    async fn reconnect(&mut self, connection: &mut Connection) -> Result<(), Error> {
-        let resumed = connect(&self.agents, &self.spec, &self.translator.outcomes).await?;
-        *connection = self.announce(resumed);
+    async fn reconnect(&mut self, connection: &mut CopilotConnection) -> Result<(), Error> {
+        *connection = self.connect().await?;
+        self.announce(connection);
         Ok(())
     }
 
-    fn announce(&mut self, mut connection: Connection) -> Connection {
-        (self.spec.resume, self.kept_cli) = (true, None);
-        self.spec.id = connection.link.session.id().to_string();
-        self.translator.credentials = connection.link.credentials();
-        self.translator.switches_to_auto =
-            connection.link.governance.preferences.switches_to_auto(&self.spec.settings);
-        self.translator.ours = std::mem::take(&mut connection.ours);
-        connection.news.drain(..).for_each(&*self.emit);
-        connection
-    }
-
     /// A query that changes the session is over before the next prompt goes out.
-    async fn query(&mut self, connection: &mut Connection, query: Query, sender: ReplySender) {
+    async fn answer(
+        &mut self,
+        connection: &mut CopilotConnection,
+        query: Query,
+        sender: ReplySender,
+    ) {
         let link = connection.link.clone();
         if let (Query::Ready, Some(problem)) = (&query, &connection.model_problem) {
             return drop(sender.send(Err(problem.clone())));
@@ -315,9 +338,9 @@ impl Relay {
                 }
             }
             (Query::SetCustomAgent { name }, Ok(_)) => self.spec.custom_agent = name,
-            (_, Ok(Reply::Compacted { fill, .. })) => {
-                (self.emit)(Event::Compacted(None));
-                fill.map(Event::Fill).into_iter().for_each(&*self.emit);
+            (_, Ok(Reply::Compacted { context, .. })) => {
+                self.spec.events.emit(Event::Compacted(None));
+                self.spec.events.emit_all(context.map(Event::ContextUsage));
             }
             _ => {}
         }
@@ -325,7 +348,7 @@ impl Relay {
     }
 
     /// A provider's configuration holds the limits of its model.
-    async fn update_limits(&self, link: &Link) -> Result<(), Error> {
+    async fn update_limits(&self, link: &SessionLink) -> Result<(), Error> {
         let mut route = Route::resolve(&self.spec)?;
         if let (Some(provider), Some(model), None) =
             (&mut route.provider, &route.model, self.spec.attach)
@@ -340,48 +363,13 @@ impl Relay {
         }
         Ok(())
     }
-
-    async fn send(
-        &mut self,
-        connection: &mut Connection,
-        message: Message,
-    ) -> Result<Option<Event>, Error> {
-        self.follow_login(connection).await?;
-        // Files that would run something have changed, so they need trust anew.
-        if self.spec.mode == Mode::Agent
-            && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
-                != connection.fingerprint
-        {
-            let turn = self.spec.toolbox.consent.turn();
-            close(&connection.link).await?;
-            self.reconnect(connection).await?;
-            if turn.is_cancelled() {
-                return Ok(Some(Event::Idle));
-            }
-        }
-        self.translator.sent = Some(message.typed.clone());
-        let mut result = deliver(connection, &message).await;
-        // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
-        if result.as_ref().is_err_and(Error::is_unknown_session) {
-            self.reconnect(connection).await?;
-            result = deliver(connection, &message).await;
-        }
-        match result {
-            Ok(()) => Ok(None),
-            Err(Error::Request { source, .. }) => {
-                (self.emit)(Event::error(plain(&source.to_string())));
-                Ok(Some(Event::Idle))
-            }
-            Err(_) => Err(connection.link.cli.end().await),
-        }
-    }
 }
 
-async fn close(link: &Link) -> Result<(), Error> {
+async fn close(link: &SessionLink) -> Result<(), Error> {
     link.cli.request("close the session", link.session.disconnect()).await
 }
 
-async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error> {
+async fn deliver(link: &SessionLink, message: &Message) -> Result<(), Error> {
     let blob = |Image { name, mime_type, base64 }| Attachment::Blob {
         data: base64,
         mime_type,
@@ -390,10 +378,5 @@ async fn deliver(connection: &Connection, message: &Message) -> Result<(), Error
     let options = MessageOptions::new(&message.body)
         .with_display_prompt(&message.typed)
         .with_attachments(message.images.iter().cloned().map(blob).collect());
-    connection
-        .link
-        .cli
-        .request("take the prompt", connection.link.session.send(options))
-        .await
-        .map(drop)
+    link.cli.request("take the prompt", link.session.send(options)).await.map(drop)
 }

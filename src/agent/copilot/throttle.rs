@@ -1,6 +1,7 @@
 //! The wait after a rate limit. The CLI sends no event until it is over, and has its length only in its log.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -8,32 +9,34 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::provider::variable;
-use crate::agent::Throttle;
+use crate::domain::Throttle;
+use crate::platform::tasks::blocking;
 
 const LOG_TAIL_BYTES: u64 = 64 << 10;
 /// The log's line and the event are written at about the same time.
 const SLACK: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_secs(1);
 
-pub struct Wait {
+pub struct ThrottleWait {
     began: SystemTime,
     length: Option<Duration>,
     pub next_tick: Instant,
 }
 
-impl Wait {
+impl ThrottleWait {
     /// A limit that ends the turn does so before the first tick.
     pub fn begin() -> Self {
-        Wait { began: SystemTime::now(), length: None, next_tick: Instant::now() + TICK / 2 }
+        ThrottleWait {
+            began: SystemTime::now(),
+            length: None,
+            next_tick: Instant::now() + TICK / 2,
+        }
     }
 
     pub async fn tick(&mut self) -> Throttle {
         let (since, waited) = (self.began - SLACK, self.began.elapsed().unwrap_or_default());
         if self.length.is_none() && waited < 2 * SLACK {
-            self.length = tokio::task::spawn_blocking(move || logged(&log_folder()?, since))
-                .await
-                .ok()
-                .flatten();
+            self.length = blocking(move || logged(&log_folder()?, since)).await;
         }
         self.next_tick = Instant::now() + TICK;
         match self.length {

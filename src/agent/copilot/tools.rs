@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use copilot_sdk::tool::ToolHandler;
 use copilot_sdk::{Tool, ToolBinaryResult, ToolInvocation, ToolResult, ToolResultExpanded};
-
 use serde_json::Value;
 
 use super::calls;
 use super::error::Error;
 use super::guards::{AGENT_TOOLS, CORE_TOOLS, Guard};
-use crate::agent::{Image, Outcome, SessionSpec};
-use crate::policy::Mode;
-use crate::tools::{self, ASKING, EDITING, READING};
+use crate::agent::SessionSpec;
+use crate::config::ToolSpec;
+use crate::domain::{Image, Mode, Outcome};
+use crate::tools::{ASKING, EDITING, READING};
 
 /// Starts the result of a call that was denied, so that history can tell it from a failure.
 pub const DENIED: &str = "Denied: ";
@@ -30,17 +30,17 @@ pub fn built_in_tools() -> Vec<&'static str> {
 
 pub fn register(
     spec: &SessionSpec,
-    offered: Vec<tools::Spec>,
+    offered: Vec<ToolSpec>,
     guard: &Arc<Guard>,
 ) -> Result<Vec<Tool>, Error> {
-    let settings = spec.toolbox.consent.settings();
+    let settings = spec.settings();
     let mut taken = built_in_tools().into_iter();
     if let Some(name) = taken.find(|name| settings.tools.iter().any(|it| it.name == *name)) {
         return Err(Error::Settings(format!(
             "`tools.{name}` is a built-in tool's name. Rename it"
         )));
     }
-    let register = |tool: tools::Spec| {
+    let register = |tool: ToolSpec| {
         Tool::new(&tool.name)
             .with_description(tool.description)
             .with_parameters(tool.parameters)
@@ -68,14 +68,15 @@ impl Guard {
     /// wait for a person does its work while permission is asked, and then only reports.
     pub fn runs_early(&self, tool: &str) -> bool {
         // The CLI checks a custom agent's list of tools only after permission.
-        let is_open = self.mode == Mode::Agent && !self.has_custom_agent.load(Ordering::Relaxed);
+        let is_open =
+            self.spec.mode == Mode::Agent && !self.has_custom_agent.load(Ordering::Relaxed);
         self.has_hook && (tool == ASKING || is_open) && self.ours.iter().any(|it| it == tool)
     }
 
     pub async fn run(&self, id: &str, tool: &str, arguments: Value) -> Outcome {
-        let toolbox = self.toolbox.clone();
-        let call = calls::describe(tool, &arguments, &toolbox.consent.workspace);
-        let mut attempt = toolbox.consent.attempt(self.mode, id.to_owned(), call);
+        let toolbox = self.spec.toolbox.clone();
+        let call = calls::describe(tool, &arguments, self.spec.root());
+        let mut attempt = self.spec.attempt(id.to_owned(), call);
         // The SDK drops this future when the CLI gives the call up, and a review has to be closed.
         attempt.turn = attempt.turn.child_token();
         let _give_up = attempt.turn.clone().drop_guard();
@@ -107,7 +108,7 @@ impl ToolHandler for Guard {
             r#type: "image".to_owned(),
             description: Some(name),
         };
-        result.binary_results_for_llm = self.toolbox.take_image(&id).map(|it| vec![image(it)]);
+        result.binary_results_for_llm = self.spec.toolbox.take_image(&id).map(|it| vec![image(it)]);
         self.record(id, outcome);
         Ok(ToolResult::Expanded(result))
     }

@@ -6,8 +6,9 @@
 
 mod parse;
 
-use super::rows::{Role, Row, Rows, Style};
 use parse::{Line, Parsed, parse};
+
+use super::rows::{Role, Row, Rows, Style};
 
 /// Neovim's cost for redrawing a line grows with its length, so until a longer one ends it is
 /// shown in pieces of this size.

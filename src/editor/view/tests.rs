@@ -1,14 +1,18 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::agent::{Event, Piece, Stream};
 use crate::chat::Transcript;
-use crate::policy::Mode;
+use crate::domain::{Control, Event, Mode, Stream, TextChunk};
 
 /// Plays a turn, and returns the buffer that its frames build. `true` asks for a frame.
 fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
-    let mut chat = Chat::new(Transcript::default(), Mode::Passive, "copilot");
-    chat.handle(Event::Connected { instructions: Vec::new(), resumed: false, mode: Mode::Passive });
+    let mut chat = Chat::new(Transcript::default(), Mode::Passive, Control::Modes, "copilot");
+    chat.handle(Event::Connected {
+        instructions: Vec::new(),
+        resumed: false,
+        mode: Mode::Passive,
+        control: Control::Modes,
+    });
     chat.enqueue(1, "Why?");
     chat.prepared(1, Ok(Prompt { text: "Why?".to_owned(), ..Prompt::default() }));
     let (mut view, mut buffer) = (View::default(), Vec::new());
@@ -27,9 +31,9 @@ fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
     buffer
 }
 
-fn piece(id: usize, text: &str) -> Piece {
+fn piece(id: usize, text: &str) -> TextChunk {
     let stream = if id == 0 { Stream::Reasoning } else { Stream::Text };
-    Piece { stream, id: id.to_string(), text: text.to_owned() }
+    TextChunk { stream, id: id.to_string(), text: text.to_owned() }
 }
 
 /// A delta's text, how often it arrives (never, once, repeated), and whether a frame follows.
@@ -53,7 +57,7 @@ proptest! {
         for (id, (in_order, arriving)) in messages.iter().enumerate() {
             let text: String = in_order.iter().map(|(text, ..)| text.as_str()).collect();
             for (delta, times, draw) in arriving {
-                split.extend(vec![(Event::Delta(piece(id, delta)), *draw); *times]);
+                split.extend((0..*times).map(|_| (Event::Delta(piece(id, delta)), *draw)));
             }
             whole.push((Event::Whole(piece(id, &text)), false));
             split.push((Event::Whole(piece(id, &text)), arriving[0].2));

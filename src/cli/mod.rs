@@ -1,0 +1,97 @@
+//! The program's commands.
+
+mod eval;
+mod run;
+mod sources;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+
+use crate::agent::acp::bridge;
+use crate::editor;
+use crate::platform::os::interruption;
+use crate::platform::{log, os};
+
+/// The exit code by which the plugin knows that it needs another binary.
+const STALE: u8 = 3;
+const BAD_USE: u8 = 2;
+
+/// The backend of copilot-ask.nvim, and its tools for the command line.
+#[derive(Parser)]
+#[command(name = "copilot-ask", version)]
+enum Command {
+    Run(Box<run::Options>),
+    Eval(eval::Options),
+    Bridge(bridge::Options),
+    /// Serve the plugin on stdin and stdout.
+    #[command(hide = true)]
+    Editor {
+        #[command(flatten)]
+        plugin: Plugin,
+        state: PathBuf,
+        log_file: PathBuf,
+    },
+    /// Tell by the exit code whether this binary fits the plugin.
+    #[command(hide = true)]
+    Check(Plugin),
+}
+
+#[derive(Args)]
+struct Plugin {
+    plugin_version: String,
+    folder: PathBuf,
+}
+
+pub fn main() -> ExitCode {
+    os::return_large_blocks();
+    let command = Command::parse();
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return refuse(error.to_string()),
+    };
+    let code = runtime.block_on(execute(command)).unwrap_or_else(refuse);
+    // A blocked read of stdin or of a file must not keep the process alive.
+    runtime.shutdown_background();
+    code
+}
+
+async fn execute(command: Command) -> Result<ExitCode, String> {
+    os::survive_file_size_limit();
+    match command {
+        Command::Editor { plugin, .. } | Command::Check(plugin) if !plugin.fits() => {
+            return Ok(STALE.into());
+        }
+        Command::Check(_) => {}
+        Command::Editor { state, log_file, .. } => {
+            log::start(&log_file);
+            editor::serve(&state).await;
+        }
+        Command::Run(options) => return run::run(*options, interruption()).await.map(verdict),
+        Command::Eval(options) => return eval::eval(options, interruption()).await.map(verdict),
+        Command::Bridge(options) => {
+            bridge::serve(options, interruption().cancelled_owned()).await?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn verdict(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn refuse(problem: String) -> ExitCode {
+    eprintln!("{}", run::printer::safe(&problem));
+    BAD_USE.into()
+}
+
+impl Plugin {
+    /// A plugin from an archive has no sources to compare.
+    fn fits(&self) -> bool {
+        self.plugin_version == env!("CARGO_PKG_VERSION")
+            && sources::fingerprint(&self.folder)
+                .ok()
+                .is_none_or(|it| it == env!("SOURCES_FINGERPRINT"))
+    }
+}

@@ -1,0 +1,118 @@
+//! What can be asked of an agent beside a prompt.
+
+use serde::{Deserialize, Serialize};
+
+use super::ContextUsage;
+
+/// The refusal of whatever can't be done during a turn.
+pub const WAIT_FOR_ANSWER: &str = "Wait for the answer, or /stop it, first.";
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Query {
+    /// Answered once the session is connected and its restrictions are known. Fails if it can take no prompt.
+    Ready,
+    /// The workspace's stored sessions, newest first.
+    Sessions,
+    /// One stored session, by its id or the start of it.
+    FindSession {
+        id: String,
+    },
+    Rename {
+        name: String,
+    },
+    Delete {
+        id: String,
+    },
+    Fork {
+        id: String,
+    },
+    Compact,
+    /// Asks the user how to sign in, for an agent that does so over its connection.
+    Login,
+    Models,
+    SetModel(ModelChoice),
+    CustomAgents,
+    /// Without a name, goes back to the default agent.
+    SetCustomAgent {
+        name: Option<String>,
+    },
+    Usage,
+    TakesImages,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Done(bool),
+    Sessions(Vec<SessionInfo>),
+    Found { id: String, in_use: bool },
+    Forked { id: String },
+    Compacted { tokens_removed: u64, context: Option<ContextUsage> },
+    Models(Vec<ModelInfo>),
+    CustomAgents(Vec<CustomAgent>),
+    Usage(Usage),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ModelChoice {
+    pub id: String,
+    pub effort: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SessionInfo {
+    pub id: String,
+    pub title: Option<String>,
+    /// In ISO 8601, UTC.
+    pub modified: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct ModelInfo {
+    pub id: String,
+    pub name: Option<String>,
+    pub efforts: Vec<String>,
+    pub takes_images: Option<bool>,
+    /// How many premium requests a prompt counts as.
+    pub multiplier: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CustomAgent {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Usage {
+    pub models: Vec<ModelUsage>,
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ModelUsage {
+    pub model: String,
+    pub requests: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Quota {
+    pub name: String,
+    pub used: Option<f64>,
+    /// None if there is no limit.
+    pub limit: Option<f64>,
+    pub resets: Option<String>,
+}
+
+/// The one session whose id starts so. Fails with a message for the user.
+pub fn find_session(sessions: Vec<SessionInfo>, start: &str) -> Result<String, String> {
+    let mut ids = sessions.into_iter().map(|it| it.id).filter(|id| id.starts_with(start));
+    match (ids.next(), ids.next()) {
+        (Some(id), None) => Ok(id),
+        (None, _) => Err(format!("This workspace has no session {start}. /resume lists them.")),
+        _ => Err(format!("Several sessions start with {start}. Give more of the id.")),
+    }
+}

@@ -1,0 +1,90 @@
+//! What differs between operating systems.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tokio_util::sync::CancellationToken;
+
+/// The shell in which agents run commands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shell {
+    Bash,
+    PowerShell,
+}
+
+pub const SHELL: Shell = if cfg!(windows) { Shell::PowerShell } else { Shell::Bash };
+
+/// The folder of a program's settings for every user of the machine, given its usual name on each system.
+pub fn system_settings_folder(unix_name: &str, macos_name: &str) -> PathBuf {
+    if cfg!(windows) {
+        Path::new(r"C:\ProgramData").join(unix_name)
+    } else if cfg!(target_os = "macos") {
+        Path::new("/Library/Application Support").join(macos_name)
+    } else {
+        Path::new("/etc").join(unix_name)
+    }
+}
+
+/// Neovim's `stdpath("state")`.
+pub fn neovim_state_folder() -> PathBuf {
+    let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
+    let mut name = variable("NVIM_APPNAME").unwrap_or(OsString::from("nvim"));
+    let mut base = variable("XDG_STATE_HOME");
+    if cfg!(windows) {
+        name.push("-data");
+        base = base.or(variable("LOCALAPPDATA"));
+    }
+    let home = || std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".local/state");
+    base.map_or_else(home, PathBuf::from).join(name)
+}
+
+/// Where making a link takes a privilege, the file is copied, and a folder is left out.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(not(unix))]
+    match link.with_file_name(target) {
+        file if file.is_file() => std::fs::copy(file, link).map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Past `ulimit -f` a write must fail, and not end us in the middle of a file.
+pub fn survive_file_size_limit() {
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
+}
+
+/// The SDK takes a megabyte for each connection. After the first such block is freed, glibc would cut
+/// them from the heap, where small allocations split the holes, and each reconnection can add one.
+pub fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: This only fixes a setting at its default, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}
+
+/// Cancelled by Ctrl-C and the like, so that children can be ended first.
+pub fn interruption() -> CancellationToken {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        kinds
+            .into_iter()
+            .flat_map(signal)
+            .map(|mut it| Box::pin(async move { it.recv().await }))
+            .collect::<Vec<_>>()
+    };
+    #[cfg(not(unix))]
+    let signals = [Box::pin(tokio::signal::ctrl_c())];
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        futures::future::select_all(signals).await;
+        cancel.cancel();
+    });
+    token
+}

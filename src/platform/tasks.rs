@@ -1,0 +1,27 @@
+//! One thread runs the loop and every task, so whatever may block goes through here.
+
+use tokio::runtime::Handle;
+
+/// Runs `work` on another thread.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// The same, for work that both blocks and awaits. It runs to its end even if it is dropped.
+pub async fn off_loop<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
+    let runtime = Handle::current();
+    blocking(move || runtime.block_on(work)).await
+}
+
+/// Never ends if there is no deadline.
+pub async fn sleep_until_some(deadline: Option<tokio::time::Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,69 @@
+//! Writes a journal on a thread of its own, so that a slow disk holds up only its own chat.
+
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
+use std::thread::JoinHandle;
+
+use super::journal::Journal;
+use crate::chat::Change;
+
+enum Job {
+    Record(Vec<Change>),
+    Rename(String),
+    Then(Box<dyn FnOnce() + Send>),
+    End,
+}
+
+/// Dropping it waits for what is left to write.
+pub struct JournalWriter {
+    jobs: Sender<Job>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl JournalWriter {
+    /// `on_failure` gets a message for the user each time that writing stops working.
+    pub fn start(mut journal: Journal, on_failure: impl Fn(String) + Send + 'static) -> Self {
+        let (jobs, queue) = channel();
+        let work = move || {
+            let mut works = true;
+            for job in queue {
+                match job {
+                    Job::Record(changes) => {
+                        let result = journal.record(&changes);
+                        if let (true, Err(error)) = (works, &result) {
+                            let path = journal.path().display();
+                            on_failure(format!(
+                                "Can't write {path}: {error}. Until that is mended, a crash would lose this chat."
+                            ));
+                        }
+                        works = result.is_ok();
+                    }
+                    Job::Rename(session) => journal.rename(&session),
+                    Job::Then(action) => action(),
+                    Job::End => return,
+                }
+            }
+        };
+        JournalWriter { jobs, thread: Some(thread::spawn(work)) }
+    }
+
+    pub fn record(&self, changes: Vec<Change>) {
+        let _ = self.jobs.send(Job::Record(changes));
+    }
+
+    pub fn rename(&self, session: String) {
+        let _ = self.jobs.send(Job::Rename(session));
+    }
+
+    /// Runs `action` once all that was recorded before it is on disk.
+    pub fn then(&self, action: impl FnOnce() + Send + 'static) {
+        let _ = self.jobs.send(Job::Then(Box::new(action)));
+    }
+}
+
+impl Drop for JournalWriter {
+    fn drop(&mut self) {
+        let _ = self.jobs.send(Job::End);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
