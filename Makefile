@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo dist test test-install soak bench lint
+.PHONY: build run demo dist generate test test-install soak bench lint
 
 build:
 	@scripts/setup build
@@ -21,6 +21,11 @@ demo:
 dist:
 	@scripts/setup build
 	scripts/dist
+
+# The Lua files that follow from the Rust: the types of the messages, and the defaults.
+generate:
+	@scripts/setup build
+	GENERATE=1 cargo test --locked --lib generated_lua
 
 # On your Neovim, and then on the oldest that we support.
 test:

@@ -3,7 +3,7 @@ local root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")
 package.path = ("%s/lua/?.lua;%s/lua/?/init.lua;%s"):format(root, root, package.path)
 
 local news, is_done, failure = nil, false, nil
-require("copilot-ask.install").start(function(progress)
+require("copilot-ask.backend.install").start(function(progress)
   news = progress
 end, function(problem)
   is_done, failure = true, problem

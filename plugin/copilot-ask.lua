@@ -19,14 +19,14 @@ vim.api.nvim_create_user_command("CopilotAsk", function(command)
   end
   local from_visual = typed:gsub("'<,'>", "*", 1):find("^[%s:%l]*%*[%s%l]*Cop") ~= nil
   typed = ""
-  require("copilot-ask.ask").from_command(command, from_visual)
+  require("copilot-ask.chat.ask").from_command(command, from_visual)
 end, {
   nargs = "*",
   range = true,
   bang = true,
   desc = "Ask GitHub Copilot",
   complete = function(lead, line, position)
-    return require("copilot-ask.completion").for_command_line(line:sub(1, position), lead)
+    return require("copilot-ask.ui.completion").for_command_line(line:sub(1, position), lead)
   end,
 })
 

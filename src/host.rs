@@ -1,78 +1,195 @@
-//! What the core asks of its front end.
+//! What the core asks of its front end. Each error is a reason that follows the name of what was asked for.
 
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::domain::{Excerpt, Proposal};
+use crate::domain::{Anchor, Excerpt};
+use crate::edit::{Decisions, Document, FileFormat, Hunk, PlacedHunk, Proposed, Written};
 
+/// The most that a file may hold to be loaded whole.
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
+
+const NO_EDITOR: &str = "that needs an editor, and there is none here.";
+
+/// What only an editor can do has a default for a front end that has none.
 #[async_trait]
-pub trait Sources: Send + Sync {
-    async fn read(&self, need: Need) -> Result<Vec<Excerpt>, String>;
+pub trait Host: Send + Sync {
+    /// Unsaved text if there is any, decoded as the user would see it.
+    async fn read_file(&self, request: FileRequest) -> Result<Excerpt, String>;
+
+    async fn unsaved_files(&self) -> Result<Vec<Excerpt>, String> {
+        Ok(Vec::new())
+    }
+
+    async fn current_buffer(&self) -> Result<Excerpt, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    async fn open_buffers(&self) -> Result<Vec<Excerpt>, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    async fn last_selection(&self) -> Result<Excerpt, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    async fn terminal(&self) -> Result<Excerpt, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    /// Of the prompt's selections, or else of its buffer.
+    async fn diagnostics(&self) -> Result<Vec<FileLines>, String> {
+        Ok(Vec::new())
+    }
+
+    async fn quickfix(&self) -> Result<Vec<FileLines>, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    async fn look_up(&self, _: Lookup) -> Result<Vec<FileLines>, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    /// Runs a tool of the user's.
+    async fn run_tool(&self, _name: &str, _arguments: &Value) -> Result<String, String> {
+        Err(NO_EDITOR.to_owned())
+    }
+
+    /// Reads a file that a review may change, afresh each time.
+    async fn open(&self, review: &str, target: EditTarget) -> Result<Document, String>;
+
+    /// Hands over a review's hunks. For a preview this waits for the user. Returns whether to go on.
+    async fn show(
+        &self,
+        _review: &str,
+        _: ReviewPurpose,
+        _: Vec<ShownFile>,
+    ) -> Result<bool, String> {
+        Ok(true)
+    }
+
+    /// One for each file that was shown.
+    async fn decisions(&self, _review: &str) -> Result<Vec<Decisions>, String> {
+        Ok(Vec::new())
+    }
+
+    /// Writes nothing unless each file is as it was last opened, and can be written.
+    async fn write(
+        &self,
+        review: &str,
+        files: Vec<FileWrite>,
+        save: bool,
+    ) -> Result<WriteOutcome, String>;
+
+    /// Lets go of all that the review has opened.
+    fn close(&self, review: &str);
 }
 
-/// Text that only the front end has, or can decode as the user would see it.
 #[derive(Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Need {
-    Buffer,
-    Buffers,
-    /// A loaded buffer if there is one, else the file.
-    File {
-        path: PathBuf,
-        lines: Option<(usize, usize)>,
-        /// The front end should keep track of these lines.
-        anchored: bool,
-    },
-    /// Those lines of it, past the limit for attachments.
-    Page {
-        path: PathBuf,
-        lines: (usize, usize),
-    },
-    /// All of it, past that limit.
-    Whole {
-        path: PathBuf,
-    },
-    Selection,
-    /// Of the selections, or else of the current buffer. One excerpt for each file.
-    Diagnostics,
-    /// One excerpt for each file.
-    Quickfix,
-    Terminal,
-    /// Every file with unsaved changes.
-    Unsaved,
-    /// One excerpt for each file that has results.
-    Lookup {
-        lookup: Lookup,
-        path: Option<PathBuf>,
-        line: Option<u32>,
-        symbol: Option<String>,
-    },
-    /// Works a change out and keeps it under this id. One diff for each file.
-    Propose {
-        id: String,
-        proposal: Proposal,
-    },
-    /// Applies what the user kept of that change, or drops it. One report for each file.
-    Conclude {
-        id: String,
-        accepted: bool,
-        /// Applies nothing if the agent's own write would give the same result.
-        unless_whole: bool,
-    },
-    /// Runs a tool of the user's. The arguments are JSON.
-    Tool {
-        name: String,
-        arguments: String,
-    },
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FileRequest {
+    pub path: PathBuf,
+    /// The first and the last, from 1.
+    pub lines: Option<(usize, usize)>,
+    /// An attachment is limited by `max_bytes`, and its lines get an anchor.
+    pub is_attachment: bool,
+}
+
+/// Lines that are about one file, and so may quote it.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct FileLines {
+    /// Empty if they are about none.
+    pub path: PathBuf,
+    pub text: String,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Lookup {
+    pub subject: LookupSubject,
+    pub path: Option<PathBuf>,
+    pub line: Option<u32>,
+    pub symbol: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
-pub enum Lookup {
+pub enum LookupSubject {
     Diagnostics,
     Definition,
     References,
     Symbols,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct EditTarget {
+    pub path: PathBuf,
+    /// It comes before the path, as long as it is loaded.
+    pub buffer: Option<u64>,
+    pub anchor: Option<Anchor>,
+    /// What it would be renamed to.
+    pub new_name: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewPurpose {
+    /// A pending request has the review's id.
+    Edit,
+    /// So has one here, and the user is taken to it.
+    Undo,
+    /// There is no request: the user is looking at a code block or a denied edit.
+    Preview,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ShownFile {
+    pub path: PathBuf,
+    pub buffer: Option<u64>,
+    pub new_name: Option<PathBuf>,
+    pub proposed: Proposed,
+    pub hunks: Vec<PlacedHunk>,
+    /// The indexes, from 0, of the hunks that would replace what was written after the edit that they undo.
+    pub contested: Vec<usize>,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FileWrite {
+    pub path: PathBuf,
+    pub buffer: Option<u64>,
+    pub hunks: Vec<Hunk>,
+    /// The lines that the hunks replace, one after another. Bytes that are not UTF-8 make them differ.
+    pub replaced: Vec<String>,
+    pub deletes: bool,
+    pub new_name: Option<PathBuf>,
+    /// Of a file that is created.
+    pub format: Option<FileFormat>,
+    /// An anchor, and the row and column that it should have afterwards.
+    pub anchor: Option<(Anchor, usize, usize)>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum WriteOutcome {
+    /// One for each file.
+    Written {
+        files: Vec<Written>,
+    },
+    /// A file has changed since it was opened.
+    Stale,
+    Refused {
+        path: PathBuf,
+        problem: String,
+    },
 }

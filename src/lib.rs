@@ -10,6 +10,7 @@ pub mod config;
 mod context;
 pub mod conversation;
 pub mod domain;
+mod edit;
 mod editor;
 pub mod headless;
 mod host;

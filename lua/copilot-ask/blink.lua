@@ -20,7 +20,7 @@ end
 ---@param callback fun(response: table) each call adds items
 ---@return function? cancel
 function Source.get_completions(_, context, callback)
-  local completion = require("copilot-ask.completion")
+  local completion = require("copilot-ask.ui.completion")
   local word, candidates = completion.candidates(completion.before_cursor())
   local row, column, seen = context.cursor[1] - 1, context.cursor[2], {}
   local range = { start = { line = row, character = column - #word }, ["end"] = { line = row, character = column } }

@@ -27,21 +27,22 @@ local function check_programs(options)
     health.ok(("Backend %s: %s"):format(backend.version, path))
   end
 
-  local agent = options.agents[options.agent] or options.agent == "gemini" and { cmd = { "gemini" } }
+  local predefined = require("copilot-ask.config.generated").agents[options.agent]
+  local agent = options.agents[options.agent] or predefined and { cmd = { predefined.program } }
   if agent and agent.url then
     return health.info(("The agent %s runs elsewhere. `:CopilotAsk /connect` checks it."):format(options.agent))
-  elseif agent and options.agent ~= "gemini" then
+  elseif agent and not predefined then
     -- Another agent may take `--version` for a prompt.
     local is_there = vim.fn.executable(agent.cmd[1]) == 1
     local text = ("The agent %s: `%s` is %s"):format(options.agent, agent.cmd[1], is_there and "there" or "missing")
     return (is_there and health.ok or health.error)(text)
   end
-  local name, command = agent and "Gemini CLI" or "Copilot CLI", agent and agent.cmd or options.cli
+  local name, command = agent and predefined.title or "Copilot CLI", agent and agent.cmd or options.cli
   version = version_of(command)
   if version then
     health.ok(agent and name .. " " .. version or version)
   else
-    local fix = agent and "Install it with `npm install -g @google/gemini-cli`."
+    local fix = agent and ("Install it with `%s`."):format(predefined.install)
       or "Install it with `npm install -g @github/copilot`, or set the `cli` option."
     health.error(("The %s `%s` does not run"):format(name, command[1]), fix)
   end
@@ -60,7 +61,7 @@ function M.check()
   end
   check_programs(options)
 
-  local status = require("copilot-ask.status").current()
+  local status = require("copilot-ask.chat.status").current()
   if status.connection == "connected" then
     health.ok(("Connected to session %s in %s mode"):format(status.session, status.mode))
   elseif status.error then

@@ -10,17 +10,17 @@ end
 ---@param text? string
 function M.ask(text)
   vim.validate("text", text, "string", true)
-  require("copilot-ask.ask").ask(text or "", {})
+  require("copilot-ask.chat.ask").ask(text or "", {})
 end
 
----@return copilot_ask.Status
+---@return copilot_ask.ShownStatus
 function M.status()
-  return vim.deepcopy(require("copilot-ask.status").current())
+  return vim.deepcopy(require("copilot-ask.chat.status").current())
 end
 
 ---@return copilot_ask.Pending[] requests of every chat, oldest first within each
 function M.pending()
-  return vim.deepcopy(require("copilot-ask.pending").list())
+  return vim.deepcopy(require("copilot-ask.chat.pending").list())
 end
 
 ---@param id string
@@ -30,12 +30,12 @@ end
 ---@return string? problem
 function M.answer(id, value, reason)
   vim.validate("reason", reason, "string", true)
-  return require("copilot-ask.pending").answer(id, value, reason)
+  return require("copilot-ask.chat.pending").answer(id, value, reason)
 end
 
 ---@return string
 function M.statusline()
-  local status = require("copilot-ask.status")
+  local status = require("copilot-ask.chat.status")
   local current = status.current()
   return status.escape((current.agent:gsub("^%l", string.upper))) .. " " .. status.describe(current)
 end

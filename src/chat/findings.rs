@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::domain::{Attachment, AttachmentKind};
 
 #[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     pub path: PathBuf,
     pub first: usize,

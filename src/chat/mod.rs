@@ -42,6 +42,7 @@ pub enum Effect {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum News {
     /// The prompt is in the transcript.

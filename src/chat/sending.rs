@@ -7,6 +7,7 @@ use super::{Activity, Change, Chat, ConnectionState, Effect, Level, News, Part};
 use crate::domain::{Attachment, AttachmentKind, Command, Message, Prompt, Purpose, StepState};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Preview {
     pub body: String,
     pub bytes: usize,

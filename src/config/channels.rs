@@ -16,10 +16,13 @@ const MAX_CHANNELS: usize = 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ChannelConfig {
     pub name: String,
+    #[cfg_attr(test, schemars(with = "String"))]
     endpoint: Endpoint,
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     timeout_sec: Option<Seconds>,
     #[serde(default)]
     headers: BTreeMap<String, String>,

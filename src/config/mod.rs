@@ -15,10 +15,12 @@ pub use variables::{expand_environment, expand_variables};
 use crate::domain::Mode;
 use crate::policy::{Rules, Secrets};
 
+pub const DEFAULT_CLI: &str = "copilot";
 pub const DEFAULT_AGENT: &str = "copilot";
 
 #[derive(Clone, Deserialize)]
-#[serde(default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// A predefined one, or a name in `agents`.
     pub agent: String,
@@ -27,6 +29,7 @@ pub struct Settings {
     pub mode: Mode,
     pub model: Option<String>,
     pub provider: Option<Provider>,
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub secrets: Secrets,
     pub rules: Rules,
     pub channels: Vec<ChannelConfig>,
@@ -53,7 +56,8 @@ pub struct Settings {
 
 /// An entry of the `agents` option.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
 pub struct AgentDefinition {
     pub cmd: Vec<String>,
     pub url: Option<String>,
@@ -67,6 +71,8 @@ pub struct AgentDefinition {
 
 /// A tool as the model is told of it.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
@@ -117,7 +123,7 @@ impl Default for Settings {
         Settings {
             agent: DEFAULT_AGENT.to_owned(),
             agents: HashMap::new(),
-            cli: vec![std::env::var("COPILOT_CLI_PATH").unwrap_or("copilot".to_owned())],
+            cli: vec![std::env::var("COPILOT_CLI_PATH").unwrap_or(DEFAULT_CLI.to_owned())],
             mode: Mode::default(),
             model: None,
             provider: None,
@@ -126,6 +132,7 @@ impl Default for Settings {
             channels: Vec::new(),
             tools: Vec::new(),
             prompts: HashMap::new(),
+            // Even dense text of this size fits a context of 128,000 tokens.
             max_bytes: 192 << 10,
             timeouts: Timeouts { request: Duration::from_secs(60), stall: Duration::from_secs(30) },
             instructions: String::new(),
@@ -137,17 +144,23 @@ impl Default for Settings {
 }
 
 #[derive(Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Timeouts {
     /// For the CLI to start, and to answer each request.
     #[serde(deserialize_with = "seconds")]
+    #[cfg_attr(test, schemars(with = "f64"))]
     pub request: Duration,
     /// Of silence during a turn, before it counts as stalled.
     #[serde(deserialize_with = "seconds")]
+    #[cfg_attr(test, schemars(with = "f64"))]
     pub stall: Duration,
 }
 
 /// A model server of the user's own. Each field mirrors a `COPILOT_PROVIDER_*` variable.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Provider {
     pub base_url: String,
     #[serde(rename = "type")]

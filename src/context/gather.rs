@@ -6,7 +6,7 @@ use super::gate::{Gate, Passed, Reach, TextKind};
 use super::references::{FilePart, Reference};
 use super::{git, images, prompts, references};
 use crate::domain::{Attachment, AttachmentKind, Content, Draft, Excerpt, Mode, Prompt, Purpose};
-use crate::host::{Need, Sources};
+use crate::host::{FileLines, FileRequest, Host};
 use crate::platform::paths::{display_path, resolve, without_dots};
 
 const MAX_REFERENCES: usize = 100;
@@ -14,11 +14,10 @@ const MAX_REFERENCES: usize = 100;
 const TOTAL_FACTOR: usize = 2;
 
 /// Fails with a message for the user if the draft can't be sent as it is.
-pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<Prompt, String> {
+pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt, String> {
     let Draft { text, directory, selections, buffer, files, piped } = draft;
     let settings = gate.settings.get();
-    let mut all =
-        Gathering { gate, directory, prompt_folder: None, sources, attachments: Vec::new() };
+    let mut all = Gathering { gate, directory, prompt_folder: None, host, attachments: Vec::new() };
     let named = prompts::expand(&text, gate).await?;
     let current = buffer.as_ref().map(|it| it.path.clone());
     let name = named.as_ref().map(|named| named.name);
@@ -45,7 +44,7 @@ pub async fn gather(draft: Draft, gate: &Gate, sources: &dyn Sources) -> Result<
         all.add(AttachmentKind::Buffer, buffer, Reach::Workspace).await;
     }
     if name == Some("fix") {
-        all.add_report("diagnostics", Need::Diagnostics, Reach::Anywhere).await?;
+        all.add_report("diagnostics", host.diagnostics().await?, Reach::Anywhere).await;
     }
 
     let limit = TOTAL_FACTOR * settings.max_bytes;
@@ -92,7 +91,7 @@ struct Gathering<'a> {
     directory: PathBuf,
     /// While a prompt file's references are read, its own folder.
     prompt_folder: Option<PathBuf>,
-    sources: &'a dyn Sources,
+    host: &'a dyn Host,
     attachments: Vec<Attachment>,
 }
 
@@ -127,40 +126,44 @@ impl Gathering<'_> {
     }
 
     async fn add_reference(&mut self, reference: Reference, reach: Reach) -> Result<(), String> {
-        let (kind, need) = match reference {
+        let has_selection = self.attachments.iter().any(|it| it.kind == AttachmentKind::Selection);
+        match reference {
             Reference::Terminal | Reference::File { secret: true, .. }
                 if reach == Reach::Workspace =>
             {
                 return Err("a repository's prompt can't send that.".to_owned());
             }
-            Reference::Selection
-                if self.attachments.iter().any(|it| it.kind == AttachmentKind::Selection) =>
-            {
-                return Ok(());
+            Reference::Selection if has_selection => {}
+            Reference::Selection => {
+                self.add_text(AttachmentKind::Selection, self.host.last_selection().await?, reach)
+                    .await?
             }
-            Reference::Buffer => (AttachmentKind::Buffer, Need::Buffer),
-            Reference::Buffers => (AttachmentKind::File, Need::Buffers),
-            Reference::Selection => (AttachmentKind::Selection, Need::Selection),
+            Reference::Buffer => {
+                self.add_text(AttachmentKind::Buffer, self.host.current_buffer().await?, reach)
+                    .await?
+            }
+            Reference::Buffers => {
+                for excerpt in self.host.open_buffers().await? {
+                    self.add(AttachmentKind::File, excerpt, reach).await;
+                }
+            }
             Reference::File { readings, secret } => {
-                return self.add_file(readings, if secret { Reach::Secrets } else { reach }).await;
+                self.add_file(readings, if secret { Reach::Secrets } else { reach }).await?
             }
-            Reference::GitDiff { staged } => return self.add_diff(staged).await,
-            Reference::Diagnostics => {
-                let found = self.add_report("diagnostics", Need::Diagnostics, reach).await?;
-                return found.then_some(()).ok_or("there are no diagnostics here.".to_owned());
-            }
+            Reference::GitDiff { staged } => self.add_diff(staged).await?,
+            Reference::Diagnostics => match self.host.diagnostics().await? {
+                found if found.is_empty() => {
+                    return Err("there are no diagnostics here.".to_owned());
+                }
+                found => self.add_report("diagnostics", found, reach).await,
+            },
             Reference::Quickfix => {
-                return self.add_report("quickfix list", Need::Quickfix, reach).await.map(drop);
+                self.add_report("quickfix list", self.host.quickfix().await?, reach).await
             }
             Reference::Terminal => {
-                return self.add_report("terminal", Need::Terminal, reach).await.map(drop);
-            }
-        };
-        for excerpt in self.sources.read(need).await? {
-            if kind == AttachmentKind::File {
-                self.add(kind, excerpt, reach).await
-            } else {
-                self.add_text(kind, excerpt, reach).await?
+                let output = self.host.terminal().await?;
+                self.add_as(AttachmentKind::Report, "terminal".to_owned(), output, Reach::Anywhere)
+                    .await;
             }
         }
         Ok(())
@@ -186,15 +189,12 @@ impl Gathering<'_> {
             return self.add_image(path, reach).await;
         }
         let kind = if lines.is_some() { AttachmentKind::Lines } else { AttachmentKind::File };
-        for excerpt in self
-            .sources
-            .read(Need::File { path: path.clone(), lines, anchored: lines.is_some() })
-            .await?
-        {
-            // A buffer's name may not show the symlink that led to it.
-            self.add_text(kind, Excerpt { path: path.clone(), ..excerpt }, reach).await?;
-        }
-        Ok(())
+        let excerpt = self
+            .host
+            .read_file(FileRequest { path: path.clone(), lines, is_attachment: true })
+            .await?;
+        // A buffer's name may not show the symlink that led to it.
+        self.add_text(kind, Excerpt { path, ..excerpt }, reach).await
     }
 
     async fn add_image(&mut self, path: PathBuf, reach: Reach) -> Result<(), String> {
@@ -244,19 +244,15 @@ impl Gathering<'_> {
     }
 
     /// Joins what the front end has on several files. Lines about a secret file may quote it.
-    /// Returns whether it had anything.
-    async fn add_report(&mut self, name: &str, need: Need, reach: Reach) -> Result<bool, String> {
-        let excerpts = self.sources.read(need).await?;
-        let found = !excerpts.is_empty();
+    async fn add_report(&mut self, name: &str, found: Vec<FileLines>, reach: Reach) {
         let mut report = Excerpt::default();
-        for excerpt in excerpts {
-            report.cut_from = excerpt.cut_from;
-            let Excerpt { path, text, .. } = &excerpt;
-            let verdict = if path == "" { None } else { self.gate.judge(path, text, reach).await };
+        for FileLines { path, text } in found {
+            let verdict =
+                if path == *"" { None } else { self.gate.judge(&path, &text, reach).await };
             match verdict {
                 Some(content) => self.push(Attachment {
-                    content,
-                    ..Attachment::new(AttachmentKind::File, self.name(path), excerpt)
+                    path: path.clone(),
+                    ..Attachment::withheld(self.name(&path), content)
                 }),
                 None => report.text += &format!("{text}\n"),
             }
@@ -264,7 +260,6 @@ impl Gathering<'_> {
         if report.text.pop().is_some() {
             self.add_as(AttachmentKind::Report, name.to_owned(), report, Reach::Anywhere).await;
         }
-        Ok(found)
     }
 
     /// For a file that the user named: a binary one stops the send.

@@ -6,7 +6,7 @@ mod git;
 pub mod images;
 pub mod instructions;
 mod inventory;
-mod prompts;
+pub mod prompts;
 mod references;
 mod restrictions;
 mod secret_files;

@@ -22,30 +22,40 @@ Review this code for bugs, risks and unclear parts. Write each finding on a line
 `path:line: severity: message`, or `path:first-last: severity: message` for several lines. The \
 severity is error, warning or info. Use the line numbers shown. If you find nothing, say so.";
 
-const BUILT_IN: [(&str, &str); 7] = [
-    ("explain", "Explain what this code does and how, starting with a summary."),
-    ("review", REVIEW),
+/// The name, what completion says of it, and the text.
+pub const BUILT_IN: [(&str, &str, &str); 7] = [
+    (
+        "explain",
+        "Explain the code",
+        "Explain what this code does and how, starting with a summary.",
+    ),
+    ("review", "Review the code; findings become diagnostics", REVIEW),
     (
         "fix",
+        "Fix the code, with its diagnostics",
         "Find what is wrong with this code, using any diagnostics above. Say why, then give the \
          corrected code as one fenced block that can replace the code shown, indentation included.",
     ),
     (
         "edit",
+        "Rewrite the selection as you say, through a review",
         "Rewrite the selected text, or else the current file, as asked below. Call no tool to edit it. \
          Give the result as exactly one fenced block that replaces all of it, indentation included.",
     ),
     (
         "tests",
+        "Write tests for the code",
         "Write tests for this code in the project's usual framework, covering edge cases and errors.",
     ),
     (
         "docs",
+        "Document the code",
         "Add documentation comments to this code in its language's usual style, and change nothing \
          else. Give the result as one fenced block that can replace the code shown.",
     ),
     (
         "commit",
+        "Write a message for the staged changes",
         "Write a commit message for #gitdiff:staged in a fenced `gitcommit` block: an imperative \
          subject of at most 50 characters, then a body that says why, wrapped at 72.",
     ),
@@ -141,7 +151,7 @@ pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>
     {
         return Ok(None);
     }
-    let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
+    let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.2.to_owned());
     let own = gate.settings.get().prompts.get(name).cloned().or(built_in);
     let folder = own.is_none().then(|| gate.workspace.root.join(FOLDER));
     let text = match own {

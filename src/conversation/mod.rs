@@ -22,7 +22,7 @@ use crate::context::{Gate, Workspace, gather};
 use crate::domain::{
     Command, Content, Control, Draft, Event, EventBus, ModelChoice, Prompt, Proposal, Query, Reply,
 };
-use crate::host::Sources;
+use crate::host::Host;
 use crate::platform::paths::resolve;
 use crate::platform::tasks::off_loop;
 use crate::store::journal::Journal;
@@ -31,6 +31,8 @@ use crate::tools::Toolbox;
 
 /// Where a conversation takes place, and with whom.
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Setup {
     pub workspace: PathBuf,
     /// Where in the workspace the user is.
@@ -84,7 +86,7 @@ impl Conversation {
     pub fn open(
         setup: Setup,
         state: &Path,
-        host: Arc<dyn Sources>,
+        host: Arc<dyn Host>,
         post: impl Fn(Input) + Send + Sync + 'static,
     ) -> Self {
         let post: Post = Arc::new(post);
@@ -94,15 +96,17 @@ impl Conversation {
         let directory = resolve(&root.join(setup.directory));
         let gate = Gate::new(Workspace::new(root, state), setup.settings);
         let settings = gate.settings.get();
+        let resume = setup.session.is_some();
+        let id = setup.session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let spec = SessionSpec {
-            resume: setup.session.is_some(),
-            id: setup.session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
             mode: settings.mode,
             model: setup.model,
             custom_agent: setup.custom_agent,
             attach: setup.attach,
             turn: CurrentTurn::default(),
-            toolbox: Arc::new(Toolbox::new(gate.clone(), events.clone(), host)),
+            toolbox: Arc::new(Toolbox::new(gate.clone(), events.clone(), host, &id)),
+            id,
+            resume,
             directory,
             gate,
             events,
@@ -146,7 +150,7 @@ impl Conversation {
     }
 
     /// The draft takes its place in the queue at once, and goes out when its references are read.
-    pub fn ask(&mut self, ticket: Ticket, draft: Draft, host: Arc<dyn Sources>) {
+    pub fn ask(&mut self, ticket: Ticket, draft: Draft, host: Arc<dyn Host>) {
         self.change(|chat| chat.enqueue(ticket, &draft.text));
         let prompt = self.gather(draft, host);
         self.spawn(async move { Input::Prepared { ticket, prompt: prompt.await } });
@@ -156,7 +160,7 @@ impl Conversation {
     pub fn gather(
         &self,
         draft: Draft,
-        host: Arc<dyn Sources>,
+        host: Arc<dyn Host>,
     ) -> impl Future<Output = Result<Prompt, String>> + use<> {
         let gate = self.ready_gate();
         let agent = self.agent.clone();
@@ -204,18 +208,13 @@ impl Conversation {
         async { reply.await.unwrap_or(Err(NO_SESSION.to_owned())) }
     }
 
-    /// Reviews a change that the user asked for. The model hears of it with the next prompt.
-    pub fn offer(&self, proposal: Proposal) {
-        let (toolbox, post) = (self.spec.toolbox.clone(), self.post.clone());
-        let heading = match proposal {
-            Proposal::Undo => "The user undid your last edits, but not what commands did.",
-            _ => "The user applied your code.",
-        };
+    /// Changes buffers as the user asked, and tells the model nothing.
+    pub fn apply_unsaved(&self, review: String, proposal: Proposal, previews: bool) {
+        let toolbox = self.spec.toolbox.clone();
+        let post = self.post.clone();
         tokio::spawn(async move {
-            match toolbox.offer(proposal).await {
-                Ok(Some(report)) => post(Input::Applied(format!("{heading}\n{report}"))),
-                Ok(None) => {}
-                Err(problem) => post(Input::Message(Level::Error, problem)),
+            if let Err(problem) = toolbox.editing.apply_unsaved(review, proposal, previews).await {
+                post(Input::Message(Level::Error, problem));
             }
         });
     }
@@ -224,6 +223,9 @@ impl Conversation {
         match &input {
             Input::Agent(Event::Session(id)) => {
                 self.journal.rename(id.clone());
+                let checkpoints = self.spec.toolbox.editing.checkpoints.clone();
+                let session = id.clone();
+                self.journal.then(move || checkpoints.rename(&session));
                 self.spec.id.clone_from(id);
             }
             Input::Agent(Event::Connected { .. }) => self.channels.check(),
@@ -283,7 +285,10 @@ impl Conversation {
             Effect::Tell(news) => {
                 match news {
                     News::TurnEnded => self.spec.turn.end(),
-                    News::Sent { .. } => self.channels.check(),
+                    News::Sent { .. } => {
+                        self.spec.toolbox.editing.checkpoints.begin_turn();
+                        self.channels.check();
+                    }
                     _ => {}
                 }
                 self.news.push(news);
@@ -294,6 +299,19 @@ impl Conversation {
                 self.command(command);
             }
         }
+    }
+
+    /// Reviews a change that the user asked for. The model hears of it with the next prompt.
+    fn offer(&self, proposal: Proposal) {
+        let toolbox = self.spec.toolbox.clone();
+        let post = self.post.clone();
+        tokio::spawn(async move {
+            match toolbox.editing.offer(proposal).await {
+                Ok(Some(note)) => post(Input::Applied(note)),
+                Ok(None) => {}
+                Err(problem) => post(Input::Message(Level::Error, problem)),
+            }
+        });
     }
 
     /// What the agent may have got must be in the journal first, and commands must keep their order.

@@ -7,6 +7,7 @@ use crate::chat::{Chat, ConnectionState};
 use crate::domain::ContextUsage;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Status {
     pub connection: ConnectionStatus,
     pub activity: ActivityStatus,
@@ -26,6 +27,7 @@ pub struct Status {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ConnectionStatus {
     Disconnected,
@@ -35,6 +37,7 @@ pub enum ConnectionStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ActivityStatus {
     Idle,

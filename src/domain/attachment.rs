@@ -8,7 +8,8 @@ use super::{Image, MASK, backticks_around};
 
 /// Text from the front end.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Excerpt {
     /// Empty for a buffer with no name.
     pub path: PathBuf,
@@ -19,11 +20,33 @@ pub struct Excerpt {
     pub cut_from: Option<usize>,
     pub text: String,
     /// The text just above, which is never sent. It shows whether `text` is part of a key.
+    #[serde(default)]
     pub above: String,
-    /// How the front end finds a selection again. It means nothing to us.
-    pub anchor: Option<serde_json::Value>,
-    /// For the report of a change: it could not be written.
-    pub has_failed: bool,
+    pub anchor: Option<Anchor>,
+}
+
+/// How a selection is found again after its buffer has changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Anchor {
+    /// Names the Neovim whose buffer and mark these are.
+    pub neovim: Option<String>,
+    pub buf: Option<u64>,
+    pub mark: Option<u64>,
+    pub shape: Shape,
+    /// The rest of its first and of its last line, unless the buffer had those lines twice.
+    pub around: Option<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    #[default]
+    Lines,
+    Characters,
+    Block,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +71,7 @@ pub struct Attachment {
     pub first: usize,
     pub last: usize,
     pub cut_from: Option<usize>,
-    pub anchor: Option<serde_json::Value>,
+    pub anchor: Option<Anchor>,
     pub content: Content,
     /// The text as the user has it, if a part of it is masked. It is never sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -18,6 +18,7 @@ pub struct Call {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Place {
     pub path: PathBuf,
     pub line: Option<u64>,
@@ -43,7 +44,7 @@ pub enum Edit {
         new: String,
     },
     Patch {
-        hunks: Vec<Hunk>,
+        hunks: Vec<PatchHunk>,
     },
     Delete,
     /// It can't be applied.
@@ -54,7 +55,7 @@ pub enum Edit {
 
 /// Replaces whole lines, somewhere after the hunk before it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Hunk {
+pub struct PatchHunk {
     /// Lines to pass first, such as the head of a class and then of a method.
     pub after: Vec<String>,
     pub old: Vec<String>,
@@ -82,6 +83,19 @@ impl Call {
             .flatten()
             .cloned()
             .collect()
+    }
+}
+
+impl Edit {
+    /// The text that it would write.
+    pub fn new_text(&self) -> Option<String> {
+        match self {
+            Edit::Create { text } | Edit::Replace { new: text, .. } => Some(text.clone()),
+            Edit::Patch { hunks } => {
+                Some(hunks.iter().flat_map(|it| it.new.clone()).collect::<Vec<_>>().join("\n"))
+            }
+            Edit::Delete | Edit::Unsupported { .. } => None,
+        }
     }
 }
 

@@ -190,6 +190,7 @@ pub struct TokensUsed {
 
 /// How full the model's context is, in tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ContextUsage {
     pub used: u64,
     pub limit: u64,

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, AttachmentKind, Content, Excerpt, FileEdit, Image, Message};
+use super::{Anchor, Attachment, AttachmentKind, Content, Excerpt, FileEdit, Image, Message};
 
 /// What the user sends, before any check.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Draft {
     pub text: String,
     /// The working directory, where a relative path is looked for after the workspace.
@@ -16,8 +18,9 @@ pub struct Draft {
     /// The current buffer, if it is an ordinary one and nothing is selected.
     pub buffer: Option<Excerpt>,
     /// To attach as `#file` would.
-    #[serde(default)]
+    #[serde(skip)]
     pub files: Vec<PathBuf>,
+    #[serde(skip)]
     pub piped: Option<String>,
 }
 
@@ -40,21 +43,22 @@ pub enum Purpose {
     Review,
     /// The answer's code is meant to replace what was sent.
     Rewrite,
-    /// The same, and its review starts by itself.
+    /// A rewrite whose review starts by itself.
     Edit,
 }
 
 /// What a code block in the answer may replace.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Selection {
     pub label: String,
     pub path: PathBuf,
     pub text: String,
     /// What the model saw of it, if that differs.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub masked: Option<String>,
     pub is_whole_buffer: bool,
-    pub anchor: Option<serde_json::Value>,
+    pub anchor: Option<Anchor>,
 }
 
 impl Prompt {
@@ -105,13 +109,11 @@ impl Prompt {
     }
 }
 
-/// A change that needs a review.
-#[derive(Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+/// A change that the user asked for.
+#[derive(Debug)]
 pub enum Proposal {
-    Edits {
-        edits: Vec<FileEdit>,
-    },
+    /// Those of a call that was denied.
+    Edits(Vec<FileEdit>),
     Rewrite {
         selection: Selection,
         code: String,

@@ -8,7 +8,8 @@ use super::ContextUsage;
 pub const WAIT_FOR_ANSWER: &str = "Wait for the answer, or /stop it, first.";
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Query {
     /// Answered once the session is connected and its restrictions are known. Fails if it can take no prompt.
     Ready,
@@ -42,6 +43,7 @@ pub enum Query {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Reply {
     Done(bool),
@@ -55,12 +57,15 @@ pub enum Reply {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct ModelChoice {
     pub id: String,
     pub effort: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SessionInfo {
     pub id: String,
     pub title: Option<String>,
@@ -69,6 +74,7 @@ pub struct SessionInfo {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ModelInfo {
     pub id: String,
     pub name: Option<String>,
@@ -79,18 +85,21 @@ pub struct ModelInfo {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CustomAgent {
     pub name: String,
     pub description: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Usage {
     pub models: Vec<ModelUsage>,
     pub quotas: Vec<Quota>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ModelUsage {
     pub model: String,
     pub requests: Option<u64>,
@@ -99,6 +108,7 @@ pub struct ModelUsage {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Quota {
     pub name: String,
     pub used: Option<f64>,

@@ -1,4 +1,4 @@
-//! What Lua and the backend say to each other. `lua/copilot-ask/types.lua` mirrors it.
+//! What Lua and the backend say to each other. `lua/copilot-ask/backend/types.lua` is generated from it.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,13 +6,15 @@ use super::view::Frame;
 use crate::chat::{News, Ticket};
 use crate::config::Settings;
 use crate::conversation::{Setup, Status};
-use crate::domain::{Draft, Excerpt, FileEdit, Mode, Place, Query, RequestKind};
-use crate::host::Need;
+use crate::domain::{Draft, Mode, Place, Query, RequestKind, Selection};
+use crate::edit::Proposed;
+use crate::host::{EditTarget, FileRequest, FileWrite, Lookup, ReviewPurpose, ShownFile};
 
 pub type ChatId = u64;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum EditorRequest {
     /// Opens the chat if this backend doesn't have it yet, and connects it if it isn't.
     Connect(Box<Setup>),
@@ -35,7 +37,8 @@ pub enum EditorRequest {
     /// The answer to a `Wanted`.
     Supply {
         id: u64,
-        excerpts: Vec<Excerpt>,
+        #[serde(default)]
+        result: serde_json::Value,
         problem: Option<String>,
     },
     Query {
@@ -61,6 +64,27 @@ pub enum EditorRequest {
         part: usize,
         settings: Box<Settings>,
     },
+    /// Puts a code block in place of a selection, and saves nothing.
+    ApplyBlock {
+        review: String,
+        selection: Selection,
+        code: String,
+        previews: bool,
+    },
+    /// Makes the edits of the denied call that is this part of the transcript, and saves nothing.
+    ApplyDenied {
+        review: String,
+        part: usize,
+        previews: bool,
+    },
+    /// Replies with the hunks of a review's file, at their rows in `text`.
+    PlaceHunks {
+        ticket: Ticket,
+        proposed: Proposed,
+        text: String,
+    },
+    /// A file has changed, so a denied edit may have moved or no longer fit.
+    LocateDenied,
     /// `copilot login` has succeeded. It is about every chat.
     SignedIn,
     Undo,
@@ -73,6 +97,7 @@ pub enum EditorRequest {
 
 /// All that changed in one chat since the last update. Lua applies the fields in this order.
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct EditorUpdate {
     pub chat: ChatId,
     pub frame: Option<Frame>,
@@ -90,6 +115,7 @@ pub struct EditorUpdate {
 
 /// With neither field, the request came to nothing and the user knows why.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Replied {
     pub ticket: Ticket,
     pub result: serde_json::Value,
@@ -97,13 +123,57 @@ pub struct Replied {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Wanted {
-    pub id: u64,
+    /// None if it takes no answer.
+    pub id: Option<u64>,
     pub ticket: Option<Ticket>,
     pub need: Need,
 }
 
+/// One for each method of `Host`, which has the type of its answer.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Need {
+    File(FileRequest),
+    Unsaved,
+    Buffer,
+    Buffers,
+    Selection,
+    Terminal,
+    Diagnostics,
+    Quickfix,
+    Lookup(Lookup),
+    Tool {
+        name: String,
+        /// As JSON.
+        arguments: String,
+    },
+    Open {
+        review: String,
+        target: EditTarget,
+    },
+    Show {
+        review: String,
+        purpose: ReviewPurpose,
+        files: Vec<ShownFile>,
+    },
+    Decisions {
+        review: String,
+    },
+    Write {
+        review: String,
+        files: Vec<FileWrite>,
+        save: bool,
+    },
+    Close {
+        review: String,
+    },
+}
+
 #[derive(Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeniedCall {
     /// Its place among the parts of the transcript.
     pub part: usize,
@@ -111,10 +181,17 @@ pub struct DeniedCall {
     /// The call's row in the transcript, from 0.
     pub row: usize,
     pub place: Option<Place>,
-    pub edits: Vec<FileEdit>,
+    pub is_edit: bool,
+    /// What its first edit would write.
+    pub new_text: Option<String>,
+    /// Where that edit was last found to fit.
+    pub line: Option<usize>,
+    /// It did fit, and no longer does.
+    pub is_outdated: bool,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PendingRequest {
     pub id: String,
     pub kind: RequestKind,
@@ -123,4 +200,22 @@ pub struct PendingRequest {
     pub choices: Vec<String>,
     pub allows_free_text: bool,
     pub is_numbered: bool,
+}
+
+impl EditorUpdate {
+    pub fn is_empty(&self) -> bool {
+        self.frame.is_none()
+            && self.denials.is_none()
+            && self.pending.is_none()
+            && self.statuses.is_empty()
+            && self.news.is_empty()
+            && self.replies.is_empty()
+    }
+}
+
+impl Replied {
+    pub fn new(ticket: Ticket, reply: Result<impl Serialize, String>) -> Self {
+        let result = serde_json::to_value(reply.as_ref().ok()).unwrap_or_default();
+        Replied { ticket, result, problem: reply.err() }
+    }
 }

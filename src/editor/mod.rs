@@ -1,7 +1,10 @@
 //! The Neovim front end: one loop that owns every chat and is fed by one enum.
 
 mod calls;
+mod denied;
 mod footer;
+#[cfg(test)]
+mod generated_lua;
 mod markdown;
 mod messages;
 mod needs;
@@ -24,6 +27,7 @@ use crate::agent::Agents;
 use crate::chat::Ticket;
 use crate::conversation::Setup;
 use crate::domain::{Prompt, Reply};
+use crate::edit::PlacedHunk;
 use crate::platform::tasks::sleep_until_some;
 use crate::{conversation, store};
 
@@ -38,11 +42,14 @@ enum LoopInput {
 /// What a task of the loop has found out.
 enum TaskResult {
     /// The chat's journal is read.
-    Opened(Pane, Setup),
+    Opened(Box<Pane>, Box<Setup>),
     /// What a draft would send.
     Previewed(Ticket, Result<Prompt, String>),
     /// With no reply, the connection failed meanwhile, and that has been reported.
     Queried(Ticket, Option<Result<Reply, String>>),
+    HunksPlaced(Ticket, Vec<PlacedHunk>),
+    /// The part of each denied edit, with its line if it fits.
+    DeniedLocated(Vec<(usize, Option<usize>)>),
 }
 
 /// Serves Neovim on stdin and stdout until it goes away.
@@ -96,8 +103,11 @@ impl Backend {
     /// Returns when the next frame is due. With nothing to show there is no timer at all.
     fn send_due_frames(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        for pane in self.panes.values_mut().filter(|it| it.due().is_some_and(|due| due <= now)) {
-            pane.send_update(now);
+        let due =
+            self.panes.iter_mut().filter(|(_, pane)| pane.due().is_some_and(|due| due <= now));
+        let unlocated: Vec<_> = due.map(|(id, pane)| (*id, pane.send_update(now))).collect();
+        for (id, edits) in unlocated.into_iter().filter(|it| !it.1.is_empty()) {
+            self.locate(id, edits);
         }
         self.panes.values().filter_map(Pane::due).min()
     }

@@ -5,15 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::messages::{ChatId, EditorUpdate, Wanted};
+use super::messages::{ChatId, EditorUpdate, Need, Wanted};
 use super::rpc::Editor;
 use crate::chat::Ticket;
 use crate::domain::Excerpt;
-use crate::host::{Need, Sources};
+use crate::edit::{Decisions, Document};
+use crate::host::{
+    EditTarget, FileLines, FileRequest, FileWrite, Host, Lookup, ReviewPurpose, ShownFile,
+    WriteOutcome,
+};
 
-pub type Supply = Result<Vec<Excerpt>, String>;
+pub type Supply = Result<Value, String>;
 
 const CLOSED: &str = "the chat was closed.";
 
@@ -61,15 +66,91 @@ impl EditorHost {
     pub fn for_prompt(&self, ticket: Ticket) -> Arc<Self> {
         Arc::new(EditorHost { ticket: Some(ticket), ..self.clone() })
     }
+
+    /// Unbounded: Neovim answers unless it is waiting for the user, who can withdraw the prompt.
+    async fn ask<T: serde::de::DeserializeOwned>(&self, need: Need) -> Result<T, String> {
+        let (id, supply) = self.needs.expect().ok_or(CLOSED)?;
+        self.send(Some(id), need);
+        let result = supply.await.unwrap_or(Err(CLOSED.to_owned()))?;
+        serde_json::from_value(result)
+            .map_err(|error| format!("the editor's answer is malformed: {error}."))
+    }
+
+    fn send(&self, id: Option<u64>, need: Need) {
+        let wanted = Some(Wanted { id, ticket: self.ticket, need });
+        self.editor.send(&EditorUpdate { chat: self.chat, wanted, ..EditorUpdate::default() });
+    }
 }
 
 #[async_trait]
-impl Sources for EditorHost {
-    /// Unbounded: Neovim answers unless it is waiting for the user, who can withdraw the prompt.
-    async fn read(&self, need: Need) -> Supply {
-        let (id, supply) = self.needs.expect().ok_or(CLOSED)?;
-        let wanted = Some(Wanted { id, ticket: self.ticket, need });
-        self.editor.send(&EditorUpdate { chat: self.chat, wanted, ..EditorUpdate::default() });
-        supply.await.unwrap_or(Err(CLOSED.to_owned()))
+impl Host for EditorHost {
+    async fn read_file(&self, request: FileRequest) -> Result<Excerpt, String> {
+        self.ask(Need::File(request)).await
+    }
+
+    async fn unsaved_files(&self) -> Result<Vec<Excerpt>, String> {
+        self.ask(Need::Unsaved).await
+    }
+
+    async fn current_buffer(&self) -> Result<Excerpt, String> {
+        self.ask(Need::Buffer).await
+    }
+
+    async fn open_buffers(&self) -> Result<Vec<Excerpt>, String> {
+        self.ask(Need::Buffers).await
+    }
+
+    async fn last_selection(&self) -> Result<Excerpt, String> {
+        self.ask(Need::Selection).await
+    }
+
+    async fn terminal(&self) -> Result<Excerpt, String> {
+        self.ask(Need::Terminal).await
+    }
+
+    async fn diagnostics(&self) -> Result<Vec<FileLines>, String> {
+        self.ask(Need::Diagnostics).await
+    }
+
+    async fn quickfix(&self) -> Result<Vec<FileLines>, String> {
+        self.ask(Need::Quickfix).await
+    }
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<FileLines>, String> {
+        self.ask(Need::Lookup(lookup)).await
+    }
+
+    async fn run_tool(&self, name: &str, arguments: &Value) -> Result<String, String> {
+        self.ask(Need::Tool { name: name.to_owned(), arguments: arguments.to_string() }).await
+    }
+
+    async fn open(&self, review: &str, target: EditTarget) -> Result<Document, String> {
+        self.ask(Need::Open { review: review.to_owned(), target }).await
+    }
+
+    async fn show(
+        &self,
+        review: &str,
+        purpose: ReviewPurpose,
+        files: Vec<ShownFile>,
+    ) -> Result<bool, String> {
+        self.ask(Need::Show { review: review.to_owned(), purpose, files }).await
+    }
+
+    async fn decisions(&self, review: &str) -> Result<Vec<Decisions>, String> {
+        self.ask(Need::Decisions { review: review.to_owned() }).await
+    }
+
+    async fn write(
+        &self,
+        review: &str,
+        files: Vec<FileWrite>,
+        save: bool,
+    ) -> Result<WriteOutcome, String> {
+        self.ask(Need::Write { review: review.to_owned(), files, save }).await
+    }
+
+    fn close(&self, review: &str) {
+        self.send(None, Need::Close { review: review.to_owned() });
     }
 }

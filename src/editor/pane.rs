@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::denied::DeniedList;
 use super::messages::{EditorUpdate, PendingRequest, Replied};
 use super::needs::EditorHost;
 use super::view::View;
 use crate::chat::{Chat, Ticket};
 use crate::conversation::{Conversation, Status};
-use crate::domain::RequestKind;
+use crate::domain::{FileEdit, RequestKind};
 
 /// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
 /// writes every chunk.
@@ -20,6 +21,7 @@ pub struct Pane {
     pub conversation: Conversation,
     pub host: EditorHost,
     view: View,
+    denied: DeniedList,
     /// The earliest time for the next update.
     next_frame: Instant,
     changed: bool,
@@ -36,6 +38,7 @@ impl Pane {
             conversation,
             host,
             view: View::default(),
+            denied: DeniedList::default(),
             next_frame: Instant::now(),
             changed: true,
             status: None,
@@ -78,8 +81,7 @@ impl Pane {
     }
 
     pub fn reply<T: serde::Serialize>(&mut self, ticket: Ticket, reply: Result<T, String>) {
-        let result = serde_json::to_value(reply.as_ref().ok()).unwrap_or_default();
-        self.unsent.replies.push(Replied { ticket, result, problem: reply.err() });
+        self.unsent.replies.push(Replied::new(ticket, reply));
         self.changed = true;
     }
 
@@ -95,12 +97,17 @@ impl Pane {
         self.changed = true;
     }
 
+    pub fn change_denied(&mut self, action: impl FnOnce(&mut DeniedList)) {
+        action(&mut self.denied);
+        self.changed = true;
+    }
+
     pub fn due(&self) -> Option<Instant> {
         self.changed.then_some(self.next_frame)
     }
 
-    /// Text is in the journal before it is shown.
-    pub fn send_update(&mut self, now: Instant) {
+    /// Returns the denied edits that the rest of the update waits to have located.
+    pub fn send_update(&mut self, now: Instant) -> Vec<(usize, FileEdit)> {
         let changes = self.conversation.take_changes();
         self.unsent.news.extend(self.conversation.take_news());
         let chat = self.conversation.chat();
@@ -108,23 +115,24 @@ impl Pane {
         self.view.render(chat, self.status.as_ref().and_then(|it| it.session.as_deref()));
         let frame = self.view.next_frame();
         self.changed = self.view.is_behind();
-        // The rest waits for the buffer to be complete, since it refers to the buffer.
+        self.denied.has_changed |= self.view.take_denials_changed();
+        let unlocated = match self.denied.has_changed && !self.denied.is_locating {
+            true => self.denied.take_unlocated(chat),
+            false => Vec::new(),
+        };
+        // The rest refers to the buffer and to the denied calls, and so waits for them to be complete.
         let mut update = EditorUpdate::default();
-        if !self.changed {
+        if !self.changed && !self.denied.is_locating {
             update = mem::take(&mut self.unsent);
-            update.denials = self.view.changed_denials(chat);
+            update.denials = mem::take(&mut self.denied.has_changed)
+                .then(|| self.denied.entries(chat, &self.view));
         }
-        if frame.is_none()
-            && update.pending.is_none()
-            && update.statuses.is_empty()
-            && update.news.is_empty()
-            && update.replies.is_empty()
-        {
-            return;
-        }
-        self.next_frame = now + FRAME;
         let update = EditorUpdate { chat: self.host.chat, frame, ..update };
-        let editor = self.host.editor.clone();
-        self.conversation.when_saved(move || editor.send(&update));
+        if !update.is_empty() {
+            self.next_frame = now + FRAME;
+            let editor = self.host.editor.clone();
+            self.conversation.when_saved(move || editor.send(&update));
+        }
+        unlocated
     }
 }

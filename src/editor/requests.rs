@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::messages::{ChatId, EditorRequest, EditorUpdate};
+use super::denied::DeniedList;
+use super::messages::{ChatId, EditorRequest, EditorUpdate, Replied};
 use super::needs::{EditorHost, Needs};
 use super::pane::Pane;
 use super::{Backend, LoopInput, TaskResult};
-use crate::chat::{Chat, ConnectionState, Level, Ticket};
+use crate::chat::{Chat, ConnectionState, Level, Part, Ticket};
 use crate::conversation::{Conversation, Setup};
-use crate::domain::{Query, Reply, WAIT_FOR_ANSWER};
+use crate::domain::{FileEdit, Proposal, Query, Reply, WAIT_FOR_ANSWER};
 use crate::platform::tasks::blocking;
 use crate::store;
 use crate::store::journal;
@@ -32,13 +33,21 @@ impl Backend {
     pub fn finish(&mut self, id: ChatId, result: TaskResult) {
         match (result, self.panes.get_mut(&id)) {
             (TaskResult::Opened(pane, setup), _) => {
-                self.panes.insert(id, pane);
-                self.connect(id, setup);
+                self.panes.insert(id, *pane);
+                self.connect(id, *setup);
                 for request in self.opening.remove(&id).unwrap_or_default() {
                     self.handle(id, Ok(request));
                 }
             }
             (_, None) => {}
+            // The user's keys may be waiting for it, so it waits for no frame.
+            (TaskResult::HunksPlaced(ticket, hunks), _) => {
+                let replies = vec![Replied::new(ticket, Ok(hunks))];
+                self.editor.send(&EditorUpdate { chat: id, replies, ..EditorUpdate::default() });
+            }
+            (TaskResult::DeniedLocated(lines), Some(pane)) => {
+                pane.change_denied(|it| it.note_located(lines))
+            }
             (TaskResult::Previewed(ticket, prompt), Some(pane)) => {
                 pane.reply(ticket, prompt.map(|prompt| pane.chat().preview(prompt)));
             }
@@ -52,6 +61,15 @@ impl Backend {
                 pane.reply(ticket, reply.transpose());
             }
         }
+    }
+
+    pub fn locate(&self, id: ChatId, edits: Vec<(usize, FileEdit)>) {
+        let toolbox = self.panes[&id].conversation.spec.toolbox.clone();
+        let (parts, edits): (Vec<_>, Vec<_>) = edits.into_iter().unzip();
+        self.spawn(id, async move {
+            let lines = toolbox.editing.locate(edits).await;
+            TaskResult::DeniedLocated(parts.into_iter().zip(lines).collect())
+        });
     }
 
     fn handle_for_pane(&mut self, id: ChatId, request: EditorRequest) {
@@ -76,8 +94,8 @@ impl Backend {
                 pane.conversation.update_settings(*settings);
                 pane.change(|chat| chat.allow_and_retry(ticket, part))
             }
-            EditorRequest::Supply { id, excerpts, problem } => {
-                pane.host.needs.supply(id, problem.map_or(Ok(excerpts), Err))
+            EditorRequest::Supply { id, result, problem } => {
+                pane.host.needs.supply(id, problem.map_or(Ok(result), Err))
             }
             EditorRequest::Query { ticket, query } => self.query(id, ticket, query),
             EditorRequest::Export { ticket } => pane.reply(ticket, Ok(pane.chat().export())),
@@ -85,6 +103,21 @@ impl Backend {
             EditorRequest::Answer { id, choice, reason } => {
                 pane.change(|chat| chat.answer(&id, choice.as_deref(), reason.as_deref()))
             }
+            EditorRequest::ApplyBlock { review, selection, code, previews } => pane
+                .conversation
+                .apply_unsaved(review, Proposal::Rewrite { selection, code }, previews),
+            EditorRequest::ApplyDenied { review, part, previews } => {
+                let edits = match pane.chat().transcript.parts().get(part) {
+                    Some(Part::Call { call, .. }) => call.edits.clone(),
+                    _ => Vec::new(),
+                };
+                pane.conversation.apply_unsaved(review, Proposal::Edits(edits), previews)
+            }
+            EditorRequest::PlaceHunks { ticket, proposed, text } => self.spawn(
+                id,
+                blocking(move || TaskResult::HunksPlaced(ticket, proposed.place(&text))),
+            ),
+            EditorRequest::LocateDenied => pane.change_denied(DeniedList::mark_stale),
             EditorRequest::Undo => pane.change(Chat::undo),
             EditorRequest::Stop => pane.change(Chat::stop),
             EditorRequest::Withdraw => pane.change(Chat::withdraw),
@@ -109,7 +142,7 @@ impl Backend {
             blocking(move || {
                 let conversation =
                     Conversation::open(setup.clone(), &state, Arc::new(host.clone()), post);
-                TaskResult::Opened(Pane::new(conversation, host), setup)
+                TaskResult::Opened(Box::new(Pane::new(conversation, host)), Box::new(setup))
             }),
         );
     }

@@ -14,6 +14,7 @@ const SPAN_BYTES: usize = 24;
 
 /// Each is a highlight group, without its `CopilotAsk` prefix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Style {
     User,
     Assistant,
@@ -41,9 +42,11 @@ pub enum Style {
 
 /// Start and end in bytes. Later spans are drawn over earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Span(pub usize, pub usize, pub Style);
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Role {
     /// The header of a turn, where `]]` stops.
@@ -66,6 +69,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Row {
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +91,7 @@ impl Row {
 
 /// Overwrites the buffer from row `first`, then cuts it to `total` rows.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Frame {
     pub first: usize,
     pub rows: Vec<Row>,

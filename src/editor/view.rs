@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::markdown::Markdown;
-use super::messages::DeniedCall;
 pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Style};
 use super::{calls, footer};
@@ -111,17 +110,13 @@ impl View {
         self.rows.is_behind()
     }
 
-    /// The denied calls with their rows, if any was added or moved since the last call.
-    pub fn changed_denials(&mut self, chat: &Chat) -> Option<Vec<DeniedCall>> {
-        let denials = chat.transcript.parts().iter().enumerate().filter_map(|(index, part)| {
-            let Part::Call { call, outcome: Outcome::Denied(reason), .. } = part else {
-                return None;
-            };
-            let text = format!("{} ({})", calls::name(call), calls::summary(&reason.to_string()));
-            let (row, place) = (*self.call_rows.get(&index)?, call.place.clone());
-            Some(DeniedCall { part: index, text, row, place, edits: call.edits.clone() })
-        });
-        std::mem::take(&mut self.denials_changed).then(|| denials.collect())
+    /// Whether a denied call was added or moved since the last call.
+    pub fn take_denials_changed(&mut self) -> bool {
+        std::mem::take(&mut self.denials_changed)
+    }
+
+    pub fn row_of_call(&self, part: usize) -> Option<usize> {
+        self.call_rows.get(&part).copied()
     }
 
     fn begin(&mut self, parts: &[Part], index: usize, speaker: &str) {

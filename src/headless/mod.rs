@@ -1,14 +1,13 @@
 //! A conversation with no editor: send, subscribe, and read the state. `examples/library.rs` uses it.
 
 mod disk;
-mod edits;
+mod format;
 
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
 use disk::Disk;
-pub use edits::apply as apply_edit;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::agent::Agents;

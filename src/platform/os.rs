@@ -88,3 +88,20 @@ pub fn interruption() -> CancellationToken {
     });
     token
 }
+
+/// A file's permissions, as Unix numbers them.
+pub fn mode(file: &std::fs::Metadata) -> u32 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(file) & 0o7777;
+    #[cfg(not(unix))]
+    if file.permissions().readonly() { 0o444 } else { 0o644 }
+}
+
+pub fn set_mode(file: &std::fs::File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    #[cfg(unix)]
+    std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
+    #[cfg(not(unix))]
+    permissions.set_readonly(mode & 0o200 == 0);
+    file.set_permissions(permissions)
+}

@@ -9,9 +9,12 @@ use serde::Deserialize;
 use super::{Access, FileInfo, shell, urls};
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
 pub struct Rules {
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub allow: Vec<Rule>,
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub deny: Vec<Rule>,
 }
 

@@ -6,7 +6,6 @@ mod question;
 mod read;
 mod scope;
 mod search;
-mod unmask;
 mod view;
 mod walk;
 
@@ -14,17 +13,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 pub use catalog::{ASKING, EDITING, READING, offered};
+pub use edit::{Edited, Editing};
 use serde_json::Value;
 pub use walk::delicate_files;
 
 use crate::approval::Attempt;
 use crate::context::{Gate, TextKind};
 use crate::domain::{Denial, EventBus, Image, Outcome};
-use crate::host::{Need, Sources};
+use crate::host::Host;
 use crate::policy::Access;
 use crate::store::outputs;
 
-pub const MAX_FILE_BYTES: u64 = 4 << 20;
 pub const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 /// Why a call came to nothing, as the model is told.
@@ -53,17 +52,16 @@ impl From<String> for Refusal {
 
 pub struct Toolbox {
     gate: Gate,
-    events: EventBus,
-    sources: Arc<dyn Sources>,
-    /// Each edit is worked out on the text that the one before it left.
-    editing: tokio::sync::Mutex<()>,
+    host: Arc<dyn Host>,
+    pub editing: Editing,
     /// What a call has viewed, by its id, until the agent takes it.
     images: Mutex<HashMap<String, Image>>,
 }
 
 impl Toolbox {
-    pub fn new(gate: Gate, events: EventBus, sources: Arc<dyn Sources>) -> Self {
-        Toolbox { gate, events, sources, editing: Default::default(), images: Mutex::default() }
+    pub fn new(gate: Gate, events: EventBus, host: Arc<dyn Host>, session: &str) -> Self {
+        let editing = Editing::new(gate.clone(), events, host.clone(), session);
+        Toolbox { gate, host, editing, images: Mutex::default() }
     }
 
     /// Nothing here limits the wait for the front end, which may be waiting for its user.
@@ -75,14 +73,13 @@ impl Toolbox {
                 (self.read(attempt.clone(), arguments).await, TextKind::Source)
             }
             tool if EDITING.contains(&tool) => {
-                (self.edit(attempt.clone(), false).await, TextKind::Source)
+                return outcome(self.editing.edit(attempt).await);
             }
             _ => (self.run_users_tool(attempt.clone(), arguments).await, TextKind::Output),
         };
         let mut outcome = outcome(result);
         if let Outcome::Ran(text) | Outcome::Failed(text) = &mut outcome {
-            let passed = attempt.pass(text, form).await.with_notes();
-            *text = outputs::bounded(passed, MAX_OUTPUT_BYTES, &self.gate.workspace.state).await;
+            *text = for_model(&attempt, text, form).await;
         }
         outcome
     }
@@ -93,10 +90,14 @@ impl Toolbox {
 
     async fn run_users_tool(&self, attempt: Attempt, arguments: Value) -> Result<String, Refusal> {
         attempt.permit(Access::Other, &arguments).await?;
-        let need = Need::Tool { name: attempt.call.tool, arguments: arguments.to_string() };
-        let output: String = self.sources.read(need).await?.into_iter().map(|it| it.text).collect();
+        let output = self.host.run_tool(&attempt.call.tool, &arguments).await?;
         Ok(if output.is_empty() { "Done.".to_owned() } else { output })
     }
+}
+
+async fn for_model(attempt: &Attempt, text: &str, kind: TextKind) -> String {
+    let passed = attempt.pass(text, kind).await.with_notes();
+    outputs::bounded(passed, MAX_OUTPUT_BYTES, &attempt.gate.workspace.state).await
 }
 
 fn outcome(result: Result<String, Refusal>) -> Outcome {

@@ -9,8 +9,7 @@ use super::scope::Scope;
 use super::{Refusal, Toolbox, search};
 use crate::approval::Attempt;
 use crate::context::TextKind;
-use crate::domain::Excerpt;
-use crate::host::{Lookup, Need};
+use crate::host::{FileLines, FileRequest, Lookup, LookupSubject};
 use crate::platform::paths::resolve;
 use crate::platform::tasks::blocking;
 use crate::policy::holds_private_key;
@@ -35,7 +34,7 @@ impl Toolbox {
             for root in query.roots() {
                 scope.admit(root).await?;
             }
-            let unsaved = self.sources.read(Need::Unsaved).await?;
+            let unsaved = self.host.unsaved_files().await?;
             let search = if tool == "glob" { search::glob } else { search::grep };
             return blocking(move || search(&scope, query, unsaved)).await;
         }
@@ -44,19 +43,19 @@ impl Toolbox {
         let path = path.filter(|path| tool == "view" || !path.as_os_str().is_empty());
         let file = scope.admit(path.as_deref().unwrap_or(Path::new(""))).await?;
         let path = path.map(|_| file.path.clone());
-        let lookup = match (tool.as_str(), &path) {
+        let subject = match (tool.as_str(), &path) {
             ("view", Some(_)) => {
                 return self.view(&scope, file, &view_range.unwrap_or_default()).await;
             }
-            ("diagnostics", _) => Lookup::Diagnostics,
-            ("lsp_symbols", _) => Lookup::Symbols,
-            ("lsp_definition", Some(_)) => Lookup::Definition,
-            ("lsp_references", Some(_)) => Lookup::References,
+            ("diagnostics", _) => LookupSubject::Diagnostics,
+            ("lsp_symbols", _) => LookupSubject::Symbols,
+            ("lsp_definition", Some(_)) => LookupSubject::Definition,
+            ("lsp_references", Some(_)) => LookupSubject::References,
             _ => return Err("it needs a `path`.".to_owned().into()),
         };
         let mut shown = Vec::new();
-        for Excerpt { path, text, .. } in
-            self.sources.read(Need::Lookup { lookup, path, line, symbol }).await?
+        for FileLines { path, text } in
+            self.host.look_up(Lookup { subject, path, line, symbol }).await?
         {
             let mut file = self.gate.file(&path).await;
             file.secret |= holds_private_key(&text);
@@ -84,15 +83,16 @@ impl Toolbox {
 
     /// With a newline after every line. A file that doesn't exist is empty.
     pub async fn current_text(&self, path: &Path) -> Result<String, String> {
-        let text = match self.sources.read(Need::Whole { path: path.to_owned() }).await {
+        let request = FileRequest { path: path.to_owned(), lines: None, is_attachment: false };
+        let text = match self.host.read_file(request).await {
             Err(_) if !path.exists() => String::new(),
-            found => found?.pop().unwrap_or_default().text,
+            found => found?.text,
         };
         Ok(if text.is_empty() { text } else { text + "\n" })
     }
 
     pub async fn unsaved_under(&self, real_path: &Path) -> Vec<PathBuf> {
-        let unsaved = self.sources.read(Need::Unsaved).await.unwrap_or_default();
+        let unsaved = self.host.unsaved_files().await.unwrap_or_default();
         unsaved
             .into_iter()
             .map(|it| resolve(&it.path))

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::scope::Scope;
-use super::{MAX_FILE_BYTES, Refusal, Toolbox};
+use super::{Refusal, Toolbox};
 use crate::context::{TextKind, images};
 use crate::domain::Excerpt;
-use crate::host::Need;
+use crate::host::{FileRequest, MAX_FILE_BYTES};
 use crate::platform::tasks::blocking;
 use crate::platform::text;
 use crate::policy::FileInfo;
@@ -44,7 +44,9 @@ impl Toolbox {
             if is_large && self.unsaved_under(&file.real).await.is_empty() {
                 blocking(move || read_lines(&path, lines)).await?
             } else {
-                self.sources.read(Need::Page { path, lines }).await?.pop().unwrap_or_default()
+                self.host
+                    .read_file(FileRequest { path, lines: Some(lines), is_attachment: false })
+                    .await?
             };
         scope.admit_text(file, &format!("{above}{text}")).await?;
         if text.contains('\0') {

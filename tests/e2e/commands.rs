@@ -75,7 +75,7 @@ fn the_help_opens_and_covers_commands_options_keys_events_and_colours() {
     nvim.command("set rtp+=plugin | helptags plugin/doc | help copilot-ask");
     nvim.see("Ask GitHub Copilot");
     nvim.ask("So that the status has its fields");
-    let (schema, setting) = ("require('copilot-ask.schema').options", r"(?m)^ +NAME = ");
+    let (schema, setting) = ("require('copilot-ask.config.schema').options", r"(?m)^ +NAME = ");
     let plugs = "vim.iter(vim.api.nvim_get_keymap('x')):fold({}, function(all, it)
         all[it.lhs:match('^<Plug>%((copilot.*)%)') or 'copilot-ask'] = true
         return all
@@ -88,7 +88,7 @@ fn the_help_opens_and_covers_commands_options_keys_events_and_colours() {
         (r"`NAME`|\{ NAME = ", &format!("{schema}.provider")),
         (r"(?m)^NAME  +\S+  +[A-Z]", "require('copilot-ask.config').get().keys"),
         (r"\*<Plug>\(NAME\)\*", plugs),
-        (r"(?m)^CopilotAskNAME  ", "require('copilot-ask.highlights')"),
+        (r"(?m)^CopilotAskNAME  ", "require('copilot-ask.ui.highlights')"),
         (r"\*copilot-ask\.NAME\(\)\*", "require('copilot-ask')"),
         (r"(?m)^\t  (\w+, )*NAME\b", "status()"),
     ] {

@@ -106,5 +106,6 @@ fn the_diagnostic_goes_once_the_user_has_changed_that_text() {
     nvim.model.reply([tool("edit", json!({"path": "a.txt", "old_str": "two", "new_str": "2"}))]);
     nvim.ask("go");
     nvim.keys("jccmine<Esc>:write<CR>");
-    assert_eq!(nvim.eval("{ #vim.diagnostic.get(), vim.fn.getqflist()[1].lnum }"), "{ 0, 2 }");
+    nvim.wait("#vim.diagnostic.get() == 0");
+    assert_eq!(nvim.eval("vim.fn.getqflist()[1].lnum"), "2");
 }

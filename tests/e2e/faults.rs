@@ -59,7 +59,7 @@ fn what_a_full_disk_refused_is_written_once_there_is_room() {
     assert_has!(nvim.note("No space left"), "Can't save prompts", "ENOSPC");
     fs::remove_file(nvim.workspace.join(&journal)).unwrap();
     nvim.ask("with room");
-    assert_has!(nvim.read(&journal), "{\"version\":1}\n", "while full", "ok", "with room");
+    assert_has!(nvim.read(&journal), "{\"version\":2}\n", "while full", "ok", "with room");
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn the_history_gives_back_any_prompt_whatever_lies_between() {
     let path = nvim.borrow().write(format!("{STATE}/history.jsonl"), "");
     let check = |(damage, prompt): (String, Vec<u8>)| {
         fs::write(&path, damage).unwrap();
-        let code = "local store = require('copilot-ask.store')
+        let code = "local store = require('copilot-ask.chat.store')
             store.remember(...)
             return vim.deep_equal(store.history(), { (...) })";
         let arguments = vec![code.into(), vec![rmpv::Value::from(prompt)].into()];
@@ -256,7 +256,7 @@ fn no_text_breaks_the_reading_of_commands_or_completion() {
     let check = |text: String| {
         let code = "local text = ...
             local reading = require('copilot-ask.commands').parse(text)
-            local word = require('copilot-ask.completion').candidates(text)
+            local word = require('copilot-ask.ui.completion').candidates(text)
             local is_command = reading.command or reading.new_chat
             return vim.endswith(text, word) and (is_command or reading.text == text) and true";
         let arguments = vec![code.into(), vec![rmpv::Value::from(text)].into()];
@@ -271,7 +271,7 @@ fn no_text_breaks_the_reading_of_commands_or_completion() {
 fn an_origin_gives_its_site_with_no_credentials() {
     let nvim = std::cell::RefCell::new(Nvim::new());
     let check = |(start, path, end): (String, String, String)| {
-        let site = format!("require('copilot-ask.install.release').site('{start}{path}{end}')");
+        let site = format!("require('copilot-ask.backend.install.release').site('{start}{path}{end}')");
         prop_assert_eq!(nvim.borrow_mut().eval(&site), format!("https://host.invalid/{path}"));
         Ok(())
     };
@@ -283,7 +283,7 @@ fn an_origin_gives_its_site_with_no_credentials() {
 fn any_value_of_an_option_is_taken_or_refused_by_name() {
     let nvim = std::cell::RefCell::new(Nvim::new());
     let names =
-        "table.concat(vim.fn.sort(vim.tbl_keys(require('copilot-ask.schema').options)), '|')";
+        "table.concat(vim.fn.sort(vim.tbl_keys(require('copilot-ask.config.schema').options)), '|')";
     let names = nvim.borrow_mut().eval(names) + "|keys";
     let leaves = r"'x'|''|0|-1|0\.5|0/0|true|false|print|vim\.NIL|\{\}".prop_map(String::from);
     let values = leaves.prop_recursive(3, 6, 1, |inner| {

@@ -150,7 +150,7 @@ fn an_origin_leads_to_its_own_site_over_https() {
         ("/a/b", "nil"),
     ] {
         assert_eq!(
-            nvim.eval(&format!("require('copilot-ask.install.release').site('{origin}')")),
+            nvim.eval(&format!("require('copilot-ask.backend.install.release').site('{origin}')")),
             site
         );
     }

@@ -45,7 +45,7 @@ fn sources() -> Vec<Source> {
     let paths = ignore::Walk::new(&root).flatten().map(ignore::DirEntry::into_path);
     let files = paths.filter(|it| it.extension().is_some_and(|it| it == "rs"));
     let is_product = |it: &Source| {
-        !["lib", "main", "testing"].contains(&&*it.module) && !it.name.ends_with("tests.rs")
+        !["lib", "main", "testing"].contains(&&*it.module) && !it.name.ends_with("tests.rs") && !it.name.contains("generated_lua")
     };
     files.map(|it| read(&it)).filter(is_product).collect()
 }

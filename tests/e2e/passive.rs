@@ -1,8 +1,7 @@
 use copilot_ask::agent::{Agents, Guards};
-use copilot_ask::chat::News;
 use copilot_ask::conversation::{Input, Setup};
 use copilot_ask::domain::Event;
-use copilot_ask::headless::{Session, Update};
+use copilot_ask::headless::Session;
 
 use crate::prelude::*;
 
@@ -66,9 +65,9 @@ async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usi
                 ) => panic!("{event:?}"),
                 _ => {}
             }
-            false
+            matches!(input, Input::Agent(Event::Idle))
         };
-        while !matches!(session.next_watching(&mut watch).await, Some(Update::News(News::TurnEnded))) {}
+        while session.next_watching(&mut watch).await.is_some() {}
     }
     agents.shut_down().await;
     (ran, tried)
@@ -96,7 +95,7 @@ async fn each_guard_holds_with_the_other_two_off() {
         // With no guard every one of those calls works, so the guards are what stopped them.
         let home = Home::new();
         let (ran, tried) = calls_that_run(&home, off, model).await;
-        assert!(ran == tried && tried >= 6, "{:?}", home.model.messages("tool"));
+        assert!(ran == tried && tried >= 6, "{ran} of {tried}: {:?}", home.model.messages("tool"));
     }
 }
 

@@ -137,7 +137,7 @@ fn journals_are_private_versioned_and_pruned() {
     let mut nvim = Nvim::start(home);
     nvim.ask("hello");
     let journal = format!("{JOURNALS}/{}.jsonl", nvim.eval("status().session"));
-    assert!(nvim.read(&journal).starts_with("{\"version\":1}\n"));
+    assert!(nvim.read(&journal).starts_with("{\"version\":2}\n"));
     assert_eq!(
         nvim.workspace.join(journal).metadata().unwrap().permissions().mode() & 0o777,
         0o600

@@ -283,9 +283,6 @@ fn undo_reverts_only_the_last_turns_edits_and_tells_the_model() {
     assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["1\ntwo\nthree, mine\n", "mine"]);
     assert_has!(nvim.sent("next"), "undid your last edits", "a.txt", "next");
     assert_lacks!(nvim.sent("and then"), "undid");
-
-    nvim.keys("ggA!<Esc>:CopilotAsk /undo<CR>");
-    nvim.note("the edited lines have changed since");
 }
 
 #[test]

@@ -329,33 +329,3 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
     assert_has!(it["error"].as_str().unwrap(), "Not signed in", "`copilot login`");
 }
 
-#[test]
-fn an_edit_gives_the_same_text_on_disk_as_in_a_buffer() {
-    use copilot_ask::domain::{Edit, Hunk};
-    use proptest::prelude::*;
-
-    let nvim = std::cell::RefCell::new(Nvim::new());
-    let lines = |most| prop::collection::vec("[abc]| a", 0..most);
-    let hunk =
-        (prop::collection::vec("[abc]", 0..2), lines(3), lines(3), prop::bool::weighted(0.2));
-    let hunks = prop::collection::vec(
-        hunk.prop_map(|(after, old, new, at_end)| Hunk { after, old, new, at_end }),
-        1..3,
-    );
-    let edit = prop_oneof![
-        hunks.prop_map(|hunks| Edit::Patch { hunks }),
-        ("[ab\n]{1,3}", "[c\n]{0,3}").prop_map(|(old, new)| Edit::Replace { old, new })
-    ];
-    let check = |(text, edit): (String, Edit)| {
-        let code = "local text, edit = ...
-            local lines, problem = require('copilot-ask.review.edits').apply(vim.split(text:sub(1, -2), '\\n'), vim.json.decode(edit))
-            return problem or table.concat(lines, '\\n') .. (lines[1] and '\\n' or '')";
-        let arguments =
-            rmpv::Value::Array(vec![text.as_str().into(), json!(edit).to_string().into()]);
-        let in_buffer = nvim.borrow_mut().call("nvim_exec_lua", vec![code.into(), arguments]);
-        let (Ok(on_disk) | Err(on_disk)) = copilot_ask::headless::apply_edit(&text, &edit);
-        prop_assert_eq!(in_buffer.as_str().unwrap(), on_disk);
-        Ok(())
-    };
-    seeded(1000).run(&("(([abc]| a)\n){1,6}", edit), check).unwrap();
-}

@@ -17,6 +17,17 @@ function G.wake()
   vim.rpcnotify(1, "wake")
 end
 
+-- Neovim serves the tests' requests while a key waits for the backend.
+G.waits = 0
+local wait = vim.wait
+function vim.wait(...)
+  G.waits = G.waits + 1
+  local is_done, code = wait(...)
+  G.waits = G.waits - 1
+  G.wake()
+  return is_done, code
+end
+
 function vim.notify(text)
   table.insert(G.notes, text)
   G.wake()

@@ -148,7 +148,7 @@ impl Nvim {
     #[track_caller]
     pub fn keys(&mut self, keys: &str) {
         self.call("nvim_input", vec![keys.into()]);
-        self.lua("");
+        self.wait("(waits or 0) == 0");
     }
 
     #[track_caller]

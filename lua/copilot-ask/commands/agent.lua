@@ -1,8 +1,8 @@
 -- Commands about what the model may do, and about what it did.
 local backend = require("copilot-ask.backend")
-local chats = require("copilot-ask.chats")
-local notify = require("copilot-ask.notify")
-local pending = require("copilot-ask.pending")
+local chats = require("copilot-ask.chat.chats")
+local notify = require("copilot-ask.ui.notify")
+local pending = require("copilot-ask.chat.pending")
 
 local MODES = {
   passive = "no tool runs",
@@ -46,7 +46,7 @@ return {
       local function start(choice)
         if choice then
           chat = chats.fresh(choice)
-          require("copilot-ask.buffers").show(chat, placement)
+          require("copilot-ask.ui.buffers").show(chat, placement)
           chats.connect(chat)
         end
       end
@@ -100,7 +100,7 @@ return {
       if text == "" and (chat.pending[1] or {}).kind == "question" then
         pending.answer_first(chat, "allow")
       elseif not pending.answer_question(chat, text) and text ~= "" then
-        require("copilot-ask.prompt").restore(chat, { text = "/answer " .. text, selections = {} })
+        require("copilot-ask.chat.prompt").restore(chat, { text = "/answer " .. text, selections = {} })
       end
     end,
   },

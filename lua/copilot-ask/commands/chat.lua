@@ -1,9 +1,9 @@
 -- Commands about the answer, the draft and the windows of the current chat.
 local backend = require("copilot-ask.backend")
-local buffers = require("copilot-ask.buffers")
-local chats = require("copilot-ask.chats")
-local prompt = require("copilot-ask.prompt")
-local windows = require("copilot-ask.windows")
+local buffers = require("copilot-ask.ui.buffers")
+local chats = require("copilot-ask.chat.chats")
+local prompt = require("copilot-ask.chat.prompt")
+local windows = require("copilot-ask.ui.windows")
 
 ---@type table<string, copilot_ask.Command>
 return {
@@ -11,7 +11,7 @@ return {
     description = "Stop the answer",
     run = function(chat)
       if chats.installing then
-        require("copilot-ask.install.jobs").stop()
+        require("copilot-ask.backend.install.jobs").stop()
       end
       backend.notify("stop", chat.id)
     end,
@@ -43,31 +43,31 @@ return {
   preview = {
     description = "Review the edit that waits, or preview the last code block or denied edit",
     run = function(chat)
-      require("copilot-ask.proposals").preview(chat)
+      require("copilot-ask.ui.proposals").preview(chat)
     end,
   },
   apply = {
     description = "Apply the preview, or else that block or edit",
     answers = true,
     run = function(chat)
-      local review = require("copilot-ask.review")
+      local review = require("copilot-ask.ui.review")
       local entered = review.entered()
       if entered then
         return review.decide(entered, "all", true)
       end
-      require("copilot-ask.proposals").apply(chat)
+      require("copilot-ask.ui.proposals").apply(chat)
     end,
   },
   discard = {
     description = "Close the preview, and clear the findings of /review",
     run = function()
-      local review = require("copilot-ask.review")
+      local review = require("copilot-ask.ui.review")
       local entered = review.entered()
       if entered then
         review.decide(entered, "all", false)
       end
-      require("copilot-ask.proposals").discard()
-      require("copilot-ask.findings").show({})
+      review.discard_preview()
+      require("copilot-ask.ui.findings").show({})
     end,
   },
   drop = {
@@ -81,7 +81,7 @@ return {
     description = "List the denied tool calls in quickfix",
     run = function(chat)
       windows.hide_floats()
-      require("copilot-ask.denied").open(chat)
+      require("copilot-ask.ui.denied").open(chat)
     end,
   },
 }

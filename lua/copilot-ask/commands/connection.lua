@@ -1,10 +1,10 @@
 -- Commands for connecting and signing in, and for finding out why that failed.
 local backend = require("copilot-ask.backend")
-local buffers = require("copilot-ask.buffers")
-local chats = require("copilot-ask.chats")
+local buffers = require("copilot-ask.ui.buffers")
+local chats = require("copilot-ask.chat.chats")
 local config = require("copilot-ask.config")
-local notify = require("copilot-ask.notify")
-local windows = require("copilot-ask.windows")
+local notify = require("copilot-ask.ui.notify")
+local windows = require("copilot-ask.ui.windows")
 
 ---@param chat copilot_ask.Chat
 local function confirm_login(chat)

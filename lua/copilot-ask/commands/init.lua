@@ -1,5 +1,5 @@
 -- Reads slash commands, the same on the command line and in the prompt window.
-local chats = require("copilot-ask.chats")
+local chats = require("copilot-ask.chat.chats")
 local config = require("copilot-ask.config")
 
 local M = {}
@@ -17,17 +17,6 @@ for _, module in ipairs({ "agent", "chat", "connection", "install", "models", "s
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 
--- Their texts are in src/context/prompts.rs.
-local BUILT_IN_PROMPTS = {
-  explain = "Explain the code",
-  review = "Review the code; findings become diagnostics",
-  fix = "Fix the code, with its diagnostics",
-  edit = "Rewrite the selection as you say, through a review",
-  tests = "Write tests for the code",
-  docs = "Document the code",
-  commit = "Write a message for the staged changes",
-}
-
 ---A prompt has no `run`: the backend expands it. Later entries here win over earlier ones.
 ---@return table<string, copilot_ask.Command>
 function M.with_prompts()
@@ -38,7 +27,7 @@ function M.with_prompts()
       all[name] = { description = "A prompt of this repository" }
     end
   end
-  for name, description in pairs(BUILT_IN_PROMPTS) do
+  for name, description in pairs(require("copilot-ask.config.generated").prompts) do
     all[name] = { description = description }
   end
   for name, text in pairs(config.get().prompts or {}) do

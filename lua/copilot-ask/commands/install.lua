@@ -1,7 +1,7 @@
 -- `/install`, and its progress in the current chat.
-local buffers = require("copilot-ask.buffers")
-local chats = require("copilot-ask.chats")
-local notify = require("copilot-ask.notify")
+local buffers = require("copilot-ask.ui.buffers")
+local chats = require("copilot-ask.chat.chats")
+local notify = require("copilot-ask.ui.notify")
 
 ---@param progress? string
 local function show(progress)
@@ -9,7 +9,7 @@ local function show(progress)
   chats.publish(chats.current)
   if progress and not chats.current.is_open then
     local text = ("Installing the backend: %s… /stop cancels."):format(progress)
-    require("copilot-ask.transcript").show_problem(chats.current, text, "Muted")
+    require("copilot-ask.ui.transcript").show_problem(chats.current, text, "Muted")
   end
 end
 
@@ -17,7 +17,7 @@ end
 local function finish(problem)
   local chat = chats.current --[[@as copilot_ask.Chat]]
   show(nil)
-  if not problem and require("copilot-ask.install").version() ~= require("copilot-ask.backend").version then
+  if not problem and require("copilot-ask.backend.install").version() ~= require("copilot-ask.backend").version then
     problem = "The plugin was updated, and its backend is installed. Restart Neovim to use them."
   end
   if problem and chat.is_open then
@@ -25,7 +25,7 @@ local function finish(problem)
   elseif problem then
     return chats.close(chat, problem)
   end
-  local has_question = require("copilot-ask.prompt").trimmed(chat) ~= ""
+  local has_question = require("copilot-ask.chat.prompt").trimmed(chat) ~= ""
   notify("info", "The backend is installed." .. (has_question and " Your question waits in the prompt window." or ""))
   chats.ensure_open(chat)
 end
@@ -43,7 +43,7 @@ return {
       buffers.show(chat, placement)
       chat.status.error = not chat.is_open and "The backend is being installed." or nil
       show("installing")
-      require("copilot-ask.install").start(show, finish)
+      require("copilot-ask.backend.install").start(show, finish)
     end,
   },
 }

@@ -1,8 +1,8 @@
 -- Commands about the model: which one, what it gets, and what it has cost.
-local chats = require("copilot-ask.chats")
-local notify = require("copilot-ask.notify")
-local popup = require("copilot-ask.popup")
-local prompt = require("copilot-ask.prompt")
+local chats = require("copilot-ask.chat.chats")
+local notify = require("copilot-ask.ui.notify")
+local popup = require("copilot-ask.ui.popup")
+local prompt = require("copilot-ask.chat.prompt")
 
 ---@param chat copilot_ask.Chat
 ---@param id string

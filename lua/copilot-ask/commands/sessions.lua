@@ -1,8 +1,8 @@
 -- Commands for chats and the CLI's stored sessions.
-local buffers = require("copilot-ask.buffers")
-local chats = require("copilot-ask.chats")
-local notify = require("copilot-ask.notify")
-local windows = require("copilot-ask.windows")
+local buffers = require("copilot-ask.ui.buffers")
+local chats = require("copilot-ask.chat.chats")
+local notify = require("copilot-ask.ui.notify")
+local windows = require("copilot-ask.ui.windows")
 
 ---@param text string?
 ---@return string

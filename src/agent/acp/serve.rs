@@ -18,11 +18,12 @@ use crate::context::TextKind;
 use crate::domain::{
     Call, Denial, Edit, Event, FileEdit, Mode, Outcome, Place, Request, RequestKind,
 };
+use crate::host::MAX_FILE_BYTES;
 use crate::platform::paths::{display_path, resolve};
 use crate::platform::tasks::blocking;
 use crate::platform::text::read_text_file;
 use crate::policy::{Access, FileInfo, Verdict};
-use crate::tools::{MAX_FILE_BYTES, Refusal, delicate_files};
+use crate::tools::{Edited, Refusal, delicate_files};
 
 pub struct TurnServer {
     pub spec: SessionSpec,
@@ -171,8 +172,12 @@ impl TurnServer {
     async fn review(&self, attempt: Attempt) -> Result<(Outcome, bool), Refusal> {
         let paths: Vec<_> = attempt.call.edits.iter().map(|it| it.path.clone()).collect();
         let writes_through_us = paths.iter().all(|it| self.ledger().served.contains_key(it));
-        let report = self.spec.toolbox.edit(attempt, !writes_through_us).await?;
-        if report.is_empty() {
+        let editing = &self.spec.toolbox.editing;
+        let edited = match writes_through_us {
+            true => Edited::Applied(editing.edit(attempt).await?),
+            false => editing.edit_unless_whole(attempt).await?,
+        };
+        let Edited::Applied(report) = edited else {
             if let Some(warning) = self.profile.own_write_warning.filter(|_| self.is_bound) {
                 self.spec.events.emit(Event::Warning(warning.to_owned()));
             }
@@ -180,7 +185,7 @@ impl TurnServer {
                 .write_permits
                 .extend(paths.into_iter().map(|path| (path, WritePermit::Unseen)));
             return Ok((Outcome::Running, true));
-        }
+        };
         let write_permits =
             paths.into_iter().map(|path| (path, WritePermit::Applied { report: report.clone() }));
         self.ledger().write_permits.extend(write_permits.filter(|_| writes_through_us));
@@ -236,7 +241,7 @@ impl TurnServer {
                     Edit::Replace { old, new }
                 };
                 attempt.call.edits.push(FileEdit { path: path.clone(), edit, move_to: None });
-                toolbox.edit(attempt, false).await.map_err(|refusal| refusal.to_string())?
+                toolbox.editing.edit(attempt).await.map_err(|refusal| refusal.to_string())?
             }
             None => {
                 let (id, reason) = (attempt.id, Denial::other("nobody approved this write"));

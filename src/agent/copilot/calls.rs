@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::guards::CORE_TOOLS;
-use crate::domain::{Call, Edit, FileEdit, Hunk, Place};
+use crate::domain::{Call, Edit, FileEdit, PatchHunk, Place};
 use crate::platform::paths::display_path;
 use crate::policy::Access;
 use crate::tools::READING;
@@ -131,7 +131,7 @@ fn read_patch(patch: &str) -> Vec<(&str, Edit, Option<&str>)> {
         if let Some(path) = header("Add File:") {
             files.push((path, Edit::Create { text: String::new() }, None));
         } else if let Some(path) = header("Update File:") {
-            files.push((path, Edit::Patch { hunks: vec![Hunk::default()] }, None));
+            files.push((path, Edit::Patch { hunks: vec![PatchHunk::default()] }, None));
         } else if let Some(path) = header("Delete File:") {
             files.push((path, Edit::Delete, None));
         } else if let (Some(path), Some((_, Edit::Patch { .. }, move_to))) =
@@ -159,7 +159,7 @@ fn extend(edit: &mut Edit, line: &str) -> Result<(), &'static str> {
         _ => return Ok(()),
     };
     if line.starts_with("@@") && hunks.last().is_some_and(|it| it.old.len() + it.new.len() > 0) {
-        hunks.push(Hunk::default());
+        hunks.push(PatchHunk::default());
     }
     let hunk = hunks.last_mut().ok_or(MALFORMED)?;
     match line.split_at_checked(1).unwrap_or((if line.is_empty() { " " } else { "?" }, "")) {
@@ -189,7 +189,7 @@ mod tests {
         fn a_patch_gives_back_the_lines_that_it_was_made_of(lines in proptest::collection::vec("[ +-](@@|\\*\\*\\* Add File: b|[aé +-]){0,3}", 1..8)) {
             let patch = format!("*** Begin Patch\n*** Update File: a\n@@\n{}\n*** End Patch\n", lines.join("\n"));
             let side = |other| lines.iter().filter(|it| !it.starts_with(other)).map(|it| it[1..].to_owned()).collect();
-            let hunks = vec![Hunk { old: side('+'), new: side('-'), ..Hunk::default() }];
+            let hunks = vec![PatchHunk { old: side('+'), new: side('-'), ..PatchHunk::default() }];
             assert_eq!(read_patch(&patch), [("a", Edit::Patch { hunks }, None)]);
         }
 

@@ -17,10 +17,10 @@ use super::account::{Account, Api};
 use super::link::SessionLink;
 use super::process::Cli;
 use crate::context::ContentExclusion;
+use crate::host::MAX_FILE_BYTES;
 use crate::platform::subprocess;
 use crate::platform::text::read_text_file;
 use crate::policy::Exclusions;
-use crate::tools::MAX_FILE_BYTES;
 
 /// GitHub says that a change takes this long to reach its own clients.
 const MAX_AGE: Duration = Duration::from_secs(30 * 60);

@@ -104,7 +104,7 @@ impl Soak {
     }
 
     fn current_id(&mut self) -> String {
-        self.nvim.eval("require('copilot-ask.chats').current.id")
+        self.nvim.eval("require('copilot-ask.chat.chats').current.id")
     }
 
     fn is_gemini(&self) -> bool {
@@ -160,7 +160,7 @@ impl Soak {
     /// Every draft has to come back, and every chat has to resume with all that it showed.
     fn restart_neovim(&mut self) {
         let session =
-            |chat: &Chat| format!("require('copilot-ask.chats').all[{}].status.session", chat.id);
+            |chat: &Chat| format!("require('copilot-ask.chat.chats').all[{}].status.session", chat.id);
         let sessions: Vec<_> = self.chats.iter().map(|it| self.nvim.eval(&session(it))).collect();
         let (next, current) = (Nvim::start(self.nvim.home.clone()), self.current);
         std::mem::replace(&mut self.nvim, next).quit();

@@ -1,0 +1,184 @@
+-- A chat's unsent text and selections.
+local capture = require("copilot-ask.host.capture")
+local config = require("copilot-ask.config")
+local status = require("copilot-ask.chat.status")
+local store = require("copilot-ask.chat.store")
+local windows = require("copilot-ask.ui.windows")
+
+local M = {}
+
+local SAVE_DELAY_MS = 500
+
+---@param chat copilot_ask.Chat
+---@return string
+function M.text(chat)
+  -- When its terminal closes, Neovim drops buffers before it says that it is leaving.
+  local is_loaded = chat.prompt and vim.api.nvim_buf_is_loaded(chat.prompt)
+  return is_loaded and table.concat(vim.api.nvim_buf_get_lines(chat.prompt, 0, -1, true), "\n") or chat.draft
+end
+
+---@param chat copilot_ask.Chat
+---@return string
+function M.trimmed(chat)
+  return (M.text(chat):gsub("^%s*\n", ""):match("^.*%S")) or ""
+end
+
+---What the editor holds now for a prompt of this text.
+---@param chat copilot_ask.Chat
+---@param text string
+---@return copilot_ask.Unsent
+function M.draft(chat, text)
+  local options, window = config.get(), capture.source_window()
+  local source = window and { buf = vim.api.nvim_win_get_buf(window), cursor = vim.api.nvim_win_get_cursor(window) }
+  local draft = { text = text, directory = vim.fn.getcwd(), selections = chat.selections, source = source }
+  if source and options.attach_buffer and #chat.selections == 0 then
+    -- The backend sends no unnamed buffer unasked, but says so.
+    local is_unnamed = vim.bo[source.buf].buftype == "" and vim.api.nvim_buf_get_name(source.buf) == ""
+    if capture.is_ordinary_file(source.buf) or is_unnamed and vim.bo[source.buf].modified then
+      draft.buffer = capture.buffer(source.buf, source.cursor, options.max_bytes)
+    end
+  end
+  return draft
+end
+
+---Saves all that is typed and not yet sent.
+---@param chat copilot_ask.Chat
+function M.save(chat)
+  local texts = {}
+  for _, draft in vim.spairs(chat.outbox) do
+    table.insert(texts, draft.text)
+  end
+  local recall = chat.recall
+  vim.list_extend(texts, { recall and recall.prompts[0] or "" })
+  -- A recalled prompt is in the history already.
+  table.insert(texts, recall and recall.prompts[recall.index] == M.text(chat) and "" or M.text(chat))
+  local text = table.concat(
+    vim.tbl_filter(function(it)
+      return it ~= ""
+    end, texts),
+    "\n\n"
+  )
+  if text ~= chat.saved and store.save_draft(chat, text) then
+    chat.saved = text
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param text string
+function M.set_text(chat, text)
+  chat.draft = text
+  if chat.prompt then
+    vim.api.nvim_buf_set_lines(chat.prompt, 0, -1, true, vim.split(text, "\r?\n"))
+  end
+end
+
+---Goes to the prompt window, and starts a line above the draft.
+---@param chat copilot_ask.Chat
+---@param start string
+function M.start_command(chat, start)
+  require("copilot-ask.ui.buffers").focus_prompt(chat, {})
+  vim.api.nvim_buf_set_lines(0, 0, M.text(chat) == "" and 1 or 0, true, { start })
+  vim.api.nvim_win_set_cursor(0, { 1, #start })
+end
+
+---Steps through earlier prompts. What was being typed is step 0, and changes to a step are kept.
+---@param chat copilot_ask.Chat
+---@param step 1|-1
+function M.recall(chat, step)
+  local recall = chat.recall or { index = 0, prompts = store.history() }
+  local index = recall.index + step * vim.v.count1
+  if index >= 0 and index <= #recall.prompts then
+    recall.prompts[recall.index], recall.index = M.text(chat), index
+    chat.recall = index > 0 and recall or nil
+    M.set_text(chat, recall.prompts[index])
+  end
+end
+
+---Empties the prompt window, or brings back the draft that a recalled prompt had put aside.
+---@param chat copilot_ask.Chat
+function M.clear(chat)
+  M.set_text(chat, chat.recall and chat.recall.prompts[0] or "")
+  chat.recall = nil
+end
+
+---Shows the selections that the next prompt will carry, or else how to send it.
+---@param chat copilot_ask.Chat
+function M.refresh_title(chat)
+  local keys, words = config.get().keys, {}
+  for _, selection in ipairs(chat.selections) do
+    local name = selection.path == "" and "[No Name]" or vim.fs.basename(selection.path)
+    local lines = selection.first == selection.last and selection.first or selection.first .. "-" .. selection.last
+    table.insert(words, ("+ %s:%s"):format(name, lines))
+  end
+  local hints = {
+    none = { keys.send_anywhere or keys.send, "sends", keys.help, "keys" },
+    approval = { keys.accept, "once", keys.accept_more, "always", keys.reject, "deny", keys.reject_more, "say why" },
+    edit = { keys.accept, "accept", keys.preview, "review", keys.reject, "reject" },
+    question = {
+      chat.typing_for and (keys.send_anywhere or keys.send) or false,
+      "answers",
+      keys.accept,
+      "picks",
+      keys.reject,
+      "declines",
+    },
+    trust = { keys.accept, "trust", keys.reject, "don't" },
+  }
+  local request = chat.pending[1] or {}
+  if request.kind == "approval" and not vim.list_contains(request.choices, "always") then
+    hints.approval[3] = false
+  end
+  local hint = require("copilot-ask.ui.keys").hint(hints[request.kind or "none"])
+  local format = "%s %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
+  windows.set_winbar(
+    chat.prompt,
+    format:format(chat.typing_for and "Answer" or "Ask", status.escape(table.concat(words, " ")), status.escape(hint))
+  )
+end
+
+---Puts a prompt that was not sent in front of what has been typed since.
+---@param chat copilot_ask.Chat
+---@param draft copilot_ask.Unsent
+function M.restore(chat, draft)
+  local typed = M.text(chat)
+  if draft.text ~= "" and draft.text ~= typed then
+    M.set_text(chat, typed == "" and draft.text or draft.text .. "\n\n" .. typed)
+  end
+  chat.selections = vim.list_extend(draft.selections, chat.selections)
+  M.refresh_title(chat)
+end
+
+---@param chat copilot_ask.Chat
+---@param buf integer
+function M.attach(chat, buf)
+  chat.prompt = buf
+  M.set_text(chat, chat.draft)
+  local is_due = false
+  vim.api.nvim_buf_attach(buf, false, {
+    on_lines = function()
+      chat.draft = M.text(chat)
+      if chat.draft == "" and (chat.pending[1] or chat.was_typing) then
+        vim.schedule(function()
+          chat.was_typing = chat.draft ~= "" and chat.was_typing or nil
+          require("copilot-ask.chat.pending").follow_prompt(chat)
+        end)
+      end
+      if not is_due then
+        is_due = true
+        vim.defer_fn(function()
+          is_due = false
+          M.save(chat)
+        end, SAVE_DELAY_MS)
+      end
+    end,
+  })
+  vim.bo[buf].filetype = "copilot-ask-prompt"
+  vim.bo[buf].omnifunc = "v:lua.require'copilot-ask.ui.completion'.omnifunc"
+end
+
+---@param chat copilot_ask.Chat
+function M.detach(chat)
+  chat.draft, chat.prompt = M.text(chat), nil
+end
+
+return M

@@ -1,0 +1,20 @@
+-- `make generate` writes this file from the Rust sources.
+return {
+  agent = "copilot",
+  cli = "copilot",
+  mode = "passive",
+  max_bytes = 196608,
+  timeouts = { request = 60, stall = 30 },
+  agents = {
+    gemini = { program = "gemini", title = "Gemini CLI", install = "npm install -g @google/gemini-cli" },
+  },
+  prompts = {
+    explain = "Explain the code",
+    review = "Review the code; findings become diagnostics",
+    fix = "Fix the code, with its diagnostics",
+    edit = "Rewrite the selection as you say, through a review",
+    tests = "Write tests for the code",
+    docs = "Document the code",
+    commit = "Write a message for the staged changes",
+  },
+}

@@ -1,0 +1,69 @@
+-- The backend's steps through a review: it shows the hunks, reads the decisions, writes, and closes.
+local backend = require("copilot-ask.backend")
+local documents = require("copilot-ask.host.documents")
+local ui = require("copilot-ask.ui.review")
+
+local M = {}
+
+---@param need copilot_ask.Need.Show
+---@param chat copilot_ask.Chat
+---@param callback fun(goes_on: boolean)
+function M.show(need, chat, callback)
+  local review = chat.reviews[need.review]
+  review.chat = chat
+  review.purpose = need.purpose
+  review.files = vim.tbl_map(ui.new_file, need.files)
+  if need.purpose ~= "preview" then
+    function review.on_decided(accepted)
+      require("copilot-ask.chat.pending").answer(need.review, accepted and "accept" or "reject")
+    end
+    -- It comes on screen with its request.
+    return callback(true)
+  end
+  function review.on_decided(accepted)
+    callback(accepted)
+    backend.settle(function()
+      return not (accepted and chat.reviews[need.review])
+    end)
+  end
+  ui.preview(review)
+end
+
+---@param need copilot_ask.Need.Decisions
+---@param chat copilot_ask.Chat
+---@param callback fun(decisions: copilot_ask.Decisions[])
+function M.decisions(need, chat, callback)
+  callback(vim.tbl_map(function(file)
+    local rejected = {}
+    for index, accepted in pairs(file.accepted) do
+      rejected[#rejected + 1] = not accepted and index - 1 or nil
+    end
+    return { rejected = rejected, edited = file.is_edited and file.proposed or nil }
+  end, chat.reviews[need.review].files))
+end
+
+---@param need copilot_ask.Need.Write
+---@param chat copilot_ask.Chat
+---@param callback fun(outcome: copilot_ask.WriteOutcome)
+function M.write(need, chat, callback)
+  local review = chat.reviews[need.review]
+  local outcome = documents.write(need)
+  callback(outcome)
+  if outcome.kind == "written" then
+    review.is_written = true
+    if review.on_written then
+      review.on_written(need.files)
+    end
+    require("copilot-ask.ui.denied").locate_again()
+  end
+end
+
+---@param need { review: string }
+---@param chat copilot_ask.Chat
+function M.close(need, chat)
+  ui.close(chat.reviews[need.review])
+  chat.reviews[need.review] = nil
+  documents.close(need.review)
+end
+
+return M

@@ -1,0 +1,325 @@
+-- The reviews on screen, and the user's decisions in them. Nothing is applied before the last one.
+local backend = require("copilot-ask.backend")
+local config = require("copilot-ask.config")
+local documents = require("copilot-ask.host.documents")
+local files = require("copilot-ask.host.files")
+local notify = require("copilot-ask.ui.notify")
+local overlay = require("copilot-ask.ui.review.overlay")
+local windows = require("copilot-ask.ui.windows")
+
+local api = vim.api
+local M = {}
+
+---@class copilot_ask.Review
+---@field files copilot_ask.ReviewFile[] empty until it is shown
+---@field chat? copilot_ask.Chat
+---@field purpose? copilot_ask.ReviewPurpose
+---@field on_decided? fun(accepted: boolean)
+---@field on_written? fun(files: copilot_ask.FileWrite[])
+---@field is_written? boolean
+---@field actions? function[] keys that wait until the hunks are at their rows again
+
+---@class copilot_ask.ReviewFile: copilot_ask.ShownFile
+---@field buf integer
+---@field accepted table<integer, boolean> by the hunk's index; none for one that is undecided
+---@field placed_in? string the text that the hunks' rows are for
+---@field is_placing? boolean the backend is working their rows out
+---@field is_edited? boolean the user has changed the proposal
+---@field draft? integer the buffer in which they do that
+
+---@type copilot_ask.Review[] where two have the same buffer, the earlier one shows
+local shown = {}
+---The one that the user has gone to. No other has keys.
+---@type { review: copilot_ask.Review, give_back: function }?
+local entered
+
+---@type fun()
+local redraw
+
+---Whether the hunks are at their rows. If not, the backend is asked to move them.
+---@param review copilot_ask.Review
+---@param file copilot_ask.ReviewFile
+---@return boolean
+local function is_placed(review, file)
+  local text = files.text(file.buf)
+  local proposed = file.proposed
+  if text ~= file.placed_in and not file.is_placing then
+    file.is_placing = true
+    local arguments = { proposed = proposed, text = text }
+    require("copilot-ask.chat.chats").request(assert(review.chat), "place_hunks", arguments, function(hunks)
+      file.is_placing = false
+      if file.proposed == proposed then
+        file.hunks = hunks
+        file.placed_in = text
+      end
+      redraw()
+      M.run_actions(review)
+    end)
+  end
+  return text == file.placed_in
+end
+
+function redraw()
+  local keys = config.get().keys
+  local drawn = {}
+  for _, review in ipairs(shown) do
+    local hint = ". :CopilotAsk /preview"
+    if entered and entered.review == review then
+      hint = ".  "
+        .. require("copilot-ask.ui.keys").hint({ keys.accept, "accept", keys.reject, "reject", keys.help, "keys" })
+    end
+    for _, file in ipairs(review.files) do
+      if not api.nvim_buf_is_loaded(file.buf) then
+        file.buf = require("copilot-ask.host.capture").loaded_buffer(file.path) or file.buf
+      end
+      if not drawn[file.buf] and api.nvim_buf_is_loaded(file.buf) and is_placed(review, file) then
+        overlay.draw(file, hint)
+      end
+      drawn[file.buf] = true
+    end
+  end
+end
+
+---@param review copilot_ask.Review
+function M.run_actions(review)
+  ---@param file copilot_ask.ReviewFile
+  local function is_ready(file)
+    local buf = documents.load(file.buf, file.path)
+    file.buf = buf or file.buf
+    return not buf or is_placed(review, file)
+  end
+  while review.actions and review.actions[1] and vim.iter(review.files):all(is_ready) do
+    table.remove(review.actions, 1)()
+  end
+end
+
+---For a key, which must not act on hunks that the text has moved away from.
+---@param action fun(review: copilot_ask.Review, ...)
+---@return fun(review: copilot_ask.Review, ...)
+local function once_placed(action)
+  return function(review, ...)
+    local arguments = { ... }
+    review.actions = review.actions or {}
+    table.insert(review.actions, function()
+      action(review, unpack(arguments))
+    end)
+    M.run_actions(review)
+    backend.settle(function()
+      return not (review.actions and review.actions[1])
+    end)
+  end
+end
+
+---@param file copilot_ask.ShownFile
+---@return copilot_ask.ReviewFile
+function M.new_file(file)
+  return vim.tbl_extend("error", file, { buf = file.buffer, accepted = {}, placed_in = file.proposed.base })
+end
+
+local function watch()
+  local group = api.nvim_create_augroup("copilot-ask.review", {})
+  if shown[1] then
+    api.nvim_create_autocmd({ "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "FileChangedShellPost" }, {
+      group = group,
+      callback = function(event)
+        if event.event == "WinResized" or not windows.role(event.buf) then
+          redraw()
+        end
+      end,
+    })
+  end
+  redraw()
+end
+
+local function leave()
+  if entered then
+    entered.give_back()
+    entered = nil
+  end
+end
+
+---@param review copilot_ask.Review
+function M.hide(review)
+  if entered and entered.review == review then
+    leave()
+  end
+  review.actions = nil
+  shown = vim.tbl_filter(function(other)
+    return other ~= review
+  end, shown)
+  for _, file in ipairs(review.files) do
+    overlay.erase(file.buf)
+  end
+  watch()
+end
+
+---Draws the diff, and takes neither focus nor keys.
+---@param review copilot_ask.Review
+function M.show(review)
+  table.insert(shown, review)
+  watch()
+end
+
+---@param buf integer
+---@param row integer
+function M.go_to(buf, row)
+  windows.hide_floats()
+  vim.cmd.stopinsert()
+  local window = vim.fn.bufwinid(buf) ~= -1 and vim.fn.bufwinid(buf) or windows.file_window()
+  api.nvim_set_current_win(window or api.nvim_open_win(buf, false, { split = "left", win = -1 }))
+  vim.cmd("normal! m'")
+  vim.cmd.buffer({ count = buf, mods = { hide = true } })
+  api.nvim_win_set_cursor(0, { math.min(row + 1, api.nvim_buf_line_count(buf)), 0 })
+  vim.cmd("normal! zvzz")
+  redraw()
+end
+
+---@alias copilot_ask.Stop { file: copilot_ask.ReviewFile, index: integer, hunk: copilot_ask.PlacedHunk }
+
+---@param review copilot_ask.Review
+---@return copilot_ask.Stop[] undecided
+---@return integer nearest to the cursor, or 0 if this buffer has none
+local function undecided(review)
+  local stops = {}
+  local nearest = 0
+  local least = math.huge
+  local row = vim.fn.line(".") - 1
+  for _, file in ipairs(review.files) do
+    for index, hunk in ipairs(file.hunks) do
+      if file.accepted[index] == nil then
+        table.insert(stops, { file = file, index = index, hunk = hunk })
+        local distance = math.max(hunk.first - row, row - math.max(hunk.first, hunk.after - 1), 0)
+        if file.buf == api.nvim_get_current_buf() and distance < least then
+          nearest = #stops
+          least = distance
+        end
+      end
+    end
+  end
+  return stops, nearest
+end
+
+---@param review copilot_ask.Review
+---@param direction 1|-1
+local function step(review, direction)
+  local stops, nearest = undecided(review)
+  local row = vim.fn.line(".") - 1
+  local here = stops[nearest] and stops[nearest].hunk
+  local is_ahead = here
+    and (direction > 0 and here.first > row and row < vim.fn.line("$") - 1 or direction < 0 and here.first < row)
+  local stop = stops[is_ahead and nearest or (nearest + direction - 1) % math.max(1, #stops) + 1]
+  if stop then
+    M.go_to(stop.file.buf, stop.hunk.first)
+  end
+end
+
+---@param review copilot_ask.Review
+---@param reach "hunk"|"file"|"all"
+---@param accepted boolean
+local function decide(review, reach, accepted)
+  local stops, nearest = undecided(review)
+  local chosen = {}
+  local rest = {}
+  for index, stop in ipairs(stops) do
+    local is_chosen = reach == "all"
+      or index == nearest
+      or reach == "file" and stop.file.buf == api.nvim_get_current_buf()
+    if is_chosen and accepted and stop.hunk.is_conflict then
+      local text = "There is a conflict in %s: its text changed during the review. Undo that, or reject the hunk."
+      return notify("error", text:format(files.name(stop.file.path)))
+    end
+    table.insert(is_chosen and chosen or rest, stop)
+  end
+  for _, stop in ipairs(chosen) do
+    stop.file.accepted[stop.index] = accepted
+  end
+  if rest[1] then
+    local next_stop = rest[reach == "hunk" and nearest or 1] or rest[1]
+    return M.go_to(next_stop.file.buf, next_stop.hunk.first)
+  end
+  M.hide(review)
+  review.on_decided((accepted or reach ~= "all") and vim.iter(review.files):any(function(file)
+    return vim.tbl_contains(file.accepted, true)
+  end))
+end
+
+---Opens the proposed text of the current file beside it. The review follows what is typed there.
+---@param review copilot_ask.Review
+local function edit(review)
+  local stops, nearest = undecided(review)
+  local file = (stops[nearest] or stops[1] or { file = review.files[1] }).file
+  local operation = file.proposed.operation
+  if operation == "delete" then
+    return notify("error", "A file that is deleted has no text to change.")
+  end
+  local base = files.text(file.buf)
+  require("copilot-ask.ui.review.draft").open(file, function(proposal)
+    file.proposed = { base = base, proposal = proposal, operation = operation }
+    file.is_edited = true
+    file.placed_in = nil
+    file.contested = {}
+    file.accepted = operation == "rename" and { file.accepted[1] } or {}
+    redraw()
+  end)
+end
+
+M.step = once_placed(step)
+M.decide = once_placed(decide)
+M.edit = once_placed(edit)
+
+---Takes the user to the first open hunk, and lends the review's keys to its buffers.
+---@param review copilot_ask.Review
+function M.enter(review)
+  M.hide(review)
+  leave()
+  local bufs = vim.tbl_map(function(file)
+    file.buf = documents.load(file.buf, file.path) or file.buf
+    return file.buf
+  end, review.files)
+  entered = { review = review, give_back = require("copilot-ask.ui.review.keys").lend(review, bufs) }
+  table.insert(shown, 1, review)
+  watch()
+  once_placed(function()
+    local stop = undecided(review)[1]
+    M.go_to(stop and stop.file.buf or bufs[1], stop and stop.hunk.first or 0)
+  end)(review)
+end
+
+---@return copilot_ask.Review?
+function M.entered()
+  return entered and entered.review
+end
+
+function M.discard_preview()
+  for _, review in ipairs(shown) do
+    if review.purpose == "preview" then
+      M.hide(review)
+      review.on_decided(false)
+    end
+  end
+end
+
+---@param review copilot_ask.Review
+function M.preview(review)
+  M.discard_preview()
+  M.enter(review)
+  local keys = config.get().keys
+  notify("info", ("%s applies, %s discards."):format(keys.apply or "/apply", keys.hide or "/discard"))
+end
+
+---@param review copilot_ask.Review
+function M.close(review)
+  if review.files[1] then
+    M.hide(review)
+  end
+  for _, file in ipairs(review.files) do
+    if file.draft and file.is_edited and not review.is_written then
+      -- What the user typed there was not applied, and is not lost.
+      pcall(api.nvim_set_option_value, "buflisted", true, { buf = file.draft })
+    elseif file.draft then
+      pcall(api.nvim_buf_delete, file.draft, { force = true })
+    end
+  end
+end
+
+return M

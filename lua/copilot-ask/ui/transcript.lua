@@ -1,0 +1,234 @@
+-- Writes the backend's frames into a chat's buffer. No parser or highlighter runs on the buffer.
+local code = require("copilot-ask.ui.code")
+local config = require("copilot-ask.config")
+local groups = require("copilot-ask.ui.highlights")
+
+local api = vim.api
+local M = {}
+
+local namespace = api.nvim_create_namespace("copilot-ask.markdown")
+
+local HUGE_LINE_BYTES = 8000
+
+---@class copilot_ask.View
+---@field buf integer
+---@field roles table<integer, copilot_ask.Role> by row
+---@field code? copilot_ask.Code absent when Tree-sitter highlights the buffer
+---@field has_huge_line? boolean
+---@field footer? integer the first row of what is true only for now
+
+---@param window integer
+---@param first integer
+---@param last? integer without it, the fold is only deleted
+local function fold(window, first, last)
+  api.nvim_win_call(window, function()
+    if vim.wo.foldmethod == "manual" then
+      local view = vim.fn.winsaveview()
+      -- Rewriting a fold's last row shrinks the fold, so it is made anew.
+      if vim.fn.foldlevel(first + 1) > 0 then
+        vim.cmd(("keepjumps %dnormal! zD"):format(first + 1))
+      end
+      if last then
+        vim.cmd.fold({ range = { first + 1, last + 1 } })
+      end
+      vim.fn.winrestview(view)
+    end
+  end)
+end
+
+---A view follows the answer while its cursor is near the end of the last line, and not selecting.
+---@param window integer
+---@param line_count integer
+---@return boolean
+local function follows(window, line_count)
+  local line, column = unpack(api.nvim_win_get_cursor(window))
+  return line == line_count
+    and vim.fn.col("$", window) - column <= api.nvim_win_get_width(window)
+    and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
+end
+
+---A huge line makes every redraw slow while any of it is on screen. So once the text goes on below
+---it, a view that follows starts a fresh page.
+---@param window integer
+---@param buf integer
+---@param line_count integer
+local function scroll_past_huge_line(window, buf, line_count)
+  api.nvim_win_call(window, function()
+    local top = vim.fn.winsaveview().topline
+    if
+      top < line_count and api.nvim_buf_get_offset(buf, top) - api.nvim_buf_get_offset(buf, top - 1) > HUGE_LINE_BYTES
+    then
+      vim.fn.winrestview({ topline = top + 1, skipcol = 0 })
+    end
+  end)
+end
+
+---@param view copilot_ask.View
+---@param row integer
+---@param content copilot_ask.Row
+local function paint(view, row, content)
+  for index, span in ipairs(content.spans or {}) do
+    local mark = { end_col = span[2], hl_group = groups[span[3]], priority = math.min(100 + index, 4000) }
+    api.nvim_buf_set_extmark(view.buf, namespace, row, span[1], mark)
+  end
+  local kind = content.role and content.role.kind
+  if kind == "code" or kind == "fence" then
+    api.nvim_buf_set_extmark(view.buf, namespace, row, 0, { line_hl_group = groups.CodeBlock, priority = 90 })
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param frame copilot_ask.Frame
+function M.draw(chat, frame)
+  local view = chat.view
+  local count = view and api.nvim_buf_line_count(view.buf) or 0
+  -- After a wipe, frames for the old buffer may still come before the redraw.
+  if not view or frame.first > count then
+    return
+  end
+  local buf, first, after = view.buf, frame.first, frame.first + #frame.rows
+  local windows = vim.fn.win_findbuf(buf)
+  local followers = vim.tbl_filter(function(window)
+    return follows(window, count)
+  end, windows)
+
+  local lines = {}
+  for index, content in ipairs(frame.rows) do
+    lines[index] = content.text
+    view.has_huge_line = view.has_huge_line or #content.text > HUGE_LINE_BYTES
+  end
+  ---@param from integer
+  ---@param to integer
+  ---@param replacement string[]
+  local function replace(from, to, replacement)
+    if from < to then
+      api.nvim_buf_clear_namespace(buf, namespace, from, to)
+    end
+    if view.code then
+      code.forget(view.code, from, to)
+    end
+    for row = from, to - 1 do
+      for _, window in ipairs((view.roles[row] or {}).kind == "fold_end" and windows or {}) do
+        fold(window, row)
+      end
+      view.roles[row] = nil
+    end
+    api.nvim_buf_set_lines(buf, from, to, true, replacement)
+  end
+  vim.bo[buf].modifiable = true
+  if count > frame.total then
+    replace(frame.total, count, {})
+  end
+  replace(first, math.min(after, count, frame.total), lines)
+  vim.bo[buf].modifiable = false
+  view.footer = frame.footer
+
+  for index, content in ipairs(frame.rows) do
+    local row, role = first + index - 1, content.role
+    view.roles[row] = role
+    if view.code then
+      paint(view, row, content)
+    end
+    for _, window in ipairs(role and role.kind == "fold_end" and windows or {}) do
+      fold(window, assert(role).first, row)
+    end
+  end
+  local has_shrunk = count > frame.total
+  count = api.nvim_buf_line_count(buf)
+  for _, window in ipairs(followers) do
+    api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
+    if has_shrunk then
+      -- A request that is answered would leave the window empty.
+      vim.fn.win_execute(window, "normal! zb")
+    end
+    if view.has_huge_line then
+      scroll_past_huge_line(window, buf, count)
+    end
+  end
+  if view.code then
+    view.code.open_block, view.code.paused = frame.open_block, count < frame.total
+    code.paint(view.code)
+  end
+end
+
+---Replaces the footer, for when there is no backend to draw one. Its next redraw removes the note.
+---@param chat copilot_ask.Chat
+---@param text string
+---@param style? string
+function M.show_problem(chat, text, style)
+  if chat.view then
+    local first = math.min(chat.view.footer or math.huge, api.nvim_buf_line_count(chat.view.buf))
+    local rows = { { text = "" } }
+    for line in vim.gsplit(text, "\n", { trimempty = true }) do
+      table.insert(rows, { text = line, spans = { { 0, #line, style or "Error" } } })
+    end
+    M.draw(chat, { first = first, rows = rows, total = first + #rows, footer = first })
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param buf integer
+function M.attach(chat, buf)
+  local roles, use_treesitter = {}, config.get().highlight == "treesitter"
+  chat.view = { buf = buf, roles = roles, code = not use_treesitter and code.attach(buf, roles) or nil }
+  api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  -- The last line may be a paragraph that wraps many times.
+  vim.keymap.set("n", "G", 'v:count ? "G" : "G$"', { buffer = buf, expr = true, replace_keycodes = false })
+  vim.bo[buf].undolevels = -1
+  vim.bo[buf].modifiable = false
+  vim.bo[buf].filetype = use_treesitter and "markdown" or "copilot-ask"
+  if use_treesitter then
+    vim.treesitter.start(buf, "markdown")
+  end
+end
+
+---@param chat copilot_ask.Chat
+function M.detach(chat)
+  if chat.view and chat.view.code then
+    code.detach(chat.view.code)
+  end
+  chat.view = nil
+end
+
+---Folds belong to a window, so each new one needs them made. It starts at the end.
+---@param chat copilot_ask.Chat
+---@param window integer the current window
+function M.enter_window(chat, window)
+  local view = chat.view
+  if not view then
+    return
+  end
+  vim.cmd("normal! zE")
+  for row, role in pairs(view.roles) do
+    if role.kind == "fold_end" then
+      fold(window, role.first, row)
+    end
+  end
+  api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(view.buf), vim.v.maxcol - 1 })
+  vim.cmd("normal! zb")
+  if view.code then
+    code.paint(view.code)
+  end
+end
+
+---@param chat copilot_ask.Chat
+---@param window integer
+---@param step 1|-1
+function M.jump_to_turn(chat, window, step)
+  local view, left = assert(chat.view, "no transcript"), vim.v.count1
+  local last, target = api.nvim_buf_line_count(view.buf) - 1, nil
+  for row = api.nvim_win_get_cursor(window)[1] - 1 + step, step > 0 and last or 0, step do
+    if left > 0 and view.roles[row] and view.roles[row].kind == "header" then
+      target, left = row, left - 1
+    end
+  end
+  api.nvim_win_call(window, function()
+    if target then
+      vim.cmd(("normal! %dGzt"):format(target + 1))
+    elseif step > 0 then
+      vim.cmd("normal! G$")
+    end
+  end)
+end
+
+return M

@@ -1,0 +1,35 @@
+//! The edit engine, for every front end and every kind of change. It does no I/O.
+//!
+//! A text has `\n` after every line. A change becomes a [`FilePlan`] for each file, the user decides its
+//! hunks, and [`FilePlan::resolve`] fits those that were kept to the file as it is by then.
+
+mod hunks;
+mod indent;
+mod masks;
+mod matching;
+mod nearest;
+mod new_file;
+mod plan;
+mod report;
+mod review;
+mod selection;
+mod undo;
+
+pub use hunks::{Hunk, apply};
+pub use new_file::{Encoding, FileFormat, FileStyle, Indentation, LineEnd};
+pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
+pub use report::{Report, Written};
+pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
+pub use selection::Placement;
+pub use undo::{Checkpoint, Trail, trails};
+
+fn lines(text: &str) -> Vec<&str> {
+    text.split_terminator('\n').collect()
+}
+
+fn join(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines.into_iter().fold(String::new(), |text, line| text + line.as_ref() + "\n")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,188 @@
+//! Checkpoints of what was written, and the plans that take a turn's writes back.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::hunks::{Hunk, Winner};
+use super::{Backup, Document, FilePlan, Operation, Resolved, Written, hunks, join};
+
+/// One write of one file. It is stored, in the format that `doc/architecture.md` lists.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// After the write.
+    pub path: PathBuf,
+    action: Action,
+    /// After the write, or before it if the file was deleted.
+    text: String,
+    /// They turn `text` into what it was before.
+    back: Vec<Hunk>,
+    /// The editor's buffer, if the text has no file or must not be stored.
+    #[serde(skip)]
+    pub private_buffer: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Changed,
+    Created,
+    RenamedFrom(PathBuf),
+    Deleted(Backup),
+}
+
+/// All that one turn did to one file.
+#[derive(Debug)]
+pub struct Trail {
+    /// Before the turn.
+    origin: PathBuf,
+    /// In order, and at least one.
+    pub checkpoints: Vec<Checkpoint>,
+}
+
+impl Checkpoint {
+    /// None if nothing came of the write. `backup` is that of a file that was to be deleted.
+    pub fn new(resolved: &Resolved, written: &Written, backup: Option<Backup>) -> Option<Self> {
+        let document = &resolved.document;
+        let text = written.text.as_deref().unwrap_or(resolved.before());
+        let (path, action) = match &resolved.operation {
+            Some(Operation::Delete) if written.text.is_none() => {
+                (&document.path, Action::Deleted(backup?))
+            }
+            Some(Operation::Rename(path)) if written.has_moved => {
+                (path, Action::RenamedFrom(document.path.clone()))
+            }
+            Some(Operation::Create(_)) if !document.exists() => (&document.path, Action::Created),
+            _ if text == resolved.before() => return None,
+            _ => (&document.path, Action::Changed),
+        };
+        Some(Checkpoint {
+            path: path.clone(),
+            back: hunks::between(text, resolved.before()),
+            text: text.to_owned(),
+            private_buffer: document.buffer.filter(|_| written.is_private),
+            action,
+        })
+    }
+}
+
+/// Follows each file through its renames.
+pub fn trails(checkpoints: Vec<Checkpoint>) -> Vec<Trail> {
+    let mut trails: Vec<Trail> = Vec::new();
+    for mut checkpoint in checkpoints {
+        let from = match &checkpoint.action {
+            Action::RenamedFrom(path) => path,
+            _ => &checkpoint.path,
+        };
+        let is_same = |it: &Trail| {
+            let last = it.last();
+            last.path == *from && (from != "" || last.private_buffer == checkpoint.private_buffer)
+        };
+        let earlier = trails.iter().rposition(is_same).map(|index| trails.remove(index));
+        let mut trail = earlier.unwrap_or(Trail { origin: from.clone(), checkpoints: Vec::new() });
+        // A file that is deleted and then made again has only changed.
+        if let Some(deleted) =
+            trail.checkpoints.pop_if(|it| matches!(it.action, Action::Deleted(_)))
+        {
+            checkpoint.back = hunks::between(&checkpoint.text, &deleted.text);
+            if checkpoint.action == Action::Created {
+                checkpoint.action = Action::Changed;
+            }
+        }
+        trail.checkpoints.push(checkpoint);
+        if !(trail.is_created() && trail.backup().is_some()) {
+            trails.push(trail);
+        }
+    }
+    trails
+}
+
+impl Trail {
+    /// The file that the undo starts from.
+    pub fn path(&self) -> &Path {
+        if self.backup().is_some() { &self.origin } else { &self.last().path }
+    }
+
+    pub fn buffer(&self) -> Option<u64> {
+        self.last().private_buffer
+    }
+
+    /// The name that the file would get back.
+    pub fn old_name(&self) -> Option<&Path> {
+        (self.path() != self.origin && !self.is_created()).then_some(&self.origin)
+    }
+
+    /// What takes the turn back in `document`. Lines that have changed since become contested hunks.
+    /// Fails with the reason.
+    pub fn plan(&self, document: Document) -> Result<FilePlan, String> {
+        let mut plan = FilePlan::new(document);
+        if let Some(backup) = self.backup() {
+            plan.proposal = self.revert(&self.last().text, Winner::Hunks);
+            if !(plan.document.exists() && plan.proposal == plan.document.text) {
+                plan.set_operation(Operation::Restore(backup.clone()))?;
+            }
+            return Ok(plan);
+        } else if !plan.document.exists() {
+            return if self.is_created() {
+                Ok(plan)
+            } else {
+                Err("there is no such file".to_owned())
+            };
+        }
+        let text = &plan.document.text;
+        plan.proposal = self.revert(text, Winner::Hunks);
+        let safe = hunks::between(text, &self.revert(text, Winner::Text));
+        plan.contested = hunks::between(text, &plan.proposal);
+        plan.contested.retain(|hunk| !safe.contains(hunk));
+        if self.is_created() && plan.proposal.is_empty() {
+            plan.contested.clear();
+            plan.set_operation(Operation::Delete)?;
+        } else if let Some(name) = self.old_name() {
+            plan.set_operation(Operation::Rename(name.to_owned()))?;
+        }
+        Ok(plan)
+    }
+
+    /// What a later undo still has to take back, once this one is written.
+    pub fn rest(mut self, resolved: &Resolved, written: &Written) -> Vec<Checkpoint> {
+        if resolved.is_whole() && written.problem.is_none() {
+            return Vec::new();
+        } else if written.has_moved {
+            let last = self.last().clone();
+            let action = Action::RenamedFrom(last.path.clone());
+            self.checkpoints.push(Checkpoint {
+                path: self.origin,
+                action,
+                back: Vec::new(),
+                ..last
+            });
+        }
+        self.checkpoints
+    }
+
+    fn revert(&self, text: &str, winner: Winner) -> String {
+        let step_back = |text: String, checkpoint: &Checkpoint| match (&checkpoint.action, winner) {
+            // Of a file that the turn made, only what others have added stays.
+            (Action::Created, Winner::Hunks) => {
+                join(hunks::between(&checkpoint.text, &text).iter().flat_map(|it| &it.lines))
+            }
+            _ => hunks::merge(&checkpoint.back, &checkpoint.text, &text, winner),
+        };
+        self.checkpoints.iter().rev().fold(text.to_owned(), step_back)
+    }
+
+    fn last(&self) -> &Checkpoint {
+        self.checkpoints.last().expect("a trail has a checkpoint")
+    }
+
+    fn is_created(&self) -> bool {
+        self.checkpoints[0].action == Action::Created
+    }
+
+    fn backup(&self) -> Option<&Backup> {
+        match &self.last().action {
+            Action::Deleted(backup) => Some(backup),
+            _ => None,
+        }
+    }
+}

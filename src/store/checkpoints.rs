@@ -1,0 +1,228 @@
+//! The log that `/undo` reads. Each turn that wrote anything has a file of JSON Lines: `{"version":1}`,
+//! then one [`Checkpoint`] a line.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use crate::edit::Checkpoint;
+use crate::platform::files::{
+    file_name, private_file, private_folder, remove_older, set_aside, unfinished,
+};
+use crate::platform::tasks::blocking;
+
+const FOLDER: &str = "checkpoints";
+const HEADER: &str = "{\"version\":1}\n";
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// For all sessions together.
+const MAX_BYTES: u64 = 256 << 20;
+
+/// One session's log.
+#[derive(Clone)]
+pub struct Checkpoints {
+    state: PathBuf,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    session: String,
+    /// The turn under way, once it has written anything.
+    turn: Option<u64>,
+    /// Those that are private or could not be stored, by turn.
+    unstored: BTreeMap<u64, Vec<Checkpoint>>,
+    /// The turns that come last, in the order in which they were put off.
+    put_off: Vec<u64>,
+}
+
+impl Checkpoints {
+    pub fn new(state: &Path, session: &str) -> Self {
+        let memory = Memory { session: session.to_owned(), ..Memory::default() };
+        Checkpoints { state: state.to_owned(), memory: Arc::new(Mutex::new(memory)) }
+    }
+
+    pub fn begin_turn(&self) {
+        self.memory().turn = None;
+    }
+
+    /// Adds to the turn under way. A failure, which is a message for the user, keeps them in memory.
+    pub async fn record(&self, checkpoints: Vec<Checkpoint>) -> Result<(), String> {
+        let log = self.clone();
+        blocking(move || {
+            let known = log.memory().turn;
+            let turn = known.unwrap_or_else(|| {
+                prune(&log.state);
+                log.all_turns().last().map_or(1, |last| last.saturating_add(1))
+            });
+            log.memory().turn = Some(turn);
+            log.keep(turn, checkpoints, append)
+        })
+        .await
+    }
+
+    /// Those with anything to undo, in the order in which to offer them.
+    pub async fn turns(&self) -> Vec<u64> {
+        let log = self.clone();
+        let mut turns: Vec<_> = blocking(move || log.all_turns()).await.into_iter().rev().collect();
+        let memory = self.memory();
+        turns.sort_by_key(|turn| memory.put_off.iter().rposition(|it| it == turn));
+        turns
+    }
+
+    pub fn put_off(&self, turn: u64) {
+        self.memory().put_off.push(turn);
+    }
+
+    /// Fails with a message for the user.
+    pub async fn load(&self, turn: u64) -> Result<Vec<Checkpoint>, String> {
+        let path = self.path(turn);
+        let stored = blocking(move || {
+            read(&path).map_err(|error| {
+                let kept = set_aside(&path).unwrap_or_default();
+                format!("Can't read a turn's checkpoints ({error}). {kept}")
+            })
+        });
+        let mut checkpoints = stored.await?;
+        checkpoints.extend(self.memory().unstored.get(&turn).into_iter().flatten().cloned());
+        Ok(checkpoints)
+    }
+
+    /// Leaves only these in the turn. It fails as `record` does.
+    pub async fn replace(&self, turn: u64, checkpoints: Vec<Checkpoint>) -> Result<(), String> {
+        let log = self.clone();
+        blocking(move || {
+            log.memory().unstored.remove(&turn);
+            if checkpoints.is_empty() {
+                // Its number may be given again.
+                log.memory().put_off.retain(|it| *it != turn);
+            }
+            log.keep(turn, checkpoints, rewrite)
+        })
+        .await
+    }
+
+    /// Files the log under the id that the agent gave the session. It blocks.
+    pub fn rename(&self, session: &str) {
+        let old = std::mem::replace(&mut self.memory().session, session.to_owned());
+        for (turn, path) in stored_turns(&self.state, &old) {
+            if !self.path(turn).exists() {
+                let _ = fs::rename(path, self.path(turn));
+            }
+        }
+    }
+
+    fn keep(
+        &self,
+        turn: u64,
+        checkpoints: Vec<Checkpoint>,
+        write: fn(&Path, &str) -> io::Result<()>,
+    ) -> Result<(), String> {
+        let (mut unstored, stored): (Vec<_>, Vec<_>) =
+            checkpoints.into_iter().partition(|it| it.private_buffer.is_some());
+        let lines = stored
+            .iter()
+            .map(|it| Ok(serde_json::to_string(it)? + "\n"))
+            .collect::<io::Result<String>>();
+        let result = lines.and_then(|lines| write(&self.path(turn), &lines));
+        if result.is_err() {
+            unstored.extend(stored);
+        }
+        if !unstored.is_empty() {
+            self.memory().unstored.entry(turn).or_default().extend(unstored);
+        }
+        result.map_err(|error| {
+            let folder = self.state.join(FOLDER);
+            format!(
+                "Can't write in {}: {error}. /undo works only until Neovim quits.",
+                folder.display()
+            )
+        })
+    }
+
+    fn all_turns(&self) -> std::collections::BTreeSet<u64> {
+        let session = self.memory().session.clone();
+        let stored = stored_turns(&self.state, &session).into_iter().map(|it| it.0);
+        stored.chain(self.memory().unstored.keys().copied()).collect()
+    }
+
+    fn path(&self, turn: u64) -> PathBuf {
+        self.state.join(FOLDER).join(file_name(&self.memory().session, &format!("{turn}.jsonl")))
+    }
+
+    fn memory(&self) -> std::sync::MutexGuard<'_, Memory> {
+        self.memory.lock().expect("no holder panics")
+    }
+}
+
+pub fn delete(state: &Path, session: &str) {
+    for (_, path) in stored_turns(state, session) {
+        let _ = fs::remove_file(path);
+    }
+}
+
+pub fn prune(state: &Path) {
+    prune_to(&state.join(FOLDER), MAX_BYTES);
+}
+
+/// The oldest go first.
+fn prune_to(folder: &Path, max_bytes: u64) {
+    remove_older(folder, MAX_AGE);
+    let describe = |path: PathBuf| {
+        let file = fs::metadata(&path).ok()?;
+        Some((file.modified().ok()?, file.len(), path))
+    };
+    let mut files: Vec<(SystemTime, u64, PathBuf)> = logs(folder).filter_map(describe).collect();
+    files.sort();
+    let mut total = 0;
+    for (_, bytes, path) in files.into_iter().rev() {
+        total += bytes;
+        if total > max_bytes {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn logs(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+    paths.filter(|it| it.extension().is_some_and(|it| it == "jsonl"))
+}
+
+fn stored_turns(state: &Path, session: &str) -> Vec<(u64, PathBuf)> {
+    let start = file_name(session, "");
+    let numbered = |path: PathBuf| {
+        Some((path.file_stem()?.to_str()?.strip_prefix(&start)?.parse().ok()?, path))
+    };
+    logs(&state.join(FOLDER)).filter_map(numbered).collect()
+}
+
+fn append(path: &Path, lines: &str) -> io::Result<()> {
+    if lines.is_empty() {
+        return Ok(());
+    }
+    private_folder(path.parent().unwrap_or(path))?;
+    let mut file = private_file().append(true).open(path)?;
+    let length = file.metadata()?.len();
+    let header = if length == 0 { HEADER } else { "" };
+    file.write_all(format!("{header}{lines}").as_bytes()).inspect_err(|_| _ = file.set_len(length))
+}
+
+fn rewrite(path: &Path, lines: &str) -> io::Result<()> {
+    if lines.is_empty() {
+        return if path.exists() { fs::remove_file(path) } else { Ok(()) };
+    }
+    unfinished(path.parent().unwrap_or(path), format!("{HEADER}{lines}").as_bytes())?
+        .persist(path)?;
+    Ok(())
+}
+
+fn read(path: &Path) -> io::Result<Vec<Checkpoint>> {
+    let bytes = if path.is_file() { fs::read(path)? } else { Vec::new() };
+    let lines = bytes.strip_prefix(HEADER.as_bytes()).or(bytes.is_empty().then_some(&[]));
+    let lines = lines.ok_or(io::Error::other("not of format version 1"))?;
+    // A kill may have cut the last line short.
+    let whole = lines.split_inclusive(|it| *it == b'\n').filter(|it| it.ends_with(b"\n"));
+    whole.map(|line| Ok(serde_json::from_slice(line)?)).collect()
+}

@@ -1,0 +1,129 @@
+//! `/undo`: offers to take back the newest turn that has anything left to take back.
+
+use std::path::Path;
+
+use super::Editing;
+use super::review::Review;
+use crate::domain::Event;
+use crate::edit::{Checkpoint, FilePlan, Trail, trails};
+use crate::host::{EditTarget, ReviewPurpose};
+
+const HEADING: &str = "Undo the last turn's edits (commands can't be undone) in";
+
+/// A turn's trails, by what the undo can do for them.
+#[derive(Default)]
+struct Sorted {
+    /// One for each plan of the review.
+    planned: Vec<Trail>,
+    /// Of files that can't go back now, but may later.
+    stuck: Vec<Checkpoint>,
+}
+
+impl Editing {
+    /// Returns what the model should be told, unless the user rejected it. Fails with a message for the user.
+    pub(super) async fn undo(&self) -> Result<Option<String>, String> {
+        let mut problems = Vec::new();
+        for turn in self.checkpoints.turns().await {
+            let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
+            let checkpoints = match self.checkpoints.load(turn).await {
+                Ok(checkpoints) => checkpoints,
+                Err(problem) => {
+                    problems.push(problem);
+                    continue;
+                }
+            };
+            let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
+            if sorted.planned.is_empty() {
+                self.checkpoints.replace(turn, sorted.stuck).await?;
+                continue;
+            }
+            self.events.emit_all(problems.into_iter().map(Event::Warning));
+            return self.review_undo(turn, &review, sorted).await;
+        }
+        if problems.is_empty() {
+            problems
+                .push("There is no accepted edit to undo. Commands can't be undone.".to_owned());
+        }
+        Err(problems.join(" "))
+    }
+
+    /// A file that is as it was before the turn is forgotten.
+    async fn plan_undo(
+        &self,
+        review: &mut Review<'_>,
+        checkpoints: Vec<Checkpoint>,
+        problems: &mut Vec<String>,
+    ) -> Sorted {
+        let mut sorted = Sorted::default();
+        for trail in trails(checkpoints) {
+            let target = EditTarget {
+                path: trail.path().to_owned(),
+                buffer: trail.buffer(),
+                anchor: None,
+                new_name: trail.old_name().map(Path::to_owned),
+            };
+            let plan = |document| {
+                trail.plan(document).map_err(|problem| self.refusal(trail.path(), &problem))
+            };
+            // Two names may lead to one buffer, which one review can change only once.
+            let is_planned = |it: &FilePlan| {
+                review.plans.iter().any(|other| {
+                    it.document.buffer.is_some() && other.document.buffer == it.document.buffer
+                })
+            };
+            match review.open(target).await.and_then(plan) {
+                Ok(plan) if is_planned(&plan) => sorted.stuck.extend(trail.checkpoints),
+                Ok(plan) if plan.changes_anything() => {
+                    review.plans.push(plan);
+                    sorted.planned.push(trail);
+                }
+                Ok(_) => {}
+                Err(problem) => {
+                    problems.push(problem);
+                    sorted.stuck.extend(trail.checkpoints);
+                }
+            }
+        }
+        sorted
+    }
+
+    async fn review_undo(
+        &self,
+        turn: u64,
+        review: &Review<'_>,
+        sorted: Sorted,
+    ) -> Result<Option<String>, String> {
+        let answer = self.events.ask(review.request(HEADING, ReviewPurpose::Undo).await?).await;
+        let is_contested = |plan: &FilePlan| !plan.contested.is_empty();
+        if let Err(denial) = answer {
+            if denial.is_users() && review.plans.iter().any(is_contested) {
+                self.put_off(turn).await;
+            }
+            return Ok(None);
+        }
+        let concluded = review.conclude(true).await?;
+        let mut rest = sorted.stuck;
+        let mut keeps_later_text = false;
+        for ((trail, it), plan) in sorted.planned.into_iter().zip(&concluded).zip(&review.plans) {
+            keeps_later_text |= is_contested(plan) && !it.resolved.is_whole();
+            rest.extend(trail.rest(&it.resolved, &it.written));
+        }
+        if let Err(problem) = self.checkpoints.replace(turn, rest).await {
+            self.events.warn_once(&problem);
+        }
+        if keeps_later_text {
+            self.put_off(turn).await;
+        }
+        let report = review.report(&concluded, true).await;
+        Ok(Some(format!("The user undid your last edits, but not what commands did.\n{report}")))
+    }
+
+    /// The user keeps what was written since, which must not stand in the way of earlier turns.
+    async fn put_off(&self, turn: u64) {
+        self.checkpoints.put_off(turn);
+        if self.checkpoints.turns().await.len() > 1 {
+            let text = "What has changed since stays. The next /undo goes on to another turn.";
+            self.events.emit(Event::Warning(text.to_owned()));
+        }
+    }
+}
