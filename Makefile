@@ -27,11 +27,16 @@ generate:
 	@scripts/setup build
 	GENERATE=1 cargo test --locked --lib generated_lua
 
-# On your Neovim, and then on the oldest that we support.
+# These lean on Neovim's API, and so run on the oldest that we support as well as on yours.
+ON_OLDEST_NVIM = commands:: context:: denied:: highlight:: proposals:: references:: review:: stream:: windows:: \
+  loss::so_does_the_editor loss::unsaved_work loss::a_change_on_disk read_mode::the_model_can_ask
+# Many tests wait for a time limit, and leave their core free.
+export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+
 test:
 	@scripts/setup build run test
 	cargo test --locked
-	TEST_NVIM="$(CURDIR)/.tools/oldest-nvim/bin/nvim" cargo test --locked --test e2e
+	TEST_NVIM="$(CURDIR)/.tools/oldest-nvim/bin/nvim" cargo test --locked --test e2e -- $(ON_OLDEST_NVIM)
 
 test-install:
 	@scripts/setup build run

@@ -2,11 +2,14 @@
 local root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")
 package.path = ("%s/lua/?.lua;%s/lua/?/init.lua;%s"):format(root, root, package.path)
 
-local news, is_done, failure = nil, false, nil
+local news
+local is_done = false
+local failure
 require("copilot-ask.backend.install").start(function(progress)
   news = progress
 end, function(problem)
-  is_done, failure = true, problem
+  is_done = true
+  failure = problem
 end)
 
 local thread, is_main = coroutine.running()

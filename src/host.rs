@@ -144,7 +144,7 @@ pub struct EditTarget {
 pub enum ReviewPurpose {
     /// A pending request has the review's id.
     Edit,
-    /// So has one here, and the user is taken to it.
+    /// A pending request has the review's id, and the user is taken to its hunks.
     Undo,
     /// There is no request: the user is looking at a code block or a denied edit.
     Preview,

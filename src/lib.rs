@@ -25,6 +25,7 @@ fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config {
         cases: 500,
+        max_global_rejects: 10_000,
         rng_seed,
         failure_persistence: None,
         ..Default::default()

@@ -22,7 +22,9 @@ end
 function Source.get_completions(_, context, callback)
   local completion = require("copilot-ask.ui.completion")
   local word, candidates = completion.candidates(completion.before_cursor())
-  local row, column, seen = context.cursor[1] - 1, context.cursor[2], {}
+  local row = context.cursor[1] - 1
+  local column = context.cursor[2]
+  local seen = {}
   local range = { start = { line = row, character = column - #word }, ["end"] = { line = row, character = column } }
 
   ---@param found copilot_ask.Candidate[]

@@ -37,7 +37,8 @@ local function check_programs(options)
     local text = ("The agent %s: `%s` is %s"):format(options.agent, agent.cmd[1], is_there and "there" or "missing")
     return (is_there and health.ok or health.error)(text)
   end
-  local name, command = agent and predefined.title or "Copilot CLI", agent and agent.cmd or options.cli
+  local name = agent and predefined.title or "Copilot CLI"
+  local command = agent and agent.cmd or options.cli
   version = version_of(command)
   if version then
     health.ok(agent and name .. " " .. version or version)

@@ -3,6 +3,8 @@
 pub(crate) mod acp;
 mod copilot;
 mod driver;
+#[cfg(test)]
+pub(crate) mod scripted;
 mod server_errors;
 mod spec;
 mod supervisor;
@@ -26,6 +28,9 @@ use crate::platform::subprocess;
 pub struct Agents {
     processes: Processes,
     copilot: copilot::SharedCli,
+    /// It answers in place of any other.
+    #[cfg(test)]
+    pub(crate) script: Option<scripted::Script>,
 }
 
 impl Agents {
@@ -44,6 +49,10 @@ impl Agents {
 
     /// Connects a session and keeps it connected, until it fails or the sender is dropped.
     pub(crate) fn open(&self, spec: SessionSpec) -> UnboundedSender<Command> {
+        #[cfg(test)]
+        if let Some(script) = &self.script {
+            return supervise(scripted::Scripted::new(script.clone(), spec.clone()), &spec);
+        }
         let settings = spec.settings();
         let name = &settings.agent;
         if name == copilot::NAME {

@@ -191,3 +191,6 @@ impl<A: Agent> Supervisor<A> {
         self.deadline = Instant::now() + limit;
     }
 }
+
+#[cfg(test)]
+mod tests;

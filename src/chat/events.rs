@@ -16,7 +16,8 @@ impl Chat {
             Event::Connected { mode, control: Control::Modes, .. } if mode != self.mode => {}
             Event::Connected { instructions, resumed, control, .. } => {
                 self.control = control;
-                (self.connection, self.instructions) = (ConnectionState::Connected, instructions);
+                self.connection = ConnectionState::Connected;
+                self.instructions = instructions;
                 if !resumed {
                     self.start_afresh();
                 }
@@ -30,7 +31,9 @@ impl Chat {
                 self.say(Level::Error, format!("{refusal}{reason}"));
             }
             Event::Model(choice) => {
-                (self.model, self.effort, self.answered_by) = (Some(choice.id), choice.effort, None)
+                self.model = Some(choice.id);
+                self.effort = choice.effort;
+                self.answered_by = None;
             }
             Event::TokensUsed(usage) if usage.is_routed => {
                 self.model.get_or_insert("auto".to_owned());

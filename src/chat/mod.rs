@@ -281,3 +281,6 @@ impl Chat {
         self.effects.push(Effect::Tell(news));
     }
 }
+
+#[cfg(test)]
+mod tests;

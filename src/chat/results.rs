@@ -56,7 +56,8 @@ impl Chat {
 }
 
 fn code_blocks(text: &str) -> Vec<String> {
-    let (mut blocks, mut is_inside) = (Vec::<String>::new(), false);
+    let mut blocks = Vec::<String>::new();
+    let mut is_inside = false;
     for event in Parser::new(text) {
         match (event, blocks.last_mut()) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {

@@ -21,7 +21,7 @@ const BAD_USE: u8 = 2;
 /// The backend of copilot-ask.nvim, and its tools for the command line.
 #[derive(Parser)]
 #[command(name = "copilot-ask", version)]
-enum Command {
+enum Subcommand {
     Run(Box<run::Options>),
     Eval(eval::Options),
     Bridge(bridge::Options),
@@ -46,7 +46,7 @@ struct Plugin {
 
 pub fn main() -> ExitCode {
     os::return_large_blocks();
-    let command = Command::parse();
+    let command = Subcommand::parse();
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => return refuse(error.to_string()),
@@ -57,20 +57,20 @@ pub fn main() -> ExitCode {
     code
 }
 
-async fn execute(command: Command) -> Result<ExitCode, String> {
+async fn execute(command: Subcommand) -> Result<ExitCode, String> {
     os::survive_file_size_limit();
     match command {
-        Command::Editor { plugin, .. } | Command::Check(plugin) if !plugin.fits() => {
+        Subcommand::Editor { plugin, .. } | Subcommand::Check(plugin) if !plugin.fits() => {
             return Ok(STALE.into());
         }
-        Command::Check(_) => {}
-        Command::Editor { state, log_file, .. } => {
+        Subcommand::Check(_) => {}
+        Subcommand::Editor { state, log_file, .. } => {
             log::start(&log_file);
             editor::serve(&state).await;
         }
-        Command::Run(options) => return run::run(*options, interruption()).await.map(verdict),
-        Command::Eval(options) => return eval::eval(options, interruption()).await.map(verdict),
-        Command::Bridge(options) => {
+        Subcommand::Run(options) => return run::run(*options, interruption()).await.map(verdict),
+        Subcommand::Eval(options) => return eval::eval(options, interruption()).await.map(verdict),
+        Subcommand::Bridge(options) => {
             bridge::serve(options, interruption().cancelled_owned()).await?
         }
     }

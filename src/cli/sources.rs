@@ -7,8 +7,8 @@ use std::{fs, io};
 
 /// Of `Cargo.lock` and the Rust and HTML files under `src/` in the plugin's folder.
 pub fn fingerprint(plugin: &Path) -> io::Result<String> {
-    let (mut hash, mut left) =
-        (DefaultHasher::new(), vec![plugin.join("src"), plugin.join("Cargo.lock")]);
+    let mut hash = DefaultHasher::new();
+    let mut left = vec![plugin.join("src"), plugin.join("Cargo.lock")];
     while let Some(path) = left.pop() {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with('.') {

@@ -107,7 +107,9 @@ impl ChannelConfig {
                 .map(|it| it.origin())
         };
         let origins = ["1", "2"].map(|filler| blank(&self.endpoint.0, filler));
-        self.headers.values().for_each(|value| _ = blank(value, ""));
+        for value in self.headers.values() {
+            blank(value, "");
+        }
         variables.sort();
         variables.dedup();
         let place = match &origins {

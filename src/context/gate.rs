@@ -83,7 +83,8 @@ impl Gate {
 
     /// `allowed` are the secret files that the user has let this text show.
     pub async fn pass(&self, text: &str, form: TextKind, allowed: &[PathBuf]) -> Passed {
-        let (gate, own) = (self.clone(), text.to_owned());
+        let gate = self.clone();
+        let own = text.to_owned();
         let names: Vec<_> =
             allowed.iter().map(|it| display_path(it, &self.workspace.root)).collect();
         let first = blocking(move || {
@@ -178,7 +179,8 @@ impl Gate {
             {
                 attachment.unmasked = Some(text.to_owned());
             }
-            (attachment.content, withheld) = (Content::Text(passed.text), passed.withheld);
+            attachment.content = Content::Text(passed.text);
+            withheld = passed.withheld;
         }
         withheld.insert(0, attachment);
         withheld
@@ -233,7 +235,8 @@ impl Gate {
     }
 
     async fn without_diffs(&self, text: &str, form: TextKind, allowed: &[PathBuf]) -> Passed {
-        let (mut passed, mut copied) = (Passed::default(), 0);
+        let mut passed = Passed::default();
+        let mut copied = 0;
         for diffs::Section { range, names } in diffs::sections(text) {
             let section = &text[range.clone()];
             // A diff that is piped in may have names from the current folder.
@@ -267,7 +270,8 @@ impl Gate {
         if !self.restrictions.get().bars_files() {
             return Passed { text, withheld };
         }
-        let (mut kept, mut verdicts) = (String::new(), HashMap::new());
+        let mut kept = String::new();
+        let mut verdicts = HashMap::new();
         for line in text.split_inclusive('\n') {
             let mut is_barred = false;
             let ends = line

@@ -198,7 +198,8 @@ impl Gathering<'_> {
     }
 
     async fn add_image(&mut self, path: PathBuf, reach: Reach) -> Result<(), String> {
-        let (name, verdict) = (self.name(&path), self.gate.judge(&path, "", reach).await);
+        let name = self.name(&path);
+        let verdict = self.gate.judge(&path, "", reach).await;
         let content = match verdict {
             Some(content) => content,
             None => Content::Image(images::read(path.clone(), name.clone()).await?),

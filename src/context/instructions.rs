@@ -31,14 +31,16 @@ impl Instructions {
 }
 
 pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
-    let (workspace, settings) = (&gate.workspace.root, gate.settings.get());
+    let workspace = &gate.workspace.root;
+    let settings = gate.settings.get();
     let folders: Vec<_> = directory.ancestors().filter(|it| it.starts_with(workspace)).collect();
     let files = folders.iter().rev().flat_map(|folder| FILES.map(|name| folder.join(name)));
     let mut pending: Vec<_> = files.collect();
     collect(&workspace.join(FOLDER), &mut pending);
     pending.reverse();
 
-    let (mut instructions, mut seen) = (Instructions::default(), HashSet::new());
+    let mut instructions = Instructions::default();
+    let mut seen = HashSet::new();
     while let Some(path) = pending.pop() {
         let Some(real) = fs::canonicalize(&path).ok().filter(|real| real.is_file()) else {
             continue;
@@ -69,7 +71,8 @@ pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
             break;
         }
     }
-    let (text, file) = (&settings.instructions, &settings.instructions_file);
+    let text = &settings.instructions;
+    let file = &settings.instructions_file;
     if let Some(content) = gate.judge(file, text, Reach::Secrets).await {
         let withheld = Attachment::withheld(display_path(file, workspace), content);
         instructions.warnings.push(withheld.why_withheld());

@@ -76,8 +76,9 @@ impl Inventory {
                     .add(&format!("${name}"), values::of_variable(&name, &value.to_string_lossy()));
             }
         }
-        let logins =
-            std::env::home_dir().into_iter().flat_map(|home| LOGINS.map(|it| home.join(it)));
+        // Unit tests run with the developer's own home.
+        let home = std::env::home_dir().filter(|_| !cfg!(test));
+        let logins = home.into_iter().flat_map(|home| LOGINS.map(|it| home.join(it)));
         // Most of what these hold is settings.
         for path in logins.chain([workspace.root.join(".git/config")]) {
             known.read(&path, &workspace.root, Strength::Anywhere);
@@ -99,8 +100,9 @@ impl Inventory {
         };
         if slow.began.elapsed() > slow.took * REST_FACTOR {
             slow.began = Instant::now();
-            let (last, workspace, settings) =
-                (self.walk.clone(), workspace.clone(), settings.clone());
+            let last = self.walk.clone();
+            let workspace = workspace.clone();
+            let settings = settings.clone();
             std::thread::spawn(move || {
                 let new = walk(&workspace, &settings.secrets, MAX_ENTRIES);
                 *last.lock().expect("no holder panics") = Some(new);
@@ -137,7 +139,8 @@ impl Known {
 
 /// Level by level, and through what git ignores, since that is where secrets are.
 fn walk(workspace: &Workspace, secrets: &Secrets, mut entries_left: usize) -> Walk {
-    let (began, mut files) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut files = Vec::new();
     let mut folders = VecDeque::from([workspace.root.clone()]);
     while let Some(folder) = folders.pop_front().filter(|_| entries_left > 0) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

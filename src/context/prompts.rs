@@ -64,7 +64,7 @@ pub const BUILT_IN: [(&str, &str, &str); 7] = [
 pub struct Named<'a> {
     pub name: &'a str,
     pub text: String,
-    /// That of its file, if the repository defines it.
+    /// The folder of its file, if the repository defines it.
     pub folder: Option<PathBuf>,
     /// What the user typed after the name.
     pub rest: &'a str,

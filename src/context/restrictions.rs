@@ -57,7 +57,8 @@ impl Restrictions {
 
     /// Why the file can't be attached, if it can't. Naming it stands for a person's approval.
     pub async fn bar(&self, file: &FileInfo, is_named: bool) -> Option<String> {
-        let (access, workspace) = (Access::Read(file.clone()), &file.workspace);
+        let access = Access::Read(file.clone());
+        let workspace = &file.workspace;
         match self.managed.ruling(Tool::BuiltIn, &access) {
             Ruling::Denied(reason) => Some(reason),
             ruling => self.exclusion(&access, workspace).await.or_else(|| {

@@ -199,7 +199,7 @@ impl Conversation {
         reply
     }
 
-    /// The same, with that failure as a message for the user.
+    /// A session that fails before it can answer gives a message for the user.
     pub fn query_or_fail(
         &self,
         query: Query,

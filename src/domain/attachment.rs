@@ -158,7 +158,8 @@ impl Attachment {
 
     /// The line that the transcript shows.
     pub fn for_user(&self) -> String {
-        let (Attachment { name, first, last, .. }, why) = (self, self.why_withheld());
+        let Attachment { name, first, last, .. } = self;
+        let why = self.why_withheld();
         match (&self.content, self.kind, self.cut_from) {
             (Content::Secret, kind, _) if kind != AttachmentKind::Report => {
                 let path = if name.contains(' ') { format!("\"{name}\"") } else { name.clone() };

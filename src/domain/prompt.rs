@@ -112,7 +112,7 @@ impl Prompt {
 /// A change that the user asked for.
 #[derive(Debug)]
 pub enum Proposal {
-    /// Those of a call that was denied.
+    /// The edits of a call that was denied.
     Edits(Vec<FileEdit>),
     Rewrite {
         selection: Selection,

@@ -1,11 +1,11 @@
 //! Hunks: the differences between two texts, and where they belong in a third.
 
-use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
+use imara_diff::{Algorithm, Diff, InternedInput};
 use serde::{Deserialize, Serialize};
 
 use super::{join, lines};
 
-const CONTEXT_LINES: u32 = 2;
+const CONTEXT_LINES: usize = 2;
 
 /// Rows `first` up to `after`, counted from 0, become `lines`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,13 +16,14 @@ pub struct Hunk {
     pub lines: Vec<String>,
 }
 
-/// The same texts always give the same hunks, so a hunk can be named by its index.
-fn diff<T: AsRef<[u8]>>(input: &InternedInput<T>) -> Diff {
-    let mut diff = Diff::compute(Algorithm::Histogram, input);
-    diff.postprocess_lines(input);
-    diff
+impl Hunk {
+    /// By how many lines it makes the text longer.
+    fn growth(&self) -> isize {
+        self.lines.len() as isize - (self.after - self.first) as isize
+    }
 }
 
+/// The same texts always give the same hunks, so a hunk can be named by its index.
 pub fn between(old: &str, new: &str) -> Vec<Hunk> {
     let new_lines = lines(new);
     let hunk = |it: imara_diff::Hunk| Hunk {
@@ -30,18 +31,39 @@ pub fn between(old: &str, new: &str) -> Vec<Hunk> {
         after: it.before.end as usize,
         lines: it.after.map(|row| new_lines[row as usize].to_owned()).collect(),
     };
-    diff(&InternedInput::new(old, new)).hunks().map(hunk).collect()
+    let input = InternedInput::new(old, new);
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    diff.postprocess_lines(&input);
+    diff.hunks().map(hunk).collect()
 }
 
 /// As `diff -u` shows it, with no newline at the end.
 pub fn unified(old: &str, new: &str) -> String {
-    let input = InternedInput::new(old, new);
-    let mut config = UnifiedDiffConfig::default();
-    config.context_len(CONTEXT_LINES);
-    let printer = BasicLineDiffPrinter(&input.interner);
-    let mut text = diff(&input).unified_diff(&printer, config, &input).to_string();
-    text.pop();
-    text
+    let hunks = between(old, new);
+    let old = lines(old);
+    let mut shown = Vec::new();
+    let mut shift = 0;
+    for group in hunks.chunk_by(|a, b| b.first - a.after <= 2 * CONTEXT_LINES) {
+        let start = group[0].first.saturating_sub(CONTEXT_LINES);
+        let end = old.len().min(group[group.len() - 1].after + CONTEXT_LINES);
+        let growth: isize = group.iter().map(Hunk::growth).sum();
+        // An empty range is named by the line before it.
+        let range =
+            |start: usize, count: usize| format!("{},{count}", start + usize::from(count > 0));
+        let new_range =
+            range(start.saturating_add_signed(shift), (end - start).saturating_add_signed(growth));
+        shown.push(format!("@@ -{} +{new_range} @@", range(start, end - start)));
+        let mut row = start;
+        for hunk in group {
+            shown.extend(old[row..hunk.first].iter().map(|line| format!(" {line}")));
+            shown.extend(old[hunk.first..hunk.after].iter().map(|line| format!("-{line}")));
+            shown.extend(hunk.lines.iter().map(|line| format!("+{line}")));
+            row = hunk.after;
+        }
+        shown.extend(old[row..end].iter().map(|line| format!(" {line}")));
+        shift += growth;
+    }
+    shown.join("\n")
 }
 
 /// The hunks must be in order, and fit the text.
@@ -67,7 +89,7 @@ pub fn follow(hunks: Vec<Hunk>, base: &str, text: &str) -> Vec<(Hunk, bool)> {
     let mut shift = 0;
     let place = |hunk: Hunk| {
         while let Some(other) = passed.next_if(|it| it.after <= hunk.first) {
-            shift += other.lines.len() as isize - (other.after - other.first) as isize;
+            shift += other.growth();
         }
         let is_conflict = touching(&others, &hunk).any(|other| collide(&hunk, other, &base));
         let moved = |row: usize| row.saturating_add_signed(shift).min(row_count);

@@ -9,11 +9,11 @@ pub struct Indenter<'a> {
     /// How many spaces the edit takes for a level.
     edit_step: usize,
     /// None leaves each line as it is.
-    file_step: Option<Step>,
+    file_step: Option<IndentStep>,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum IndentStep {
     Tab,
     Spaces(usize),
 }
@@ -41,12 +41,12 @@ impl<'a> Indenter<'a> {
         let shows_none = pairs.iter().all(|(_, _, real)| real.is_empty());
         let file_step = match (is_misquoted, shows_none) {
             (false, false) => None,
-            (false, true) => uses_only_tabs(file).then_some(Step::Tab),
+            (false, true) => uses_only_tabs(file).then_some(IndentStep::Tab),
             (true, _)
                 if pairs.iter().any(|it| it.2.contains('\t'))
                     || shows_none && uses_only_tabs(file) =>
             {
-                Some(Step::Tab)
+                Some(IndentStep::Tab)
             }
             (true, _) => {
                 let step = step_of(file).unwrap_or(edit_step);
@@ -54,7 +54,7 @@ impl<'a> Indenter<'a> {
                     quoted.contains('\t') || quoted.len() * step == real.len() * edit_step
                 });
                 // Otherwise the quote is only shifted.
-                Some(Step::Spaces(if is_scaled { step } else { edit_step }))
+                Some(IndentStep::Spaces(if is_scaled { step } else { edit_step }))
             }
         };
         Indenter { pairs, edit_step, file_step }
@@ -78,11 +78,13 @@ impl<'a> Indenter<'a> {
             real.matches(' ').count() + deeper.rem_euclid(self.edit_step as isize) as usize;
         let indentation = match step {
             _ if deeper == 0 => real.to_owned(),
-            Step::Tab => {
+            IndentStep::Tab => {
                 "\t".repeat(real.matches('\t').count().saturating_add_signed(levels))
                     + &" ".repeat(spaces)
             }
-            Step::Spaces(step) => " ".repeat(spaces.saturating_add_signed(levels * step as isize)),
+            IndentStep::Spaces(step) => {
+                " ".repeat(spaces.saturating_add_signed(levels * step as isize))
+            }
         };
         indentation + &line[own.len()..]
     }

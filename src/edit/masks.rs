@@ -34,7 +34,8 @@ pub fn unmask(edit: &mut Edit, text: &str) -> Result<(), &'static str> {
     match edit {
         Edit::Replace { old, new } => restore(old, new, text, false),
         Edit::Patch { hunks } => hunks.iter_mut().try_for_each(|hunk| {
-            let (mut old, mut new) = (hunk.old.join("\n"), hunk.new.join("\n"));
+            let mut old = hunk.old.join("\n");
+            let mut new = hunk.new.join("\n");
             restore(&mut old, &mut new, text, true)?;
             for (lines, joined) in [(&mut hunk.old, old), (&mut hunk.new, new)] {
                 lines
@@ -73,7 +74,8 @@ fn restore(
         let lead = |piece: &str| piece.rsplit('\n').next().unwrap_or(piece).trim().to_owned();
         it.match_indices(MASK).map(|(at, _)| lead(&it[..at])).collect::<Vec<_>>()
     };
-    let (old_leads, new_leads) = (leads(old), leads(new));
+    let old_leads = leads(old);
+    let new_leads = leads(new);
     let mut restored = String::new();
     for (index, piece) in new.split(MASK).enumerate() {
         restored += piece;
@@ -85,7 +87,8 @@ fn restore(
             .or((hidden.len() == 1).then_some(0));
         restored += hidden[only.or(by_order).ok_or(UNCLEAR)?];
     }
-    (*old, *new) = (found[0].to_owned(), restored);
+    *old = found[0].to_owned();
+    *new = restored;
     Ok(())
 }
 
@@ -115,7 +118,8 @@ mod tests {
             ),
             ("a = '******'\nb = '******'", "c = '******'", Err(UNCLEAR)),
         ] {
-            let (mut old, mut new) = (old.to_owned(), new.to_owned());
+            let mut old = old.to_owned();
+            let mut new = new.to_owned();
             let result =
                 restore(&mut old, &mut new, text, false).map(|()| text.replacen(&old, &new, 1));
             assert_eq!(result, expected.map(String::from));

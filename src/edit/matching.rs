@@ -20,7 +20,7 @@ pub enum Mismatch {
     #[error("the text that it would change is not there.{}", describe_nearest(.0))]
     Missing(Option<(usize, String)>),
     /// With the numbers of the first lines that have it.
-    #[error("the text that it would change is there more than once, at lines {}. Quote more of it.", list(.0))]
+    #[error("the text that it would change is there more than once, at {}. Quote more of it.", list(.0))]
     Ambiguous(Vec<usize>),
 }
 
@@ -334,5 +334,7 @@ fn describe_nearest(nearest: &Option<(usize, String)>) -> String {
 }
 
 fn list(numbers: &[usize]) -> String {
-    numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+    let mut numbers: Vec<_> = numbers.iter().map(usize::to_string).collect();
+    numbers.dedup();
+    format!("{} {}", if numbers.len() == 1 { "line" } else { "lines" }, numbers.join(", "))
 }

@@ -18,7 +18,7 @@ mod undo;
 pub use hunks::{Hunk, apply};
 pub use new_file::{Encoding, FileFormat, FileStyle, Indentation, LineEnd};
 pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
-pub use report::{Report, Written};
+pub use report::{EditReport, Written};
 pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
 pub use selection::Placement;
 pub use undo::{Checkpoint, Trail, trails};

@@ -71,15 +71,15 @@ pub struct FilePlan {
 
 impl Document {
     /// A buffer may still show a file that a command has deleted.
-    pub fn exists(&self) -> bool {
+    pub fn is_there(&self) -> bool {
         self.on_disk != OnDisk::Nothing || self.is_modified
     }
 
     /// Fails with the reason.
     pub fn allows(&self, operation: &Operation) -> Result<(), String> {
         let problem = match operation {
-            Operation::Create(_) if !self.exists() || self.text.is_empty() => return Ok(()),
-            Operation::Restore(_) if !self.exists() => return Ok(()),
+            Operation::Create(_) if !self.is_there() || self.text.is_empty() => return Ok(()),
+            Operation::Restore(_) if !self.is_there() => return Ok(()),
             Operation::Create(_) | Operation::Restore(_) => "the file that it would create exists",
             _ if self.on_disk != OnDisk::File => {
                 "only a file on disk can be deleted or renamed, and no symlink"
@@ -121,7 +121,7 @@ impl FilePlan {
         style: &FileStyle,
     ) -> Result<(), String> {
         let exists =
-            self.operation.as_ref().map_or(self.document.exists(), |it| *it != Operation::Delete);
+            self.operation.as_ref().map_or(self.document.is_there(), |it| *it != Operation::Delete);
         let mut edit = edit.clone();
         masks::unmask(&mut edit, &self.proposal)?;
         match &edit {

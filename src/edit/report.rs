@@ -22,7 +22,7 @@ pub struct Written {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Report {
+pub struct EditReport {
     /// It quotes nothing of the file.
     pub summary: String,
     pub diff: Option<String>,
@@ -30,8 +30,8 @@ pub struct Report {
 
 impl FilePlan {
     /// `name` gives a path as the user sees it.
-    pub fn describe(&self, name: impl Fn(&Path) -> String) -> Report {
-        let old = if self.document.exists() { &*self.document.text } else { "" };
+    pub fn describe(&self, name: impl Fn(&Path) -> String) -> EditReport {
+        let old = if self.document.is_there() { &*self.document.text } else { "" };
         let mut summary = match (&self.operation, hunks::between(old, &self.proposal).len()) {
             (Some(Operation::Create(_) | Operation::Restore(_)), _) => "new file".to_owned(),
             (Some(Operation::Delete), _) => "deleted".to_owned(),
@@ -42,7 +42,7 @@ impl FilePlan {
         if !self.contested.is_empty() {
             summary += &format!(", {} where the file has changed since", self.contested.len());
         }
-        Report { summary, diff: diff(old, &self.proposal) }
+        EditReport { summary, diff: diff(old, &self.proposal) }
     }
 }
 
@@ -53,12 +53,12 @@ impl Resolved {
         written: &Written,
         is_news: bool,
         name: impl Fn(&Path) -> String,
-    ) -> Report {
+    ) -> EditReport {
         if self.is_rejected() {
-            return Report { summary: "the user rejected this change.".to_owned(), diff: None };
+            return EditReport { summary: "the user rejected this change.".to_owned(), diff: None };
         }
         let done = match &self.operation {
-            Some(Operation::Create(_)) if !self.document.exists() => "created".to_owned(),
+            Some(Operation::Create(_)) if !self.document.is_there() => "created".to_owned(),
             Some(Operation::Restore(_)) => "restored".to_owned(),
             Some(Operation::Rename(path)) => format!("renamed to {}", name(path)),
             _ => "changed".to_owned(),
@@ -84,14 +84,14 @@ impl Resolved {
         }
         let shown = written.text.as_ref().filter(|_| is_news || sentences.len() > 1);
         let diff = shown.and_then(|after| diff(self.before(), after));
-        Report {
+        EditReport {
             summary: sentences.join(" "),
             diff: diff.map(|it| format!("This was applied:\n{it}")),
         }
     }
 }
 
-impl std::fmt::Display for Report {
+impl std::fmt::Display for EditReport {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.summary)?;
         self.diff.iter().try_for_each(|diff| write!(formatter, "\n{diff}"))

@@ -128,7 +128,7 @@ impl Resolved {
 
     /// The text before the change. A file that doesn't exist has none.
     pub fn before(&self) -> &str {
-        if self.document.exists() { &self.document.text } else { "" }
+        if self.document.is_there() { &self.document.text } else { "" }
     }
 
     pub fn after(&self) -> String {

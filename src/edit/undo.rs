@@ -52,7 +52,7 @@ impl Checkpoint {
             Some(Operation::Rename(path)) if written.has_moved => {
                 (path, Action::RenamedFrom(document.path.clone()))
             }
-            Some(Operation::Create(_)) if !document.exists() => (&document.path, Action::Created),
+            Some(Operation::Create(_)) if !document.is_there() => (&document.path, Action::Created),
             _ if text == resolved.before() => return None,
             _ => (&document.path, Action::Changed),
         };
@@ -118,11 +118,11 @@ impl Trail {
         let mut plan = FilePlan::new(document);
         if let Some(backup) = self.backup() {
             plan.proposal = self.revert(&self.last().text, Winner::Hunks);
-            if !(plan.document.exists() && plan.proposal == plan.document.text) {
+            if !(plan.document.is_there() && plan.proposal == plan.document.text) {
                 plan.set_operation(Operation::Restore(backup.clone()))?;
             }
             return Ok(plan);
-        } else if !plan.document.exists() {
+        } else if !plan.document.is_there() {
             return if self.is_created() {
                 Ok(plan)
             } else {

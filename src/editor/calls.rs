@@ -14,7 +14,8 @@ pub fn heading(call: &Call, outcome: &Outcome, is_waiting: bool, depth: usize) -
     };
     row.text += &format!(" {}", name(call));
     if let (Outcome::Denied(_) | Outcome::Failed(_), Some(reason)) = (outcome, outcome.text()) {
-        let (start, cause) = (row.text.len(), reason.lines().next().unwrap_or_default());
+        let start = row.text.len();
+        let cause = reason.lines().next().unwrap_or_default();
         row.text += &format!(" ({})", summary(cause.trim_end_matches('.')));
         row.spans.push(Span(start, row.text.len(), Style::Muted));
     }

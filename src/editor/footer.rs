@@ -70,7 +70,8 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
             .map(|line| Row::styled(format!("│ {}", visible(line)), Style::Strong))
             .collect()
     };
-    let (heading, count) = (visible(&request.heading) + ":", request.body.lines().count());
+    let heading = visible(&request.heading) + ":";
+    let count = request.body.lines().count();
     let allow = match request.is_reserved {
         true => "This needs your approval each time. /allow or /deny [reason]",
         false => "/allow [always] or /deny [reason]",

@@ -154,3 +154,16 @@ impl Host for EditorHost {
         self.send(None, Need::Close { review: review.to_owned() });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn closing_answers_each_need_and_each_later_one() {
+        let needs = Needs::new();
+        let (_, supply) = needs.expect().unwrap();
+        needs.close();
+        assert!(supply.await.is_err() && needs.expect().is_none());
+    }
+}

@@ -141,8 +141,10 @@ impl Rows {
     }
 
     pub fn next_frame(&mut self, footer: usize, open_block: Option<usize>) -> Option<Frame> {
-        let (stale, total) = (self.stale.take()?, self.rows.len());
-        let (first, end) = (stale.start.min(total), stale.end.min(total));
+        let stale = self.stale.take()?;
+        let total = self.rows.len();
+        let first = stale.start.min(total);
+        let end = stale.end.min(total);
         let mut bytes = 0;
         let fits = |row: &&Row| {
             let before = bytes;

@@ -62,7 +62,8 @@ impl View {
         }
         if let Some(&start) = self.starts.get(index) {
             self.starts.truncate(index);
-            (self.growing, self.end) = (None, start);
+            self.growing = None;
+            self.end = start;
         }
     }
 
@@ -120,7 +121,8 @@ impl View {
     }
 
     fn begin(&mut self, parts: &[Part], index: usize, speaker: &str) {
-        let (part, before) = (&parts[index], parts[..index].last());
+        let part = &parts[index];
+        let before = parts[..index].last();
         self.starts.push(self.end);
         if parent(part).is_some() {
             return;

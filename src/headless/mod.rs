@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use disk::Disk;
+pub(crate) use disk::Disk;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::agent::Agents;
@@ -44,8 +44,8 @@ pub enum Update {
 impl Session {
     /// Starts connecting. `state` is the folder for journals and trust.
     pub fn open(agents: &Agents, setup: Setup, state: &Path) -> Self {
-        let ((post, inbox), disk) =
-            (unbounded_channel(), Arc::new(Disk::new(setup.settings.max_bytes)));
+        let (post, inbox) = unbounded_channel();
+        let disk = Arc::new(Disk::new(setup.settings.max_bytes));
         let mut conversation =
             Conversation::open(setup.clone(), state, disk.clone(), move |input| {
                 drop(post.send(input))
@@ -129,6 +129,11 @@ impl Session {
         self.conversation.change(Chat::stop);
     }
 
+    /// Asks to take back the last turn's edits. A request follows, or else a [`News::Message`].
+    pub fn undo(&mut self) {
+        self.conversation.change(Chat::undo);
+    }
+
     /// Asks the agent about its models, usage or sessions.
     pub async fn query(&self, query: Query) -> Result<Reply, String> {
         self.conversation.query_or_fail(query).await
@@ -155,3 +160,6 @@ impl Session {
         self.conversation.chat()
     }
 }
+
+#[cfg(test)]
+mod tests;

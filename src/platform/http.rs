@@ -15,7 +15,7 @@ pub fn client_for(url: &str) -> ClientBuilder {
     if url.parse().is_ok_and(|it| is_loopback(&it)) { client().no_proxy() } else { client() }
 }
 
-/// The same for an agent, as its `NO_PROXY`.
+/// An agent's `NO_PROXY`, which keeps a proxy from the servers on this machine.
 pub fn unproxied_hosts() -> String {
     let own =
         ["NO_PROXY", "no_proxy"].into_iter().flat_map(std::env::var).filter(|it| !it.is_empty());

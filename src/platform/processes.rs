@@ -80,10 +80,14 @@ impl Processes {
         let mut child = command.spawn()?;
         tracing::info!(pid = child.id(), "agent started");
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let (stop, watching) = (self.closing.child_token(), self.watchers.subscribe());
+        let stop = self.closing.child_token();
+        let watching = self.watchers.subscribe();
         let pid = child.id();
         let ending = end(child, stop.clone(), mark, may_detach);
-        let mut peer = Peer::new(stop, async move { (ending.await, drop(watching)).0 });
+        let mut peer = Peer::new(stop, async move {
+            let _held_to_the_end = watching;
+            ending.await
+        });
         peer.pid = pid;
         Ok((stdin, stdout, peer))
     }

@@ -12,7 +12,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
-/// The same, for work that both blocks and awaits. It runs to its end even if it is dropped.
+/// Runs work that both blocks and awaits on another thread. It runs to its end even if it is dropped.
 pub async fn off_loop<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {
     let runtime = Handle::current();
     blocking(move || runtime.block_on(work)).await

@@ -37,7 +37,9 @@ pub fn sections(text: &str) -> Vec<Section> {
         return found;
     }
     // The lines that the open hunk still has on each side. None outside a section.
-    let (mut left, mut has_hunk, mut end) = (None::<(u64, u64)>, false, 0);
+    let mut left = None::<(u64, u64)>;
+    let mut has_hunk = false;
+    let mut end = 0;
     let mut lines = text
         .split_inclusive('\n')
         .map(|it| (it.len(), COLOUR.replace_all(it.trim_end_matches(['\r', '\n']), "")))
@@ -62,7 +64,8 @@ pub fn sections(text: &str) -> Vec<Section> {
                 range: start..end,
                 names: header.map(in_header).unwrap_or_default(),
             });
-            (left, has_hunk) = (Some((0, 0)), false);
+            left = Some((0, 0));
+            has_hunk = false;
         }
         let (Some((old, new)), Some(section)) = (left, found.last_mut()) else { continue };
         let named = NAMING.iter().find_map(|it| line.strip_prefix(it)).filter(|_| !has_hunk);
@@ -105,7 +108,8 @@ pub fn sections(text: &str) -> Vec<Section> {
 /// With no carriage returns, but `^M` for each in a file whose lines don't all have one. Otherwise a
 /// change of line ends would look like no change.
 pub fn with_plain_line_ends(text: &str) -> String {
-    let (mut plain, mut copied) = (String::new(), 0);
+    let mut plain = String::new();
+    let mut copied = 0;
     for Section { range, .. } in sections(text) {
         let mut lines = text[range.clone()]
             .split('\n')

@@ -53,7 +53,8 @@ impl Exclusions {
         root: &Path,
         text: impl FnOnce() -> String,
     ) -> Option<String> {
-        let (relative, text) = (path.strip_prefix(root).unwrap_or(path), LazyCell::new(text));
+        let relative = path.strip_prefix(root).unwrap_or(path);
+        let text = LazyCell::new(text);
         let excludes =
             |ExclusionRule { paths, if_any_match, if_none_match, .. }: &&ExclusionRule| {
                 paths.anywhere.is_match(relative)
@@ -71,7 +72,8 @@ impl TryFrom<Option<Vec<String>>> for Globs {
     type Error = globset::Error;
 
     fn try_from(patterns: Option<Vec<String>>) -> Result<Self, Self::Error> {
-        let (mut rooted, mut anywhere) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        let mut rooted = GlobSetBuilder::new();
+        let mut anywhere = GlobSetBuilder::new();
         for pattern in patterns.into_iter().flatten() {
             let (set, start) =
                 if pattern.starts_with('/') { (&mut rooted, "") } else { (&mut anywhere, "**/") };

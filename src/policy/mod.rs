@@ -128,3 +128,6 @@ fn by_mode_and_rules(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> 
         _ => Verdict::Ask,
     }
 }
+
+#[cfg(test)]
+mod tests;

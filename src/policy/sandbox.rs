@@ -19,7 +19,8 @@ impl Sandbox {
         let depth = |folders: &[PathBuf]| {
             folders.iter().filter(|it| file.real.starts_with(it)).map(|it| it.iter().count()).max()
         };
-        let (read_only, writable) = (depth(&self.read_only), depth(&self.writable));
+        let read_only = depth(&self.read_only);
+        let writable = depth(&self.writable);
         match access {
             _ if depth(&self.denied).is_some() => Some("the sandbox's `deniedPaths` has it"),
             Access::Edit(_) if read_only.is_some() && read_only >= writable => {

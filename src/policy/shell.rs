@@ -13,7 +13,8 @@ const MAX_FOLDERS: usize = 32;
 /// quotes, pipes and `;`, `&&` or `||`: the shell might then run what the words don't show.
 pub fn plain_commands(line: &str) -> Option<Vec<Vec<String>>> {
     let mut commands = vec![Vec::new()];
-    let (mut characters, mut word) = (line.chars().peekable(), None::<String>);
+    let mut characters = line.chars().peekable();
+    let mut word = None::<String>;
     loop {
         let next = characters.next();
         match next {

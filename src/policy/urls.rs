@@ -26,7 +26,8 @@ impl UrlPattern {
 
     /// For a pattern that forbids, which another scheme or port must not get round.
     pub fn covers(&self, url: &Url) -> bool {
-        let (host, own) = (host(url), host(&self.url));
+        let own = host(&self.url);
+        let host = host(url);
         let is_below = host.strip_suffix(own).is_some_and(|it| it.ends_with('.'));
         let rest = url.path().strip_prefix(self.url.path().trim_end_matches('/'));
         (own == "*" || host == own || self.covers_subdomains && is_below)
@@ -57,7 +58,8 @@ mod tests {
             ("http://127.0.0.1:81", "http://127.0.0.1:82/", false, false),
             ("*", "https://a.test/", true, true),
         ] {
-            let (parsed, url) = (UrlPattern::parse(pattern).unwrap(), url.parse().unwrap());
+            let parsed = UrlPattern::parse(pattern).unwrap();
+            let url = url.parse().unwrap();
             assert_eq!(
                 (parsed.covers(&url), parsed.allows(&url)),
                 (covers, allows),

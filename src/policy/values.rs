@@ -205,8 +205,9 @@ impl Values {
 
     /// Masks the long values that a terminal has wrapped, and so joins their lines again.
     pub fn mask_wrapped(&self, text: &str, allowed: &[String]) -> (String, BTreeSet<String>) {
-        let (joined, mut ranges, mut sources) =
-            (text.replace('\n', ""), Vec::new(), BTreeSet::new());
+        let joined = text.replace('\n', "");
+        let mut ranges = Vec::new();
+        let mut sources = BTreeSet::new();
         // Where each line ends in the joined text.
         let ends = LazyCell::new(|| {
             Vec::from_iter(text.match_indices('\n').enumerate().map(|(count, it)| it.0 - count))
@@ -233,10 +234,12 @@ impl Values {
         least: Strength,
         allowed: &[String],
     ) -> (String, BTreeSet<String>) {
-        let (mut ranges, mut sources) = (Vec::<Range<usize>>::new(), BTreeSet::new());
+        let mut ranges = Vec::<Range<usize>>::new();
+        let mut sources = BTreeSet::new();
         for found in self.finder.iter().flat_map(|it| it.find_overlapping_iter(text)) {
             let (value, holders) = &self.all[found.pattern()];
-            let (before, after) = (&text[..found.start()], &text[found.end()..]);
+            let before = &text[..found.start()];
+            let after = &text[found.end()..];
             let stands_alone = match value.strength {
                 Strength::Anywhere if value.text.len() >= 12 => true,
                 Strength::InItsLine
@@ -276,7 +279,8 @@ pub fn count_masks(text: &str) -> usize {
 
 fn cover(text: &str, mut ranges: Vec<Range<usize>>, mask: impl Fn(&str) -> String) -> String {
     ranges.sort_by_key(|it| it.start);
-    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
     for range in ranges {
         if range.start >= copied {
             masked += &text[copied..range.start];

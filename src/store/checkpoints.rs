@@ -226,3 +226,48 @@ fn read(path: &Path) -> io::Result<Vec<Checkpoint>> {
     let whole = lines.split_inclusive(|it| *it == b'\n').filter(|it| it.ends_with(b"\n"));
     whole.map(|line| Ok(serde_json::from_slice(line)?)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_go_by_age_and_then_by_size() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, days) in [
+            ("a.1.jsonl", 3),
+            ("b.1.jsonl", 2),
+            ("a.2.jsonl", 1),
+            ("c.1.jsonl", 31),
+            ("d.unreadable", 31),
+        ] {
+            let file = fs::File::create(folder.path().join(name)).unwrap();
+            file.set_len(10).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+        }
+        let left_after = |max_bytes| {
+            prune_to(folder.path(), max_bytes);
+            let names = fs::read_dir(folder.path())
+                .unwrap()
+                .map(|it| it.unwrap().file_name().into_string().unwrap());
+            names
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        assert_eq!(left_after(100), "a.1.jsonl a.2.jsonl b.1.jsonl d.unreadable");
+        assert_eq!(left_after(25), "a.2.jsonl b.1.jsonl d.unreadable");
+    }
+
+    #[tokio::test]
+    async fn a_cut_line_is_dropped_and_another_version_is_set_aside() {
+        let state = tempfile::tempdir().unwrap();
+        let log = Checkpoints::new(state.path(), "s");
+        let line = r#"{"path":"/a","action":"changed","text":"1\n","back":[{"first":0,"after":1,"lines":["one"]}]}"#;
+        append(&log.path(1), &format!("{line}\n{}", &line[..20])).unwrap();
+        fs::write(log.path(2), format!("{{\"version\":2}}\n{line}\n")).unwrap();
+        assert!(log.load(2).await.unwrap_err().contains("It is kept as"));
+        assert_eq!((log.turns().await, log.load(1).await.unwrap().len()), (vec![1], 1));
+    }
+}

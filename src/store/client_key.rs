@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::platform::files::{set_aside, unfinished};
 
 pub fn load(state: &Path, warn: impl FnOnce(&str)) -> String {
-    let (path, new) = (state.join("client-key"), uuid::Uuid::new_v4().to_string());
+    let path = state.join("client-key");
+    let new = uuid::Uuid::new_v4().to_string();
     let stored =
         || Some(fs::read_to_string(&path).ok()?.trim().parse::<uuid::Uuid>().ok()?.to_string());
     if stored().is_none()

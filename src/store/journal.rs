@@ -162,13 +162,15 @@ fn migrate_from_1(change: &mut Value) {
 mod tests {
     use super::*;
     use crate::chat::Part;
+    use crate::domain::{Call, Mode, Outcome};
 
     proptest::proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_journal_cut_anywhere_keeps_its_whole_lines_and_can_go_on(texts in proptest::collection::vec("\\PC{1,9}\n?", 1..4), cut in 0..150usize) {
-            let (folder, push) = (tempfile::tempdir()?, |text: &str| Change::Push(Part::Text(text.into())));
+            let folder = tempfile::tempdir()?;
+            let push = |text: &str| Change::Push(Part::Text(text.into()));
             let (mut journal, _) = Journal::open(folder.path(), "s");
             journal.record(&texts.iter().map(|it| push(it)).collect::<Vec<_>>())?;
             let kept: Vec<_> = fs::read(journal.path())?.into_iter().take(cut).collect();
@@ -196,5 +198,27 @@ mod tests {
         let (_, transcript) = Journal::open(folder.path(), "s");
         assert_eq!((transcript.parts().len(), transcript.denied()), (3, 1));
         assert_eq!(transcript.parts()[2], Part::Text("Because.".to_owned()));
+    }
+
+    #[test]
+    fn a_journal_of_version_1_gets_typed_denials_and_can_go_on() {
+        let folder = tempfile::tempdir().unwrap();
+        private_folder(&folder.path().join(FOLDER)).unwrap();
+        fs::write(
+            path_for(folder.path(), "s"),
+            include_str!("../../tests/stored/0.2.0/journal.jsonl"),
+        )
+        .unwrap();
+        let by_rule = Outcome::Denied(Denial::Rule("shell(rm)".to_owned()));
+        let later = Change::Push(Part::call(Call::default(), by_rule.clone(), None));
+        Journal::open(folder.path(), "s").0.record(&[later]).unwrap();
+        let denial = |part: &Part| match part {
+            Part::Call { outcome: outcome @ Outcome::Denied(_), .. } => Some(outcome.clone()),
+            _ => None,
+        };
+        let denials: Vec<_> =
+            Journal::open(folder.path(), "s").1.parts().iter().filter_map(denial).collect();
+        let by_mode = Outcome::Denied(Denial::Mode(Mode::Passive));
+        assert_eq!(denials, [by_mode.clone(), by_mode, by_rule]);
     }
 }

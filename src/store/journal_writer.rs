@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use super::journal::Journal;
 use crate::chat::Change;
 
-enum Job {
+enum JournalJob {
     Record(Vec<Change>),
     Rename(String),
     Then(Box<dyn FnOnce() + Send>),
@@ -16,7 +16,7 @@ enum Job {
 
 /// Dropping it waits for what is left to write.
 pub struct JournalWriter {
-    jobs: Sender<Job>,
+    jobs: Sender<JournalJob>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -28,7 +28,7 @@ impl JournalWriter {
             let mut works = true;
             for job in queue {
                 match job {
-                    Job::Record(changes) => {
+                    JournalJob::Record(changes) => {
                         let result = journal.record(&changes);
                         if let (true, Err(error)) = (works, &result) {
                             let path = journal.path().display();
@@ -38,9 +38,9 @@ impl JournalWriter {
                         }
                         works = result.is_ok();
                     }
-                    Job::Rename(session) => journal.rename(&session),
-                    Job::Then(action) => action(),
-                    Job::End => return,
+                    JournalJob::Rename(session) => journal.rename(&session),
+                    JournalJob::Then(action) => action(),
+                    JournalJob::End => return,
                 }
             }
         };
@@ -48,22 +48,22 @@ impl JournalWriter {
     }
 
     pub fn record(&self, changes: Vec<Change>) {
-        let _ = self.jobs.send(Job::Record(changes));
+        let _ = self.jobs.send(JournalJob::Record(changes));
     }
 
     pub fn rename(&self, session: String) {
-        let _ = self.jobs.send(Job::Rename(session));
+        let _ = self.jobs.send(JournalJob::Rename(session));
     }
 
     /// Runs `action` once all that was recorded before it is on disk.
     pub fn then(&self, action: impl FnOnce() + Send + 'static) {
-        let _ = self.jobs.send(Job::Then(Box::new(action)));
+        let _ = self.jobs.send(JournalJob::Then(Box::new(action)));
     }
 }
 
 impl Drop for JournalWriter {
     fn drop(&mut self) {
-        let _ = self.jobs.send(Job::End);
+        let _ = self.jobs.send(JournalJob::End);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -77,7 +77,8 @@ impl Toolbox {
 
     /// The file as the model would see it.
     pub async fn masked_text(&self, path: &Path) -> Result<String, String> {
-        let (text, own) = (self.current_text(path).await?, [resolve(path)]);
+        let text = self.current_text(path).await?;
+        let own = [resolve(path)];
         Ok(self.gate.pass(&text, TextKind::Source, &own).await.text)
     }
 

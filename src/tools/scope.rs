@@ -49,7 +49,8 @@ impl Scope {
         let covers = |it: &FileInfo| {
             !file.secret && it.outside == file.outside && file.real.starts_with(&it.real)
         };
-        let (is_covered, concern) = (is_named || self.admitted.iter().any(covers), file.concern());
+        let is_covered = is_named || self.admitted.iter().any(covers);
+        let concern = file.concern();
         let path = file.real.clone();
         let denial = match self.attempt.verdict(&Access::Read(file)).await {
             Verdict::Run => return true,

@@ -99,8 +99,8 @@ pub(super) fn glob(
     query: SearchArguments,
     unsaved: Vec<Excerpt>,
 ) -> Result<String, Refusal> {
-    let (found, filter) =
-        (Found::default(), Filter { glob: Some(&query.pattern), file_type: None });
+    let found = Found::default();
+    let filter = Filter { glob: Some(&query.pattern), file_type: None };
     walk(scope, filter, &by_path(unsaved), |path| found.add(path, vec![scope.name(path)]))?;
     Ok(found.report(scope, &query))
 }
@@ -133,7 +133,9 @@ pub(super) fn grep(
         .before_context(reach(query.before))
         .after_context(reach(query.after));
     let output = query.output_mode.unwrap_or(OutputMode::FilesWithMatches);
-    let (found, unsaved, runtime) = (Found::default(), by_path(unsaved), Handle::current());
+    let found = Found::default();
+    let unsaved = by_path(unsaved);
+    let runtime = Handle::current();
     let filter = Filter { glob: query.glob.as_deref(), file_type: query.file_type.as_deref() };
     walk(scope, filter, &unsaved, |path| {
         let mut matches = Matches {
@@ -278,8 +280,8 @@ impl<P: Iterator<Item = io::Result<String>>> io::Read for Decoded<P> {
 /// Of a long line, the part around this byte.
 fn around(line: &str, at: usize) -> String {
     let start = if line.len() > MAX_LINE_BYTES { at.saturating_sub(MAX_LINE_BYTES / 4) } else { 0 };
-    let (start, end) =
-        (line.floor_char_boundary(start), line.floor_char_boundary(start + MAX_LINE_BYTES));
+    let end = line.floor_char_boundary(start + MAX_LINE_BYTES);
+    let start = line.floor_char_boundary(start);
     let mark = |is_cut| if is_cut { "[…]" } else { "" };
     format!("{}{}{}", mark(start > 0), &line[start..end], mark(end < line.len()))
 }

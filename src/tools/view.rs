@@ -24,7 +24,8 @@ impl Toolbox {
         file: FileInfo,
         range: &[f64],
     ) -> Result<String, Refusal> {
-        let (path, name) = (file.path.clone(), scope.name(&file.path));
+        let path = file.path.clone();
+        let name = scope.name(&file.path);
         if path.is_dir() {
             return Ok(blocking(move || list(&path)).await.map_err(|error| format!("{error}."))?);
         } else if images::is_image(&path) {
@@ -77,7 +78,9 @@ fn page(text: &str, first: usize) -> String {
 
 /// For a file that is too large to load. It stops once it has more than a page.
 fn read_lines(path: &Path, (first, last): (usize, usize)) -> Result<Excerpt, String> {
-    let (mut count, mut lines, mut bytes) = (0, Vec::new(), 0);
+    let mut count = 0;
+    let mut lines = Vec::new();
+    let mut bytes = 0;
     'file: for piece in text::pieces(fs::File::open(path).map_err(|error| format!("{error}."))?) {
         for line in piece.map_err(|error| format!("{error}."))?.lines() {
             count += 1;

@@ -34,8 +34,9 @@ pub fn walk(
     unsaved: &Unsaved,
     visit: impl Fn(&Path) -> bool + Sync,
 ) -> Result<(), String> {
-    let (workspace, runtime, start) =
-        (&scope.attempt.gate.workspace, Handle::current(), Instant::now());
+    let workspace = &scope.attempt.gate.workspace;
+    let runtime = Handle::current();
+    let start = Instant::now();
     let explain = |error: ignore::Error| format!("{error}.");
     let mut types = TypesBuilder::new();
     types.add_defaults();
@@ -50,7 +51,9 @@ pub fn walk(
     if roots.is_empty() {
         return Err(format!("{} does not exist.", scope.name(&missing[0].real)));
     }
-    missing.iter().for_each(|it| _ = scope.leave_out(Some(&it.real), "it does not exist"));
+    for root in missing {
+        scope.leave_out(Some(&root.real), "it does not exist");
+    }
 
     for root in roots {
         // Models write a glob from the workspace as often as from the folder that they search.
@@ -111,10 +114,9 @@ pub fn walk(
             .ignore(false)
             .build_parallel()
             .run(|| Box::new(&step));
-        unsaved
-            .keys()
-            .filter(|it| it.starts_with(&root.real) && !it.exists())
-            .for_each(|it| _ = offer(it));
+        for path in unsaved.keys().filter(|it| it.starts_with(&root.real) && !it.exists()) {
+            offer(path);
+        }
     }
     Ok(())
 }
@@ -135,7 +137,9 @@ pub async fn delicate_files(
 ) -> Result<Vec<(PathBuf, Verdict)>, Denial> {
     let runtime = Handle::current();
     let look = move || {
-        let (mut found, start, workspace) = (Vec::new(), Instant::now(), &attempt.gate.workspace);
+        let mut found = Vec::new();
+        let start = Instant::now();
+        let workspace = &attempt.gate.workspace;
         // Opening each file to look for a key is too slow for all that git ignores.
         for (folder, opens) in folders.iter().flat_map(|it| [(it, false), (it, true)]) {
             let mut walk = WalkBuilder::new(folder);

@@ -3,7 +3,7 @@ use crate::prelude::*;
 #[test]
 fn each_cell_of_the_table_holds_for_each_model_family() {
     for (model, search) in [("claude-sonnet-4.5", "grep"), ("gpt-5.4", "rg")] {
-        let mut nvim = Nvim::new();
+        let mut nvim = Nvim::with_own_cli();
         nvim.setup(&format!("model = '{model}'"));
         nvim.write("a.txt", "inner word\n");
         nvim.write(".env", "hush word");
@@ -194,7 +194,7 @@ fn whatever_ends_a_turn_denies_its_requests() {
             nvim.wait("not status().session");
         },
     ];
-    let mut nvim = Nvim::agent("");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     nvim.edit("a.txt", "one\n");
     let edit = |new| tool("edit", json!({"path": "a.txt", "old_str": "one", "new_str": new}));
     let calls =
@@ -243,7 +243,7 @@ fn allow_and_retry_lends_a_mode_for_one_call() {
 
 #[test]
 fn a_command_shows_its_output_live_reloads_clean_buffers_and_ends_with_neovim() {
-    let mut nvim = Nvim::agent("rules = { allow = { 'shell(*)' } }");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("rules = { allow = { 'shell(*)' } }");
     nvim.edit("dirty.txt", "saved\n");
     nvim.keys("Atyped<Esc>:set noautoread<CR>");
     nvim.edit("clean.txt", "before\n");

@@ -45,7 +45,7 @@ fn both_sides_share_prompts_and_questions_and_the_terminal_keeps_control() {
         }
         _ => response("200 OK", json!({"status": "pending", "pollUrl": "/poll"})),
     });
-    let (mut nvim, port) = (Nvim::new(), free_port());
+    let (mut nvim, port) = (Nvim::with_own_cli(), free_port());
     nvim.setup(&format!("channels = {{ {{ name = 'bot', endpoint = '{}' }} }}", bot.url));
     let mut terminal = terminal(&nvim, port);
     let model = nvim.model.clone();
@@ -116,7 +116,7 @@ fn both_sides_share_prompts_and_questions_and_the_terminal_keeps_control() {
 
 #[test]
 fn a_port_with_no_terminal_names_the_fix() {
-    let (mut nvim, port) = (Nvim::new(), free_port());
+    let (mut nvim, port) = (Nvim::with_own_cli(), free_port());
     nvim.say("/attach example.invalid:80");
     nvim.note("Use /attach PORT");
     nvim.say(&format!("/attach {port}"));

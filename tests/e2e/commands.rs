@@ -29,7 +29,7 @@ fn commands_complete_in_both_places() {
 
 #[test]
 fn new_chats_share_one_cli_and_nothing_else() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.ask("apples");
     let first = nvim.eval("status().session");
     nvim.turn(|nvim| nvim.command("CopilotAsk! quinces"));

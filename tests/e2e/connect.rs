@@ -2,7 +2,7 @@ use crate::prelude::*;
 
 #[test]
 fn nothing_loads_or_starts_before_first_use() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     let loaded =
         "vim.iter(pairs(package.loaded)):find(function(name) return name:find('^copilot') end)";
     assert_eq!(nvim.eval(loaded), "nil");
@@ -14,7 +14,7 @@ fn nothing_loads_or_starts_before_first_use() {
 
 #[test]
 fn opening_the_prompt_connects_in_the_git_root_and_shows_the_session() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.write("sub/a.txt", "");
     nvim.command("cd sub | CopilotAsk");
     nvim.wait("status().connection == 'connected'");
@@ -28,7 +28,7 @@ fn opening_the_prompt_connects_in_the_git_root_and_shows_the_session() {
 
 #[test]
 fn a_prompt_sent_while_connecting_waits_and_goes_out_once() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.run("mkfifo", &["../gate"]);
     nvim.setup(r#"cli = { 'sh', '-c', 'cat ~/gate; exec copilot "$@"', 'sh' }"#);
     nvim.keys(":CopilotAsk<CR>early bird<C-s>");
@@ -41,7 +41,7 @@ fn a_prompt_sent_while_connecting_waits_and_goes_out_once() {
 
 #[test]
 fn a_missing_cli_gives_one_message_and_keeps_the_text_until_connect() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("cli = { 'no-such-copilot' }");
     nvim.say("first");
     assert_has!(nvim.note("no-such-copilot"), "npm install -g @github/copilot", "/connect");
@@ -84,7 +84,7 @@ fn a_failing_step_of_connecting_is_an_error_and_sends_nothing() {
         ("fail:session.options.update", "could not create a session"),
         ("lack:mcp.discover", "could not list its MCP servers"),
     ] {
-        let mut nvim = Nvim::new();
+        let mut nvim = Nvim::with_own_cli();
         nvim.tamper(fault, "");
         nvim.say("hello");
         assert_has!(nvim.note(cause), "npm install", "/connect");
@@ -95,7 +95,7 @@ fn a_failing_step_of_connecting_is_an_error_and_sends_nothing() {
 
 #[test]
 fn a_silent_cli_times_out() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("cli = { 'sh', '-c', 'cat >/dev/null' }, timeouts = { request = 0.1 }");
     nvim.say("hello");
     nvim.note("did not start within");
@@ -141,7 +141,7 @@ fn the_log_is_capped() {
 
 #[test]
 fn a_missing_or_stale_backend_names_the_fix() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("backend = '~/nowhere'");
     nvim.say("kept");
     assert_has!(nvim.note("nowhere"), "`backend` option");
@@ -155,7 +155,7 @@ fn a_missing_or_stale_backend_names_the_fix() {
 
 #[test]
 fn mistaken_options_are_named_by_path_and_nothing_is_sent() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("provdier = {}, window = { width = 'wide' }");
     assert_has!(nvim.note("`provdier` is not an option"), "`window.width` must be a number");
     nvim.say("kept");
@@ -168,7 +168,7 @@ fn mistaken_options_are_named_by_path_and_nothing_is_sent() {
 
 #[test]
 fn a_long_message_takes_no_keys() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.lua("vim.notify = builtin_notify");
     nvim.setup("cli = { 'no-such-copilot' }");
     nvim.say("hello");

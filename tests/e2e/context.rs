@@ -132,7 +132,7 @@ fn past_the_limit_a_buffer_is_cut_and_a_selection_refused() {
 
 #[test]
 fn instructions_reach_the_model_with_their_harmless_imports() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.write("AGENTS.md", "\u{feff}Use tabs.\r\nSee @docs/style.md.\r\n");
     nvim.write("docs/style.md", "No globals. @../AGENTS.md");
     nvim.write(".github/copilot-instructions.md", "Be brief.");
@@ -153,7 +153,7 @@ fn instructions_reach_the_model_with_their_harmless_imports() {
 
 #[test]
 fn instructions_pull_in_no_secret_and_nothing_from_outside_even_after_a_resume() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.write(".env", "TOKEN=hush");
     let outside = nvim.write("../outside.md", "hush");
     nvim.write("AGENTS.md", format!("Rules\n@.env\n@../outside.md\n@{}", outside.display()));

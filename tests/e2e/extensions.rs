@@ -26,7 +26,7 @@ fn ask_and_answer(nvim: &mut Nvim, choice: &str) -> String {
 
 #[test]
 fn the_users_server_shows_progress_and_stops_with_agent_mode() {
-    let mut nvim = Nvim::agent("rules = { allow = { 'tool(mine-*)' } }");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("rules = { allow = { 'tool(mine-*)' } }");
     nvim.write("../.copilot/mcp-config.json", mcp_config("mine", &nvim.workspace.join("mcp.ran")));
     nvim.model.reply([tool("mine-shout", json!({"text": "forever"}))]);
     nvim.say("go");
@@ -43,7 +43,7 @@ fn the_users_server_shows_progress_and_stops_with_agent_mode() {
 
 #[test]
 fn a_repositorys_hooks_and_servers_run_once_trusted_and_a_change_asks_again() {
-    let mut nvim = Nvim::agent("");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     nvim.write(".github/hooks/a.json", hook("sh .github/hooks/script.sh"));
     nvim.write(".github/hooks/script.sh", "touch hook.ran");
     nvim.write(".github/copilot/settings.json", hook("touch settings.ran"));
@@ -87,7 +87,7 @@ fn a_repositorys_hooks_and_servers_run_once_trusted_and_a_change_asks_again() {
 
 #[test]
 fn a_custom_agent_is_picked_and_what_it_would_run_needs_trust() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.write("../.copilot/agents/own.agent.md", "---\ndescription: Mine\n---\nOWN PROMPT");
     let hooks = "hooks:\n  userPromptSubmitted:\n    - type: command\n      bash: touch agent.ran";
     let server = format!(
@@ -137,7 +137,7 @@ fn a_custom_agent_is_picked_and_what_it_would_run_needs_trust() {
 
 #[test]
 fn a_hook_that_changes_during_a_turn_is_turned_off() {
-    let mut nvim = Nvim::agent("");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     let run = json!([{"type": "command", "bash": "sh .github/hooks/h.sh"}]);
     let edit = json!({"path": ".github/hooks/h.sh", "old_str": "trusted", "new_str": "changed"});
     let changes = [
@@ -164,7 +164,7 @@ fn a_hook_that_changes_during_a_turn_is_turned_off() {
 
 #[test]
 fn a_custom_agents_list_of_tools_holds_against_an_allow_rule() {
-    let mut nvim = Nvim::agent("rules = { allow = { 'edit(**)' } }");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("rules = { allow = { 'edit(**)' } }");
     nvim.write(
         ".github/agents/reader.agent.md",
         "---\ndescription: Reads\ntools: ['read']\n---\nOnly read.",

@@ -271,7 +271,8 @@ fn no_text_breaks_the_reading_of_commands_or_completion() {
 fn an_origin_gives_its_site_with_no_credentials() {
     let nvim = std::cell::RefCell::new(Nvim::new());
     let check = |(start, path, end): (String, String, String)| {
-        let site = format!("require('copilot-ask.backend.install.release').site('{start}{path}{end}')");
+        let site =
+            format!("require('copilot-ask.backend.install.release').site('{start}{path}{end}')");
         prop_assert_eq!(nvim.borrow_mut().eval(&site), format!("https://host.invalid/{path}"));
         Ok(())
     };
@@ -282,8 +283,7 @@ fn an_origin_gives_its_site_with_no_credentials() {
 #[test]
 fn any_value_of_an_option_is_taken_or_refused_by_name() {
     let nvim = std::cell::RefCell::new(Nvim::new());
-    let names =
-        "table.concat(vim.fn.sort(vim.tbl_keys(require('copilot-ask.config.schema').options)), '|')";
+    let names = "table.concat(vim.fn.sort(vim.tbl_keys(require('copilot-ask.config.schema').options)), '|')";
     let names = nvim.borrow_mut().eval(names) + "|keys";
     let leaves = r"'x'|''|0|-1|0\.5|0/0|true|false|print|vim\.NIL|\{\}".prop_map(String::from);
     let values = leaves.prop_recursive(3, 6, 1, |inner| {

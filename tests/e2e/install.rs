@@ -124,7 +124,7 @@ fn a_release_is_downloaded_whole_and_checked_or_not_at_all() {
 
 #[test]
 fn the_plugin_checks_a_backend_that_does_not_check_it() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     let old = nvim.write(
         "old",
         "#!/bin/sh\n[ $1 = --version ] && echo copilot-ask 0.0.1 || cat >/dev/null\n",
@@ -140,7 +140,7 @@ fn the_plugin_checks_a_backend_that_does_not_check_it() {
 
 #[test]
 fn an_origin_leads_to_its_own_site_over_https() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     for (origin, site) in [
         ("git@host.test:a/b.git", "https://host.test/a/b"),
         ("ssh://git@host.test:22/a/b", "https://host.test/a/b"),

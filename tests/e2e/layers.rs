@@ -45,7 +45,9 @@ fn sources() -> Vec<Source> {
     let paths = ignore::Walk::new(&root).flatten().map(ignore::DirEntry::into_path);
     let files = paths.filter(|it| it.extension().is_some_and(|it| it == "rs"));
     let is_product = |it: &Source| {
-        !["lib", "main", "testing"].contains(&&*it.module) && !it.name.ends_with("tests.rs") && !it.name.contains("generated_lua")
+        !["lib", "main"].contains(&&*it.module)
+            && !it.name.ends_with("tests.rs")
+            && !it.name.contains("generated_lua")
     };
     files.map(|it| read(&it)).filter(is_product).collect()
 }
@@ -79,7 +81,8 @@ fn matches_of(pattern: &str, applies_to: impl Fn(&Source) -> bool) -> Vec<String
 #[test]
 fn no_module_imports_one_above_it() {
     assert_eq!(sources().iter().flat_map(upward_imports).collect::<Vec<_>>(), [""; 0]);
-    for code in ["use crate::agent::A;", "use crate::{domain, agent};", "super::super::agent::f()"] {
+    for code in ["use crate::agent::A;", "use crate::{domain, agent};", "super::super::agent::f()"]
+    {
         let source = Source { name: "chat/a.rs".into(), module: "chat".into(), code: code.into() };
         assert_eq!(upward_imports(&source), ["chat/a.rs imports agent"]);
     }

@@ -7,7 +7,7 @@ fn last_model(nvim: &Nvim) -> String {
 
 #[test]
 fn a_providers_model_and_effort_are_picked_mid_chat_and_outlast_crashes() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.ask("first");
     nvim.say("/model");
     assert_eq!(nvim.pick("large"), "scripted  (current)\nscripted-large\ntiny");

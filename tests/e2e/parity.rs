@@ -8,7 +8,7 @@ use crate::prelude::*;
 use crate::references::PNG;
 use crate::run::run;
 
-const FILES: [(&str, &[u8]); 18] = [
+const FILES: [(&str, &[u8]); 22] = [
     ("a.txt", b"one\ntwo\nthree\nfour\nfive\n"),
     ("src/deep/b.tsx", b"const Two = 2;\n"),
     ("src/c.rs", b"// two\n"),
@@ -27,6 +27,10 @@ const FILES: [(&str, &[u8]); 18] = [
     ("doomed", b"x\n"),
     ("moved", b"old\n"),
     ("taken", b"mine\n"),
+    ("tabs", b"f() {\n\tif a {\n\t\tb()\n\t}\n}\n"),
+    ("blanks", b"a  \nb\t\nc\n"),
+    ("curly", "say(“it’s”)\nend\n".as_bytes()),
+    ("mixed", b"a\r\nb\nc\r\n"),
 ];
 
 /// The files that we leave otherwise: why, what the CLI leaves, and what we do.
@@ -128,6 +132,9 @@ fn edits_of_claude() -> Vec<Case> {
         edit("W/empty", "", "filled\n"),
         edit("W/dos", "one\ntwo", "1\n2"),
         edit("W/unended", "two", "2"),
+        edit("W/tabs", "    if a {\n        b()", "    if a {\n        c()\n        d()"),
+        edit("W/blanks", "a\nb\nc", "a\nb\nC"),
+        edit("W/mixed", "a\nb\nc", "a\nB\nc"),
         edit("W/twice", "x", "y"),
         edit("W/doomed", "absent", "y"),
         edit("W/nowhere", "x", "y"),
@@ -144,6 +151,10 @@ fn edits_of_gpt() -> Vec<Case> {
     [
         "*** Update File: plain\n@@\n-old\n+new\n+and more",
         "*** Update File: dos\n@@ one\n-two\n+2",
+        "*** Update File: tabs\n@@\n     if a {\n-        b()\n+        c()",
+        "*** Update File: blanks\n@@\n a\n b\n-c\n+C",
+        "*** Update File: curly\n@@\n say(\"it's\")\n-end\n+END",
+        "*** Update File: mixed\n@@\n a\n-b\n+B\n c",
         "*** Update File: blank\n@@\n+filled",
         "*** Update File: moved\n*** Move to: new/place\n@@\n-old\n+new",
         "*** Update File: twice\n@@\n-absent\n+y",

@@ -105,7 +105,7 @@ fn each_model_family_gets_its_core_tools_and_answers_after_denials() {
         (CLAUDE, "ask_user bash create edit glob grep view"),
         (GPT, "apply_patch ask_user bash glob rg view"),
     ] {
-        let mut nvim = Nvim::new();
+        let mut nvim = Nvim::with_own_cli();
         nvim.setup(&format!("model = '{model}'"));
         let steps = attempts(&nvim, model);
         let count = steps.len();
@@ -162,7 +162,7 @@ fn only_the_users_own_hooks_run_even_in_a_trusted_folder_and_after_a_resume() {
 
 #[test]
 fn five_rounds_of_denied_calls_stop_the_turn() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     for _ in 0..20 {
         nvim.model.reply([tool("bash", json!({"command": "ls", "description": "x"}))]);
     }

@@ -58,7 +58,7 @@ fn the_prompt_window_answers_unless_it_held_a_draft() {
 
 #[test]
 fn a_servers_form_is_asked_field_by_field_and_checked() {
-    let mut nvim = Nvim::agent("rules = { allow = { 'tool(mine-*)' } }");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("rules = { allow = { 'tool(mine-*)' } }");
     nvim.write("../.copilot/mcp-config.json", mcp_config("mine", &nvim.workspace.join("mcp.ran")));
     let properties = json!({
         "env": {"type": "string", "oneOf": [{"const": "prod", "title": "Production"}]},

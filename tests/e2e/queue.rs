@@ -6,7 +6,7 @@ const STATE: &str = "../.local/state/nvim/copilot-ask";
 
 #[test]
 fn two_chats_stream_at_once_over_one_cli() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     for (question, answer) in [("apples", "red"), ("/new plums", "blue")] {
         nvim.model.reply([text(answer), Step::Hold, text(" and ripe")]);
         nvim.say(question);

@@ -10,7 +10,7 @@ const JOURNALS: &str = "../.local/state/nvim/copilot-ask/journal";
 
 /// A chat with one finished turn and a denial, in the middle of its second answer.
 fn mid_answer() -> Nvim {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.model.reply([tool("bash", json!({"command": "ls"}))]);
     nvim.ask("remember apples");
     nvim.model.reply([text("partial"), Step::Hold]);
@@ -35,7 +35,7 @@ fn a_dead_cli_is_restarted_and_the_prompt_is_not_sent_again() {
 
 #[test]
 fn a_session_that_never_got_a_prompt_recovers_too() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.say("/connect");
     nvim.wait("status().connection == 'connected'");
     nvim.clis()[0].kill();
@@ -46,7 +46,7 @@ fn a_session_that_never_got_a_prompt_recovers_too() {
 
 #[test]
 fn repeated_failure_ends_in_an_error_with_the_stderr() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("cli = { 'sh', '-c', 'echo x >> ~/starts; echo disk on fire >&2; exit 3' }");
     nvim.say("kept");
     assert_has!(nvim.note("disk on fire"), "exit status: 3", "/connect");
@@ -77,7 +77,7 @@ fn a_change_of_mode_does_not_wait_for_a_frozen_cli() {
 
 #[test]
 fn a_cli_that_froze_at_rest_is_replaced_though_another_chat_holds_it() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.ask("first");
     let frozen = nvim.clis().remove(0);
     frozen.signal(Signal::STOP);
@@ -88,7 +88,7 @@ fn a_cli_that_froze_at_rest_is_replaced_though_another_chat_holds_it() {
 
 #[test]
 fn a_dead_backend_leaves_no_request_on_screen() {
-    let mut nvim = Nvim::agent("");
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     nvim.model.reply([text("Before."), bash("touch ran")]);
     nvim.say("go");
     nvim.see("/allow [always]");
@@ -99,7 +99,7 @@ fn a_dead_backend_leaves_no_request_on_screen() {
 
 #[test]
 fn a_dropped_session_is_resumed_and_the_prompt_sent_once() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.tamper("drop-session", "");
     nvim.ask("first");
     nvim.ask("second");

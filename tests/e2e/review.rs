@@ -374,3 +374,118 @@ fn undo_can_be_taken_a_hunk_at_a_time_and_removes_an_empty_file() {
         assert_eq!((nvim.has("empty"), nvim.read("a.txt").as_str()), (false, text));
     }
 }
+
+fn undo(nvim: &mut Nvim, keys: &str) {
+    let count = nvim.chat().matches("The user undid").count();
+    nvim.say("/undo");
+    nvim.request("edit");
+    nvim.keys(keys);
+    nvim.until("the undo", |nvim| nvim.chat().matches("The user undid").count() > count);
+}
+
+#[test]
+fn undo_works_after_a_restart_and_covers_what_run_wrote() {
+    let mut nvim = Nvim::with_own_cli().in_agent_mode("");
+    nvim.write("a.txt", "one\ntwo\nthree\n");
+    nvim.write("gone", b"caf\xe9");
+    nvim.run("chmod", &["751", "gone"]);
+    nvim.result_after(
+        patch("*** Update File: a.txt\n-one\n+1\n*** Delete File: gone"),
+        "edit",
+        "accept",
+    );
+    let session = nvim.eval("status().session");
+    let home = nvim.quit();
+    home.model.reply([replace("a.txt", "three", "3")]);
+    crate::run::run(
+        &home,
+        &["--mode", "agent", "--allow", "edit(**)", "--resume", &session, "go"],
+        "",
+    );
+    assert_eq!(home.read("a.txt"), "1\ntwo\n3\n");
+
+    let mut nvim = Nvim::start(home);
+    let log = format!("../.local/state/nvim/copilot-ask/checkpoints/{session}.1.jsonl");
+    assert!(nvim.read(&log).starts_with("{\"version\":1}\n"));
+    assert_eq!(mode(&nvim, &log), 0o600);
+    nvim.say(&format!("/resume {session}"));
+    nvim.wait(&format!("status().session == '{session}' and status().connection == 'connected'"));
+    undo(&mut nvim, "<C-y>");
+    assert_eq!(nvim.read("a.txt"), "1\ntwo\nthree\n");
+    undo(&mut nvim, "<C-y>");
+    assert_eq!(
+        (nvim.read("a.txt").as_str(), bytes(&nvim, "gone"), mode(&nvim, "gone")),
+        ("one\ntwo\nthree\n", b"caf\xe9".to_vec(), 0o751)
+    );
+    assert_has!(nvim.sent("next"), "-3\n+three", "-1\n+one", "gone: restored", "next");
+    assert!(!nvim.has(&log));
+}
+
+#[test]
+fn lines_that_changed_since_are_hunks_to_decide_and_block_no_earlier_turn() {
+    let mut nvim = Nvim::agent("");
+    nvim.edit("a.txt", "a\nb\nc\nd\ne\n");
+    nvim.result_after(replace("a.txt", "e", "E"), "edit", "accept");
+    nvim.result_after(replace("a.txt", "a\nb\nc", "A\nb\nC"), "edit", "accept");
+    nvim.keys("ggA!<Esc>:write<CR>");
+    nvim.say("/undo");
+    nvim.see("over text that has changed since");
+    nvim.keys("grga");
+    nvim.see("The user undid");
+    assert_eq!(nvim.read("a.txt"), "A!\nb\nc\nd\nE\n");
+    let told = nvim.sent("next");
+    assert_has!(&told, "accepted 1 of 2 hunks", "-C\n+c");
+    assert_lacks!(told, "+a");
+    for text in ["A!\nb\nc\nd\ne\n", "a\nb\nc\nd\ne\n"] {
+        undo(&mut nvim, "ga");
+        assert_eq!(nvim.read("a.txt"), text);
+    }
+}
+
+#[test]
+fn a_new_file_follows_editorconfig_and_a_decrypted_one_is_not_stored() {
+    let mut nvim = Nvim::agent("");
+    nvim.write(".editorconfig", "[*.go]\nindent_style = tab\nend_of_line = crlf\ncharset = utf-8-bom\ninsert_final_newline = true");
+    let create = tool("create", json!({"path": "new/a.go", "file_text": "func a() {\n    b()\n}"}));
+    nvim.result_after(create, "edit", "accept");
+    assert_eq!(nvim.read("new/a.go"), "\u{feff}func a() {\r\n\tb()\r\n}\r\n");
+
+    nvim.command("autocmd BufReadPost,BufWritePre,BufWritePost *.rot execute 'normal! ggg?G' | setlocal nomodified");
+    nvim.write("a.rot", "byq\nuhfu\n");
+    nvim.result_after(replace("a.rot", "old", "new"), "edit", "accept");
+    let stored = nvim.run("grep", &["-rh", "", "../.local/state/nvim/copilot-ask/checkpoints"]);
+    assert!(stored.contains("a.go") && !stored.contains("hush"));
+    undo(&mut nvim, "ga");
+    assert_eq!(nvim.read("a.rot"), "byq\nuhfu\n");
+}
+
+#[test]
+fn bytes_that_are_not_utf8_are_kept_or_the_edit_is_refused() {
+    let mut nvim = Nvim::agent("");
+    nvim.write("a", b"one \xff\ntwo\n");
+    nvim.command("edit ++enc=utf-8 ++bad=keep a | set noreadonly");
+    nvim.keys("Gothree<Esc>");
+    nvim.result_after(replace("a", "two", "2"), "edit", "accept");
+    assert_has!(nvim.result_after(replace("a", "one", "1"), "edit", "accept"), "not UTF-8");
+    nvim.command("write");
+    assert_eq!(bytes(&nvim, "a"), b"one \xff\n2\nthree\n");
+}
+
+#[test]
+fn a_closed_chat_lets_go_of_its_review_and_of_its_agent() {
+    let mut nvim = Nvim::agent("agent = 'gemini'");
+    nvim.write("a.txt", "one\n");
+    let edit =
+        json!({"file_path": "a.txt", "old_string": "one", "new_string": "1", "instruction": "x"});
+    nvim.model.reply([tool("replace", edit)]);
+    nvim.say("go");
+    nvim.request("edit");
+    let agents = crate::support::processes::descendants(nvim.backend().pid);
+    assert!(!agents.is_empty());
+    nvim.lua(
+        "require('copilot-ask.ui.buffers').discard(require('copilot-ask.chat.chats').current)",
+    );
+    agents.iter().for_each(|it| it.wait_for_exit());
+    assert_eq!(nvim.eval("{ #pending(), vim.fn.bufloaded('a.txt') }"), "{ 0, 0 }");
+    assert_eq!(nvim.read("a.txt"), "one\n");
+}

@@ -328,4 +328,3 @@ fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
     assert_eq!((code, &it["success"]), (2, &json!(false)));
     assert_has!(it["error"].as_str().unwrap(), "Not signed in", "`copilot login`");
 }
-

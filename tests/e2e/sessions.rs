@@ -49,7 +49,7 @@ fn a_terminals_session_resumes_here_in_passive_mode_and_back_again() {
 
 #[test]
 fn a_session_from_here_resumes_in_the_terminal_and_keeps_its_partial_answers() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.model.reply([text("partial"), Step::Hold]);
     nvim.say("first");
     nvim.see("partial");
@@ -71,7 +71,7 @@ fn a_session_from_here_resumes_in_the_terminal_and_keeps_its_partial_answers() {
 
 #[test]
 fn a_history_of_several_pages_resumes_whole_after_a_compaction() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.setup("mode = 'read'");
     nvim.write("a.txt", "");
     for number in 0..3 {
@@ -97,7 +97,7 @@ fn a_history_of_several_pages_resumes_whole_after_a_compaction() {
 
 #[test]
 fn a_session_that_is_open_elsewhere_is_offered_as_a_fork() {
-    let mut owner = Nvim::new();
+    let mut owner = Nvim::with_own_cli();
     owner.ask("shared past");
     let mut nvim = Nvim::start(owner.home.clone());
     nvim.say(&format!("/delete {}", short_id(&mut owner)));
@@ -110,7 +110,7 @@ fn a_session_that_is_open_elsewhere_is_offered_as_a_fork() {
 
 #[test]
 fn sessions_can_be_renamed_forked_and_deleted() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.ask("common");
     let original = nvim.eval("status().session");
     nvim.say("/rename Cache | 100%");
@@ -137,7 +137,7 @@ fn sessions_can_be_renamed_forked_and_deleted() {
 
 #[test]
 fn compacting_shrinks_the_context_and_the_buffer_is_sent_again() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.edit("a.txt", "file text");
     nvim.model.reply([numbered(0..500)]);
     nvim.ask("first");
@@ -150,7 +150,7 @@ fn compacting_shrinks_the_context_and_the_buffer_is_sent_again() {
 
 #[test]
 fn export_writes_markdown_and_overwrites_nothing() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.edit("a.txt", "mine");
     nvim.model.reply([text("````lua\ncut"), tool("bash", json!({"command": "echo `x`"}))]);
     nvim.ask("Why?");
@@ -168,7 +168,7 @@ fn export_writes_markdown_and_overwrites_nothing() {
 
 #[test]
 fn a_feature_that_the_cli_lacks_says_so() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.tamper("lack:sessions.fork", "");
     nvim.ask("hello");
     nvim.say("/fork");

@@ -32,7 +32,8 @@ impl Bridge {
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let mut last_word =
             || lines.next().unwrap().unwrap().rsplit(' ').next().unwrap().to_owned();
-        let (direct_url, token) = (last_word(), last_word());
+        let direct_url = last_word();
+        let token = last_word();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("ws://{}/acp", listener.local_addr().unwrap());
         let bridge = Bridge {
@@ -43,11 +44,9 @@ impl Bridge {
             streams: Arc::default(),
             budget: Arc::new(isize::MAX.into()),
         };
-        let (address, streams, budget) = (
-            bridge.direct_url.split('/').nth(2).unwrap().to_owned(),
-            bridge.streams.clone(),
-            bridge.budget.clone(),
-        );
+        let address = bridge.direct_url.split('/').nth(2).unwrap().to_owned();
+        let streams = bridge.streams.clone();
+        let budget = bridge.budget.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(&address) else { continue };

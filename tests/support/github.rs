@@ -148,10 +148,8 @@ fn certificates() -> (String, Arc<rustls::ServerConfig>) {
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "Stand-in");
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let (hosts, key) = (
-        ["github.com", "api.github.com", "*.githubcopilot.com"].map(String::from),
-        KeyPair::generate().unwrap(),
-    );
+    let hosts = ["github.com", "api.github.com", "*.githubcopilot.com"].map(String::from);
+    let key = KeyPair::generate().unwrap();
     let certificate = CertificateParams::new(hosts).unwrap().signed_by(&key, &authority).unwrap();
     #[allow(deprecated, reason = "the backend uses the same one")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());

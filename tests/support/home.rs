@@ -29,6 +29,8 @@ impl Home {
         let mut environment = BTreeMap::from([
             ("PATH", format!("{ROOT}/.tools/bin:{}", std::env::var("PATH").unwrap())),
             ("HOME", path.display().to_string()),
+            // Node then starts with far less collecting of garbage.
+            ("NODE_OPTIONS", "--max-semi-space-size=64".to_owned()),
             ("LANG", "C.UTF-8".to_owned()),
             // The CLI unpacks over 200 MB here, so all homes share it.
             ("XDG_CACHE_HOME", format!("{ROOT}/target/tmp/cache")),
@@ -76,6 +78,11 @@ impl Home {
     /// Writes a file relative to the workspace. `../` is the home.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.workspace.join(path);
+        let is_for_cli = path.iter().any(|it| it == ".copilot");
+        assert!(
+            !(is_for_cli && self.environment.contains_key("SHARED_CLI_PORT")),
+            "the shared CLI won't read that"
+        );
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path

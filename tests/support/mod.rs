@@ -9,4 +9,5 @@ pub mod nvim;
 pub mod processes;
 pub mod screen;
 pub mod server;
+mod shared_cli;
 pub mod wires;

@@ -160,7 +160,8 @@ impl Model {
 
     fn accept(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let (request, tls) = (Request::read(&stream)?, self.state().tls.clone());
+        let request = Request::read(&stream)?;
+        let tls = self.state().tls.clone();
         let Some(tls) = tls.filter(|_| request.head.starts_with("CONNECT")) else {
             return self.serve(request, &mut stream);
         };
@@ -173,8 +174,10 @@ impl Model {
     }
 
     fn serve(&self, request: Request, stream: &mut impl Write) -> io::Result<()> {
-        let (path, mut state) = (request.path().to_owned(), self.state());
-        let (format, model) = (Format::of(&path), request.body["model"].clone());
+        let path = request.path().to_owned();
+        let mut state = self.state();
+        let format = Format::of(&path);
+        let model = request.body["model"].clone();
         state.log.push(request.clone());
         let is_for_model = request.head.starts_with("POST")
             && (format != Format::Chat || path.ends_with("/completions"));

@@ -37,13 +37,21 @@ impl Deref for Nvim {
 
 impl Nvim {
     pub fn new() -> Self {
+        Nvim::start(Home::with_shared_cli())
+    }
+
+    /// For a test of the CLI's process, settings, environment or stored sessions.
+    pub fn with_own_cli() -> Self {
         Nvim::start(Home::new())
     }
 
     pub fn agent(options: &str) -> Self {
-        let mut nvim = Nvim::new();
-        nvim.setup(&format!("mode = 'agent', attach_buffer = false, {options}"));
-        nvim
+        Nvim::new().in_agent_mode(options)
+    }
+
+    pub fn in_agent_mode(mut self, options: &str) -> Self {
+        self.setup(&format!("mode = 'agent', attach_buffer = false, {options}"));
+        self
     }
 
     pub fn start(home: impl Into<std::rc::Rc<Home>>) -> Self {
@@ -71,7 +79,8 @@ impl Nvim {
                 let _ = sender.send((Instant::now(), message));
             }
         });
-        let (screen, last_arrival) = (Screen::default(), Instant::now());
+        let screen = Screen::default();
+        let last_arrival = Instant::now();
         let mut nvim = Nvim {
             process,
             screen,
@@ -117,7 +126,8 @@ impl Nvim {
 
     #[track_caller]
     pub fn call(&mut self, method: &str, arguments: Vec<Value>) -> Value {
-        let (id, deadline) = (self.send(method, arguments), Instant::now() + PATIENCE);
+        let id = self.send(method, arguments);
+        let deadline = Instant::now() + PATIENCE;
         while let Some(message) = self.receive(deadline) {
             if message[0].as_u64() == Some(1) && message[1].as_u64() == Some(id) {
                 assert!(message[2].is_nil(), "{}\n{}", message[2], self.screen.text());

@@ -63,6 +63,7 @@ impl Nvim {
 
     /// The native program behind npm's launcher, once for each running CLI.
     pub fn clis(&self) -> Vec<Process> {
+        assert!(!self.environment.contains_key("SHARED_CLI_PORT"), "the CLI is shared");
         let is_cli =
             |it: &Process| it.command.contains("--server") && !it.command.starts_with("node");
         descendants(self.process.id()).into_iter().filter(is_cli).collect()

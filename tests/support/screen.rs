@@ -39,7 +39,8 @@ impl Screen {
                 self.foregrounds.insert(number(0) as u64, arguments[1]["foreground"].as_u64());
             }
             "grid_line" => {
-                let (mut column, mut attribute) = (number(2), 0);
+                let mut column = number(2);
+                let mut attribute = 0;
                 for cell in arguments[3].as_array().unwrap() {
                     attribute = cell[1].as_u64().unwrap_or(attribute);
                     let end = column + cell[2].as_u64().unwrap_or(1) as usize;
@@ -49,8 +50,10 @@ impl Screen {
                 }
             }
             "grid_scroll" => {
-                let (rows, columns) = (number(1)..number(2), number(3)..number(4));
-                let (shift, before) = (arguments[5].as_i64().unwrap() as isize, self.cells.clone());
+                let rows = number(1)..number(2);
+                let columns = number(3)..number(4);
+                let shift = arguments[5].as_i64().unwrap() as isize;
+                let before = self.cells.clone();
                 for row in rows.clone() {
                     if let Some(from) = row.checked_add_signed(shift).filter(|it| rows.contains(it))
                     {

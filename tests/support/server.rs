@@ -23,7 +23,8 @@ pub struct Server {
 
 impl Request {
     pub fn read(stream: impl Read) -> io::Result<Self> {
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
+        let mut reader = BufReader::new(stream);
+        let mut head = String::new();
         while reader.read_line(&mut head)? > 2 {}
         let length = head.to_lowercase().lines().find_map(|line| {
             line.strip_prefix("content-length:").and_then(|length| length.trim().parse().ok())
@@ -47,11 +48,13 @@ impl Server {
     pub fn start(respond: impl Fn(&Request) -> Vec<u8> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (server, respond) = (Server { url, requests: Arc::default() }, Arc::new(respond));
+        let server = Server { url, requests: Arc::default() };
+        let respond = Arc::new(respond);
         let requests = server.requests.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (requests, respond) = (requests.clone(), respond.clone());
+                let requests = requests.clone();
+                let respond = respond.clone();
                 std::thread::spawn(move || {
                     let request = Request::read(&stream)?;
                     requests.0.lock().unwrap().push(request.clone());

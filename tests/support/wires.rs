@@ -35,10 +35,8 @@ impl Format {
 
     /// The reply to a request that doesn't stream, such as that for a summary.
     pub fn whole(self, model: &Value) -> Value {
-        let (text, usage) = (
-            "A scripted summary",
-            json!({"input_tokens": 100, "output_tokens": 7, "total_tokens": 107}),
-        );
+        let text = "A scripted summary";
+        let usage = json!({"input_tokens": 100, "output_tokens": 7, "total_tokens": 107});
         match self {
             Format::Chat => {
                 json!({"id": "side", "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]})
@@ -103,7 +101,8 @@ impl Wire {
 
     /// A string is the input of a free-form tool, such as `apply_patch`.
     pub fn call(&mut self, name: &str, arguments: &Value) -> String {
-        let (index, id) = (self.calls, format!("call_{}_{}", self.number, self.calls));
+        let index = self.calls;
+        let id = format!("call_{}_{}", self.number, self.calls);
         self.calls += 1;
         let mut events = self.close();
         let block = match (self.format, arguments.as_str()) {
@@ -140,7 +139,8 @@ impl Wire {
     }
 
     pub fn end(&mut self) -> String {
-        let (events, has_calls) = (self.close(), self.calls > 0);
+        let events = self.close();
+        let has_calls = self.calls > 0;
         events
             + &match self.format {
                 Format::Chat => {

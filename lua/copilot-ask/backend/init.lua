@@ -29,7 +29,8 @@ local has_spoken = false
 ---@return string? path
 ---@return string? problem
 function M.find(options)
-  local installed, built = M.root .. "/bin/" .. M.file_name, M.root .. "/target/release/" .. M.file_name
+  local installed = M.root .. "/bin/" .. M.file_name
+  local built = M.root .. "/target/release/" .. M.file_name
   local places = options.backend and { vim.fs.normalize(options.backend) }
     or vim.fn.getftime(built) > vim.fn.getftime(installed) and { built, installed, M.file_name }
     or { installed, built, M.file_name }
@@ -120,7 +121,11 @@ function M.start(options, new_listener)
   if not path then
     return problem
   end
-  local stderr, has_exited, is_checked, failure, mismatch = "", false, false, nil, nil
+  local stderr = ""
+  local has_exited = false
+  local is_checked = false
+  local failure
+  local mismatch
   -- Each side checks the other. The user gets one message, once both have.
   local function report_exit()
     if has_exited and is_checked and vim.v.exiting == vim.NIL then
@@ -149,7 +154,9 @@ function M.start(options, new_listener)
   if not started or job <= 0 then
     return ("The backend %s can't start. %s"):format(path, fix(options))
   end
-  channel, listener, has_spoken = job, new_listener, false
+  channel = job
+  listener = new_listener
+  has_spoken = false
   -- Stray bytes can make Neovim wait for ever for the rest of a message.
   vim.defer_fn(function()
     if channel == job and not has_spoken then
@@ -158,7 +165,8 @@ function M.start(options, new_listener)
     end
   end, START_LIMIT_MS)
   local on_version = vim.schedule_wrap(function(result)
-    is_checked, mismatch = true, M.check_version(options, path, result.stdout) or mismatch
+    is_checked = true
+    mismatch = M.check_version(options, path, result.stdout) or mismatch
     if mismatch then
       vim.fn.jobstop(job)
     end

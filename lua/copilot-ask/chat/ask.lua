@@ -49,7 +49,8 @@ function M.ask(text, how)
     prompt.restore(chat, { text = reading.text, selections = {} })
     return command.run(chat, reading.argument, how)
   end
-  text, problem = reading.command and text or reading.text, problem or chat.is_open and mistake or nil
+  text = reading.command and text or reading.text
+  problem = problem or chat.is_open and mistake or nil
 
   if problem then
     buffers.show(chat, how)

@@ -56,7 +56,8 @@ M.current = nil
 ---@type string? how far /install is
 M.installing = nil
 
-local last_chat, last_ticket = 0, 0
+local last_chat = 0
+local last_ticket = 0
 
 ---@param chat copilot_ask.Chat
 function M.publish(chat)
@@ -110,7 +111,8 @@ function M.close(chat, failure)
   M.drop_requests(chat)
   chat.is_open = false
   chat.status = vim.tbl_extend("force", chat.status, { activity = "idle", stalled = false })
-  chat.status.connection, chat.status.error = failure and "error" or "disconnected", failure
+  chat.status.connection = failure and "error" or "disconnected"
+  chat.status.error = failure
   transcript.show_problem(chat, failure or "The backend stopped. Ask again, or run /connect.")
   M.publish(chat)
   if failure and chat == M.current then
@@ -178,7 +180,8 @@ function M.new(session, agent)
     applied_denials = {},
     selections = {},
   }
-  chat.status.session, chat.status.agent = session, chat.agent
+  chat.status.session = session
+  chat.status.agent = chat.agent
   chat.status.model = chat.agent == config.get().agent and chat.status.model or nil
   chat.draft = require("copilot-ask.chat.store").claim_drafts(chat)
   chat.saved = chat.draft

@@ -38,7 +38,9 @@ end
 ---@param listed copilot_ask.PendingRequest[]
 ---@return copilot_ask.Pending[] new
 function M.update(chat, listed)
-  local before, answered, new = chat.pending, chat.answered, {}
+  local before = chat.pending
+  local answered = chat.answered
+  local new = {}
   chat.pending = vim.tbl_filter(function(request)
     request --[[@as copilot_ask.Pending]].chat = chat.id
     return not answered[request.id]
@@ -64,7 +66,8 @@ end
 ---Text that was begun before a question came is a prompt, and not its answer.
 ---@param chat copilot_ask.Chat
 function M.follow_prompt(chat)
-  local prompt, first = require("copilot-ask.chat.prompt"), chat.pending[1] or {}
+  local prompt = require("copilot-ask.chat.prompt")
+  local first = chat.pending[1] or {}
   local is_empty = prompt.trimmed(chat) == ""
   chat.typing_for = first.kind == "question" and (is_empty or chat.typing_for == first.id) and first.id or nil
   prompt.refresh_title(chat)
@@ -76,7 +79,8 @@ end
 ---@return boolean
 function M.is_overtaken(chat, by_key)
   local is_late = chat.was_typing or by_key and chat.overtaken and vim.uv.now() - chat.overtaken < REACTION_MS
-  chat.was_typing, chat.overtaken = nil, nil
+  chat.was_typing = nil
+  chat.overtaken = nil
   if is_late then
     notify("warning", "That request was settled while you answered, so your answer was not used.")
   end

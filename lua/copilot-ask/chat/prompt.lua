@@ -28,7 +28,8 @@ end
 ---@param text string
 ---@return copilot_ask.Unsent
 function M.draft(chat, text)
-  local options, window = config.get(), capture.source_window()
+  local options = config.get()
+  local window = capture.source_window()
   local source = window and { buf = vim.api.nvim_win_get_buf(window), cursor = vim.api.nvim_win_get_cursor(window) }
   local draft = { text = text, directory = vim.fn.getcwd(), selections = chat.selections, source = source }
   if source and options.attach_buffer and #chat.selections == 0 then
@@ -88,7 +89,8 @@ function M.recall(chat, step)
   local recall = chat.recall or { index = 0, prompts = store.history() }
   local index = recall.index + step * vim.v.count1
   if index >= 0 and index <= #recall.prompts then
-    recall.prompts[recall.index], recall.index = M.text(chat), index
+    recall.prompts[recall.index] = M.text(chat)
+    recall.index = index
     chat.recall = index > 0 and recall or nil
     M.set_text(chat, recall.prompts[index])
   end
@@ -104,7 +106,8 @@ end
 ---Shows the selections that the next prompt will carry, or else how to send it.
 ---@param chat copilot_ask.Chat
 function M.refresh_title(chat)
-  local keys, words = config.get().keys, {}
+  local keys = config.get().keys
+  local words = {}
   for _, selection in ipairs(chat.selections) do
     local name = selection.path == "" and "[No Name]" or vim.fs.basename(selection.path)
     local lines = selection.first == selection.last and selection.first or selection.first .. "-" .. selection.last
@@ -178,7 +181,8 @@ end
 
 ---@param chat copilot_ask.Chat
 function M.detach(chat)
-  chat.draft, chat.prompt = M.text(chat), nil
+  chat.draft = M.text(chat)
+  chat.prompt = nil
 end
 
 return M

@@ -9,7 +9,8 @@ local M = {}
 local VERSION = 1
 local MAX_HISTORY_BYTES = 2 ^ 19
 local folder = require("copilot-ask.backend").state
-local history, drafts = folder .. "/history.jsonl", folder .. "/drafts"
+local history = folder .. "/history.jsonl"
+local drafts = folder .. "/drafts"
 -- By kind of write. One warning lasts until all work again.
 local failing = {}
 
@@ -40,7 +41,8 @@ end
 ---@param path string
 ---@return string[] texts of the records that this version can read
 local function read(path)
-  local texts, file = {}, io.open(path, "rb")
+  local texts = {}
+  local file = io.open(path, "rb")
   if file then
     for line in (file:read("*a") or ""):gmatch("[^\n]+") do
       local ok, record = pcall(vim.json.decode, line)
@@ -64,7 +66,8 @@ end
 
 ---@return string[] prompts newest first, each once
 function M.history()
-  local prompts, seen = {}, {}
+  local prompts = {}
+  local seen = {}
   for text in vim.iter(vim.list_extend(read(history .. ".old"), read(history))):rev() do
     if not seen[text] then
       prompts[#prompts + 1], seen[text] = text, true
@@ -105,7 +108,8 @@ function M.claim_drafts(chat)
     -- In a container every Neovim may have the same pid.
     local has_ended = pid and (pid == uv.os_getpid() and tonumber(id) >= chat.id or not uv.kill(pid, 0))
     local path = drafts .. "/" .. name
-    local text, aside = has_ended and read(path)[1], ("%s.%d.unreadable"):format(path, os.time())
+    local text = has_ended and read(path)[1]
+    local aside = ("%s.%d.unreadable"):format(path, os.time())
     -- Of two Neovims that try at once, one rename fails.
     if text and uv.fs_rename(path, own .. ".claimed") then
       table.insert(texts, text)

@@ -59,14 +59,16 @@ end
 ---@param names string[]
 ---@return string
 local function unknown(name, names)
-  local best, least = nil, 3
+  local best
+  local least = 3
   table.sort(names)
   for _, other in ipairs(names) do
     local edits = vim.startswith(other, name) and 1 or distance(name:sub(1, 40):lower(), other)
     -- Of two as close, one of the same length is likelier: /modle is /model, not /mode.
     edits = edits + (#other == #name and 0 or 0.5)
     if edits < least then
-      best, least = other, edits
+      best = other
+      least = edits
     end
   end
   local guess = best and (" Did you mean /%s?"):format(best) or ""

@@ -193,7 +193,8 @@ return {
         end
       end
       local chat = chats.fresh("copilot")
-      chat.attach, chat.status.mode = port, "attached"
+      chat.attach = port
+      chat.status.mode = "attached"
       buffers.show(chat, placement)
       chats.connect(chat)
     end,
@@ -265,7 +266,8 @@ return {
         windows.hide_floats()
         vim.cmd("stopinsert | tabnew")
         vim.api.nvim_buf_set_lines(0, 0, -1, true, vim.split(markdown, "\n", { trimempty = true }))
-        vim.bo.modeline, vim.bo.filetype = false, "markdown"
+        vim.bo.modeline = false
+        vim.bo.filetype = "markdown"
       end)
     end),
   },

@@ -154,7 +154,8 @@ function M.keep_valid(given, checks, path, problems)
   end
   local valid = {}
   for key, value in pairs(given) do
-    local check, name = checks[key], (path == "" and "" or path .. ".") .. tostring(key)
+    local check = checks[key]
+    local name = (path == "" and "" or path .. ".") .. tostring(key)
     if type(check) == "table" then
       valid[key] = M.keep_valid(value, check, name, problems)
     elseif not check then

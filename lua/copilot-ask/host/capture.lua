@@ -99,8 +99,13 @@ end
 local function take_visual(max_bytes)
   local at_line_ends = vim.fn.winsaveview().curswant == vim.v.maxcol
   vim.cmd("normal! \27")
-  local buf, from, to, kind = api.nvim_get_current_buf(), vim.fn.getpos("'<"), vim.fn.getpos("'>"), vim.fn.visualmode()
-  local first, last, to_line_ends = from[2], to[2], kind == "\22" and at_line_ends
+  local buf = api.nvim_get_current_buf()
+  local from = vim.fn.getpos("'<")
+  local to = vim.fn.getpos("'>")
+  local kind = vim.fn.visualmode()
+  local first = from[2]
+  local last = to[2]
+  local to_line_ends = kind == "\22" and at_line_ends
   if kind == "V" then
     return M.lines(buf, first, last, max_bytes)
   elseif size(buf, first + 1, last - 1) > 16 * max_bytes then
@@ -125,7 +130,8 @@ end
 ---@return copilot_ask.Excerpt?
 ---@return string? problem
 function M.selection(range, max_bytes)
-  local buf, view = api.nvim_get_current_buf(), vim.fn.winsaveview()
+  local buf = api.nvim_get_current_buf()
+  local view = vim.fn.winsaveview()
   local selection, column, shape
   if range then
     selection = M.lines(buf, range[1], range[2], max_bytes)
@@ -151,7 +157,8 @@ end
 function M.buffer(buf, cursor, max_bytes)
   local count = api.nvim_buf_line_count(buf)
   local line = math.min(cursor[1], count)
-  local low, high = 0, count
+  local low = 0
+  local high = count
   while low < high do
     local radius = math.ceil((low + high) / 2)
     if size(buf, math.max(1, line - radius), math.min(count, line + radius)) < max_bytes then
@@ -160,7 +167,8 @@ function M.buffer(buf, cursor, max_bytes)
       high = radius - 1
     end
   end
-  local first, last = math.max(1, line - low), math.min(count, line + low)
+  local first = math.max(1, line - low)
+  local last = math.min(count, line + low)
   local text = table.concat(api.nvim_buf_get_lines(buf, first - 1, last, true), "\n")
   local is_cut = last - first + 1 < count or #text > max_bytes
   if #text > max_bytes then

@@ -5,12 +5,14 @@ local M = {}
 ---@param path string
 ---@return string? swap_file of a crash or another Neovim, with changes that were never saved
 function M.foreign_swap(path)
-  local real, file = uv.fs_realpath(path) or path, uv.fs_stat(path)
+  local real = uv.fs_realpath(path) or path
+  local file = uv.fs_stat(path)
   local own = vim.fn.bufloaded(path) == 1 and uv.fs_realpath(vim.fn.swapname(vim.fn.bufadd(path)))
   local name = vim.fs.basename(real)
   -- See 'directory' for the names. `swapfilelist()` looks beside no file, and some versions garble its paths.
   for _, folder in ipairs(vim.opt.directory:get()) do
-    local is_beside, has_full_name = folder == ".", folder:find("[/\\][/\\]$")
+    local is_beside = folder == "."
+    local has_full_name = folder:find("[/\\][/\\]$")
     local stem = is_beside and ("%s/.%s"):format(vim.fs.dirname(real), name:gsub("^%.", ""))
       or vim.fs.joinpath(folder, has_full_name and real:gsub("[/\\:]", "%%") or name)
     for _, swap in ipairs({ stem .. ".swp", stem .. ".swo", stem .. ".swn" }) do

@@ -172,7 +172,8 @@ end
 ---@param buf integer with no unsaved changes
 ---@return copilot_ask.Format? format nil if the buffer is not simply the file: a plugin may decrypt it
 function M.stored_format(buf)
-  local path, format = api.nvim_buf_get_name(buf), nil
+  local path = api.nvim_buf_get_name(buf)
+  local format
   for _, encoding in ipairs({ false, vim.bo[buf].fileencoding }) do
     local copy = not format and M.read(path, encoding ~= "" and encoding or nil)
     if copy and vim.deep_equal(M.lines(copy), M.lines(buf)) then
@@ -215,18 +216,21 @@ end
 ---@return string? problem
 function M.save(buf, is_plain)
   local path = api.nvim_buf_get_name(buf)
-  local old, size = disk.read(path), api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
+  local old = disk.read(path)
+  local size = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
   local problem = disk.check_room(path, math.max(size, #(old or "")))
   if problem then
     return problem
   end
-  local ignored, fixes_end = vim.o.eventignore, vim.bo[buf].fixendofline
+  local ignored = vim.o.eventignore
+  local fixes_end = vim.bo[buf].fixendofline
   if is_plain then
     vim.opt.eventignore:append("BufWritePre")
     vim.bo[buf].fixendofline = false
   end
   local ok, failure = pcall(run, buf, "silent lockmarks write! ++p")
-  vim.o.eventignore, vim.bo[buf].fixendofline = ignored, fixes_end
+  vim.o.eventignore = ignored
+  vim.bo[buf].fixendofline = fixes_end
   if vim.bo[buf].modified and not ok then
     return M.cause(failure) .. (disk.put_back(path, old) and "" or ". The file is damaged: save its buffer elsewhere")
   end

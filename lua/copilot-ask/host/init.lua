@@ -14,7 +14,8 @@ local M = {}
 ---@return copilot_ask.FileLines[]?
 ---@return string? problem
 local function by_file(items, max_bytes)
-  local excerpts, bytes = {}, 0
+  local excerpts = {}
+  local bytes = 0
   for index, item in ipairs(items) do
     local path = item.path
     local line = path == "" and item.text or ("%s:%d: %s"):format(vim.fn.fnamemodify(path, ":."), item.line, item.text)
@@ -38,7 +39,8 @@ function suppliers.file(need, _, max_bytes)
   local loaded = capture.loaded_buffer(need.path)
   -- A tool must not find a file that a command has deleted.
   loaded = (need.is_attachment or not (loaded and files.is_gone(loaded))) and loaded or nil
-  local buf, problem = loaded, nil
+  local buf = loaded
+  local problem
   if buf then
     files.reload(buf)
   else
@@ -47,7 +49,8 @@ function suppliers.file(need, _, max_bytes)
   if not buf then
     return nil, problem
   end
-  local count, excerpt = api.nvim_buf_line_count(buf), nil
+  local count = api.nvim_buf_line_count(buf)
+  local excerpt
   local first, last = unpack(need.lines or { 1, count })
   if first < 1 or first > last or first > count then
     problem = ("the file has lines 1-%d."):format(count)
@@ -75,7 +78,8 @@ function suppliers.buffer(_, draft, max_bytes)
 end
 
 function suppliers.buffers(_, _, max_bytes)
-  local excerpts, bytes = {}, 0
+  local excerpts = {}
+  local bytes = 0
   for _, info in ipairs(vim.fn.getbufinfo({ buflisted = 1 })) do
     -- The backend refuses the prompt well before this many bytes.
     if vim.bo[info.bufnr].buftype == "" and (info.name ~= "" or info.changed == 1) and bytes < 4 * max_bytes then
@@ -89,7 +93,8 @@ function suppliers.buffers(_, _, max_bytes)
         table.insert(excerpts, excerpt)
         bytes = bytes + #excerpt.text
         if info.loaded == 0 then
-          excerpt.path, excerpt.language = info.name, vim.filetype.match({ filename = info.name }) or ""
+          excerpt.path = info.name
+          excerpt.language = vim.filetype.match({ filename = info.name }) or ""
           api.nvim_buf_delete(buf, { force = true })
         end
       elseif vim.fn.isdirectory(info.name) == 0 and vim.uv.fs_stat(info.name) then
@@ -101,7 +106,9 @@ function suppliers.buffers(_, _, max_bytes)
 end
 
 function suppliers.selection(_, draft, max_bytes)
-  local buf, selection, problem = draft.source and draft.source.buf, nil, nil
+  local buf = draft.source and draft.source.buf
+  local selection
+  local problem
   if buf and api.nvim_buf_is_loaded(buf) and api.nvim_buf_get_mark(buf, "<")[1] > 0 then
     api.nvim_buf_call(buf, function()
       selection, problem = capture.selection(nil, max_bytes)
@@ -111,7 +118,8 @@ function suppliers.selection(_, draft, max_bytes)
 end
 
 function suppliers.diagnostics(_, draft, max_bytes)
-  local items, ranges = {}, {}
+  local items = {}
+  local ranges = {}
   for _, selection in ipairs(draft.selections) do
     table.insert(ranges, { buf = selection.anchor.buf, first = selection.first, last = selection.last })
   end

@@ -4,7 +4,8 @@ local capture = require("copilot-ask.host.capture")
 local api = vim.api
 local M = {}
 
-local LSP_TIMEOUT_MS, MAX_RESULTS = 10000, 200
+local LSP_TIMEOUT_MS = 10000
+local MAX_RESULTS = 200
 local MAX_FILE_BYTES = require("copilot-ask.host.files").MAX_BYTES
 local SEVERITIES = { "error", "warning", "info", "hint" }
 

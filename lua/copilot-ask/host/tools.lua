@@ -23,7 +23,8 @@ end
 ---@param callback fun(output?: string, problem?: string)
 function M.run(need, callback)
   local options = require("copilot-ask.config").get()
-  local tool, timer = options.tools[need.name], nil
+  local tool = options.tools[need.name]
+  local timer
   if not tool then
     return callback(nil, "the user has removed this tool.")
   end

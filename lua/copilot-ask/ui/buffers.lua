@@ -25,8 +25,12 @@ local function attach(buf)
     return
   end
   local options = vim.bo[buf]
-  options.buftype, options.bufhidden = "nofile", "hide"
-  options.buflisted, options.swapfile, options.undofile, options.modeline = false, false, false, false
+  options.buftype = "nofile"
+  options.bufhidden = "hide"
+  options.buflisted = false
+  options.swapfile = false
+  options.undofile = false
+  options.modeline = false
   if role == "chat" then
     transcript.attach(chat, buf)
     backend.notify("redraw", chat.id)

@@ -9,7 +9,8 @@ local namespace = api.nvim_create_namespace("copilot-ask.code")
 -- Parsing all of a streaming block for each frame would cost more as it grows. So new rows are
 -- parsed with a little of what is above them, and soon after the rows on screen are parsed with
 -- much more. Once closed, the block is parsed whole.
-local FIRST_LOOK, SECOND_LOOK = { rows = 10, bytes = 1000 }, { rows = 150, bytes = 8000 }
+local FIRST_LOOK = { rows = 10, bytes = 1000 }
+local SECOND_LOOK = { rows = 150, bytes = 8000 }
 local SECOND_LOOK_MS = 300
 -- A longer row waits for the second look.
 local LONG_ROW_BYTES = 300
@@ -40,7 +41,8 @@ end
 ---@param limit number
 ---@return integer
 local function reach(code, row, step, limit)
-  local roles, block = code.roles, code.roles[row].block
+  local roles = code.roles
+  local block = code.roles[row].block
   while row ~= limit and roles[row + step] and roles[row + step].block == block do
     row = row + step
   end
@@ -64,7 +66,9 @@ end
 ---@param final boolean
 local function set_marks(code, marks_by_row, final)
   for row, marks in pairs(marks_by_row) do
-    local key, before, column = table.concat(marks, " "), code.painted[row], code.roles[row].column
+    local key = table.concat(marks, " ")
+    local before = code.painted[row]
+    local column = code.roles[row].column
     code.painted[row] = { marks = key, final = final }
     if not before or before.marks ~= key then
       api.nvim_buf_clear_namespace(code.buf, namespace, row, row + 1)
@@ -95,7 +99,8 @@ end
 local function paint_closed(code, top, bottom, language)
   local parsed = code.parsed
   if not (parsed and api.nvim_buf_is_loaded(parsed.buf) and parsed.first <= top and bottom <= parsed.last) then
-    local first, last = reach(code, top, -1, -1), reach(code, bottom, 1, -1)
+    local first = reach(code, top, -1, -1)
+    local last = reach(code, bottom, 1, -1)
     if bytes_in(code, first, last) <= SECOND_LOOK.bytes then
       return set_marks(code, syntax.marks(source_lines(code, first, last), first, language, top, bottom, true), true)
     end
@@ -135,7 +140,8 @@ end
 ---@param bottom integer
 ---@param second_look? boolean
 local function paint_block(code, top, bottom, second_look)
-  local role, painted = code.roles[top], code.painted
+  local role = code.roles[top]
+  local painted = code.painted
   local is_open = role.block == code.open_block
   while top <= bottom and painted[top] and (painted[top].final or is_open and not second_look) do
     top = top + 1
@@ -161,7 +167,8 @@ function M.paint(code, second_look)
   local ranges = {}
   for _, window in ipairs(code.paused and {} or vim.fn.win_findbuf(code.buf)) do
     api.nvim_win_call(window, function()
-      local row, bottom = vim.fn.line("w0") - 1, vim.fn.line("w$")
+      local row = vim.fn.line("w0") - 1
+      local bottom = vim.fn.line("w$")
       local has_folds = bottom - row > api.nvim_win_get_height(0)
       while row <= bottom do
         local fold_end = has_folds and vim.fn.foldclosedend(row + 1) or -1

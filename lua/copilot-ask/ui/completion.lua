@@ -4,7 +4,8 @@ local commands = require("copilot-ask.commands")
 local M = {}
 
 -- One folder is read for each completion, and for no longer than this.
-local BUDGET_NS, MAX_PATHS = 8e6, 200
+local BUDGET_NS = 8e6
+local MAX_PATHS = 200
 
 local REFERENCES = {
   { word = "#buffer", menu = "The current buffer" },
@@ -40,7 +41,8 @@ end
 local function folder_entries(reference, path)
   local folder, start = path:match("^(.-)([^/]*)$")
   local place = folder:find("^[/~]") and vim.fs.normalize(folder) or workspace() .. "/" .. folder
-  local items, deadline = {}, vim.uv.hrtime() + BUDGET_NS
+  local items = {}
+  local deadline = vim.uv.hrtime() + BUDGET_NS
   local handle = vim.uv.fs_opendir(place, nil, 256) ---@diagnostic disable-line: param-type-mismatch
   if not handle then
     return items
@@ -91,7 +93,8 @@ function M.search(word, callback)
   if not reference or #text < 2 or text:find("^[/~]") or vim.fn.executable("git") == 0 then
     return nil
   end
-  local output, pattern = "", ":(icase)*" .. text:gsub("[*?%[\\]", "\\%0") .. "*"
+  local output = ""
+  local pattern = ":(icase)*" .. text:gsub("[*?%[\\]", "\\%0") .. "*"
   local command =
     { "git", "-c", "core.fsmonitor=false", "-C", workspace(), "ls-files", "-zco", "--exclude-standard", "--", pattern }
   local git = vim.system(

@@ -74,7 +74,8 @@ end
 ---@param chat copilot_ask.Chat
 ---@param may_create boolean a new list becomes the current one, and may push out the oldest
 local function fill(chat, may_create)
-  local items, list = entries(chat), our_list()
+  local items = entries(chat)
+  local list = our_list()
   if list then
     local selected = math.max(1, math.min(list.idx, #items))
     vim.fn.setqflist({}, "r", { nr = list.nr, title = TITLE, items = items, idx = selected })

@@ -145,7 +145,8 @@ end
 ---@param listed { name: string, description: string }[]
 ---@return string[]
 function M.describe(listed)
-  local keys, lines = config.get().keys, {}
+  local keys = config.get().keys
+  local lines = {}
   for _, action in ipairs(listed) do
     if keys[action.name] then
       table.insert(lines, (" %-13s %s "):format(keys[action.name], action.description))
@@ -168,7 +169,8 @@ end
 ---@param role string? "chat", "prompt" or "quickfix"
 ---@return string[] keys
 function M.attach(chat, buf, role)
-  local keys, mapped = config.get().keys, {}
+  local keys = config.get().keys
+  local mapped = {}
   for _, action in ipairs(actions) do
     local key = keys[action.name]
     if key and (action.only_in or role) == role and (role ~= "quickfix" or action.in_quickfix) then

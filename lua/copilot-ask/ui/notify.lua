@@ -6,10 +6,13 @@ local groups = { warning = "WarningMsg", error = "ErrorMsg" }
 ---@param level copilot_ask.Level
 ---@param text string
 local function show_without_prompt(level, text)
-  local more, messagesopt = vim.o.more, vim.o.messagesopt
-  vim.o.more, vim.o.messagesopt = false, "wait:0," .. messagesopt:match("history:%d+")
+  local more = vim.o.more
+  local messagesopt = vim.o.messagesopt
+  vim.o.more = false
+  vim.o.messagesopt = "wait:0," .. messagesopt:match("history:%d+")
   vim.notify(text, levels[level])
-  vim.o.more, vim.o.messagesopt = more, messagesopt
+  vim.o.more = more
+  vim.o.messagesopt = messagesopt
 
   local start = vim.fn.strtrans(vim.fn.strcharpart(text:match("[^\n]*"), 0, vim.v.echospace))
   while start ~= "" and vim.fn.strdisplaywidth(start) >= vim.v.echospace do

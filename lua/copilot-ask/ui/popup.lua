@@ -5,10 +5,13 @@ local M = {}
 ---@param title string
 ---@param lines string[]
 function M.open(title, lines)
-  local buf, width = api.nvim_create_buf(false, true), #title + 4
+  local buf = api.nvim_create_buf(false, true)
+  local width = #title + 4
   lines = vim.split(table.concat(lines, "\n"), "\n", { plain = true })
   api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-  vim.bo[buf].bufhidden, vim.bo[buf].modifiable, vim.bo[buf].modeline = "wipe", false, false
+  vim.bo[buf].bufhidden = "wipe"
+  vim.bo[buf].modifiable = false
+  vim.bo[buf].modeline = false
   for _, line in ipairs(lines) do
     width = math.max(width, #line)
   end
@@ -28,7 +31,9 @@ function M.open(title, lines)
     footer_pos = "right",
     zindex = 60,
   })
-  vim.wo[window][0].winbar, vim.wo[window][0].foldenable, vim.wo[window][0].wrap = "", false, true
+  vim.wo[window][0].winbar = ""
+  vim.wo[window][0].foldenable = false
+  vim.wo[window][0].wrap = true
   local wrapped = api.nvim_win_text_height(window, { end_row = math.min(#lines, height) - 1 }).all
   api.nvim_win_set_height(window, math.max(height, math.min(wrapped, vim.o.lines - 5)))
   for _, key in ipairs({ "q", "<Esc>" }) do

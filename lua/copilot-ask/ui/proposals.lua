@@ -20,8 +20,10 @@ local last_review = 0
 ---@param row integer any row of the block, or a fence of it
 ---@return copilot_ask.Block?
 local function block_at(view, row)
-  local roles, role = view.roles, view.roles[row] or {}
-  local above, below = roles[row - 1] or {}, roles[row + 1] or {}
+  local roles = view.roles
+  local role = view.roles[row] or {}
+  local above = roles[row - 1] or {}
+  local below = roles[row + 1] or {}
   local fence = role.block or role.kind == "fence" and (below.block == row and row or above.block)
   if not fence then
     return nil
@@ -43,7 +45,8 @@ end
 ---@return copilot_ask.Block?
 ---@return copilot_ask.DeniedCall?
 local function find(chat)
-  local view, entry = chat.view, denied.under_cursor(chat)
+  local view = chat.view
+  local entry = denied.under_cursor(chat)
   if entry or not view then
     return nil, entry
   end

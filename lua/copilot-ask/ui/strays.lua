@@ -35,7 +35,8 @@ end
 api.nvim_create_autocmd("BufWinEnter", {
   group = api.nvim_create_augroup("copilot-ask.strays", {}),
   callback = function(event)
-    local window, previous = api.nvim_get_current_win(), vim.fn.bufnr("#")
+    local window = api.nvim_get_current_win()
+    local previous = vim.fn.bufnr("#")
     if not (vim.w.copilot_ask_buffer or windows.role(event.buf)) then
       return
     end

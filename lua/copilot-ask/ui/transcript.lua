@@ -86,7 +86,9 @@ function M.draw(chat, frame)
   if not view or frame.first > count then
     return
   end
-  local buf, first, after = view.buf, frame.first, frame.first + #frame.rows
+  local buf = view.buf
+  local first = frame.first
+  local after = frame.first + #frame.rows
   local windows = vim.fn.win_findbuf(buf)
   local followers = vim.tbl_filter(function(window)
     return follows(window, count)
@@ -124,7 +126,8 @@ function M.draw(chat, frame)
   view.footer = frame.footer
 
   for index, content in ipairs(frame.rows) do
-    local row, role = first + index - 1, content.role
+    local row = first + index - 1
+    local role = content.role
     view.roles[row] = role
     if view.code then
       paint(view, row, content)
@@ -146,7 +149,8 @@ function M.draw(chat, frame)
     end
   end
   if view.code then
-    view.code.open_block, view.code.paused = frame.open_block, count < frame.total
+    view.code.open_block = frame.open_block
+    view.code.paused = count < frame.total
     code.paint(view.code)
   end
 end
@@ -169,7 +173,8 @@ end
 ---@param chat copilot_ask.Chat
 ---@param buf integer
 function M.attach(chat, buf)
-  local roles, use_treesitter = {}, config.get().highlight == "treesitter"
+  local roles = {}
+  local use_treesitter = config.get().highlight == "treesitter"
   chat.view = { buf = buf, roles = roles, code = not use_treesitter and code.attach(buf, roles) or nil }
   api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
   -- The last line may be a paragraph that wraps many times.
@@ -215,11 +220,14 @@ end
 ---@param window integer
 ---@param step 1|-1
 function M.jump_to_turn(chat, window, step)
-  local view, left = assert(chat.view, "no transcript"), vim.v.count1
-  local last, target = api.nvim_buf_line_count(view.buf) - 1, nil
+  local view = assert(chat.view, "no transcript")
+  local left = vim.v.count1
+  local last = api.nvim_buf_line_count(view.buf) - 1
+  local target
   for row = api.nvim_win_get_cursor(window)[1] - 1 + step, step > 0 and last or 0, step do
     if left > 0 and view.roles[row] and view.roles[row].kind == "header" then
-      target, left = row, left - 1
+      target = row
+      left = left - 1
     end
   end
   api.nvim_win_call(window, function()

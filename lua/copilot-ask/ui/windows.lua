@@ -94,7 +94,8 @@ end
 ---@return vim.api.keyset.win_config transcript
 ---@return vim.api.keyset.win_config prompt
 local function float_places(prompt_height)
-  local width, height = cells(0.8, vim.o.columns), math.max(2, cells(0.85, vim.o.lines) - prompt_height - 4)
+  local width = cells(0.8, vim.o.columns)
+  local height = math.max(2, cells(0.85, vim.o.lines) - prompt_height - 4)
   local place = { relative = "editor", border = "rounded", width = width, col = (vim.o.columns - width - 2) / 2 }
   local row = math.max(0, math.floor((vim.o.lines - height - prompt_height - 5) / 2))
   return vim.tbl_extend("force", place, { row = row, height = height }),
@@ -115,7 +116,8 @@ local function open_transcript(buf, layout)
   local place = layout == "side" and { win = -1, split = "right", width = cells(size.width, vim.o.columns) }
     or { win = -1, split = "below", height = cells(size.height, vim.o.lines) + size.prompt_height }
   local window = api.nvim_open_win(buf, false, place)
-  vim.wo[window].winfixwidth, vim.wo[window].winfixheight = layout == "side", layout == "bottom"
+  vim.wo[window].winfixwidth = layout == "side"
+  vim.wo[window].winfixheight = layout == "bottom"
   return window
 end
 
@@ -236,7 +238,8 @@ api.nvim_create_autocmd("WinClosed", {
 api.nvim_create_autocmd("VimResized", {
   group = group,
   callback = function()
-    local above, below = M.find("chat"), M.find("prompt")
+    local above = M.find("chat")
+    local below = M.find("prompt")
     if above and below and M.is_float(above) then
       local transcript, prompt = float_places(api.nvim_win_get_height(below))
       api.nvim_win_set_config(above, transcript)

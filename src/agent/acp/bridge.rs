@@ -72,7 +72,8 @@ pub async fn serve(options: Options, interrupted: impl Future<Output = ()>) -> R
             println!("Token: {token}");
             token
         });
-    let (processes, places) = (Processes::default(), Semaphore::new(MAX_AGENTS));
+    let processes = Processes::default();
+    let places = Semaphore::new(MAX_AGENTS);
     let bridge = Arc::new(Bridge { options, token, processes, places, owners: Mutex::default() });
     let accepting = async {
         loop {
@@ -90,7 +91,8 @@ pub async fn serve(options: Options, interrupted: impl Future<Output = ()>) -> R
 
 impl Bridge {
     async fn welcome(self: Arc<Self>, stream: TcpStream) {
-        let (mut admitted, mut client) = (None, Client::default());
+        let mut admitted = None;
+        let mut client = Client::default();
         #[allow(clippy::result_large_err, reason = "the library's signature")]
         let check = |request: &Request, mut response: Response| {
             let refuse = |status| {

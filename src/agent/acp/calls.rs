@@ -27,8 +27,8 @@ impl PathMap {
     }
 
     pub fn describe(&self, call: &Value, profile: &Profile) -> Call {
-        let (title, kind) =
-            (call["title"].as_str().unwrap_or_default(), call["kind"].as_str().unwrap_or("other"));
+        let title = call["title"].as_str().unwrap_or_default();
+        let kind = call["kind"].as_str().unwrap_or("other");
         let unnamed = if kind == "other" { title } else { kind };
         let tool = (profile.tool_name)(call).unwrap_or(unnamed).to_owned();
         let edits = items(&call["content"]).filter(|it| it["type"] == "diff").filter_map(|diff| {

@@ -89,7 +89,8 @@ impl AcpConnection {
             local: spec.root().to_owned(),
             remote: definition.workspace.clone().unwrap_or(spec.root().to_owned()),
         };
-        let (link, spec) = (RpcLink::open(wire).await?, spec.clone());
+        let link = RpcLink::open(wire).await?;
+        let spec = spec.clone();
         let mut connection = AcpConnection {
             link,
             is_bound,
@@ -206,7 +207,8 @@ impl AcpConnection {
     ) -> Result<Value, Error> {
         let first = self.link.request(method, &params);
         let after_code = self.has_logged_in.then_some(limit.min(4 * AFTER_CODE));
-        let (mut deadline, mut repeat) = (Instant::now() + after_code.unwrap_or(limit), None);
+        let mut deadline = Instant::now() + after_code.unwrap_or(limit);
+        let mut repeat = None;
         let mut code: Option<Pin<Box<dyn Future<Output = Answer> + Send>>> = None;
         loop {
             let is_asking = code.is_some();
@@ -226,7 +228,8 @@ impl AcpConnection {
                 Some(answer) = async { Some(code.as_mut()?.await) } => {
                     let answer = answer.map_err(|_| Error::Fatal("its login was not finished. /login starts again".to_owned()))?;
                     self.link.type_line(answer.trim().to_owned());
-                    (code, self.has_logged_in) = (None, true);
+                    code = None;
+                    self.has_logged_in = true;
                     deadline = Instant::now() + self.spec.settings().timeouts.request;
                     // At start-up, the prompt has read `initialize` as a first code.
                     repeat = (method == "initialize").then(|| Instant::now() + AFTER_CODE);

@@ -42,7 +42,8 @@ pub struct RpcLink {
 
 impl RpcLink {
     pub async fn open(Wire { incoming, outgoing, peer }: Wire) -> Result<Self, Error> {
-        let ((post, inbox), (hand_over, connection)) = (unbounded_channel(), oneshot::channel());
+        let (post, inbox) = unbounded_channel();
+        let (hand_over, connection) = oneshot::channel();
         let sink = futures::sink::unfold(outgoing.clone(), async |outgoing, text| {
             outgoing.send(Line::Message(text)).map(|()| outgoing).map_err(io::Error::other)
         });
@@ -62,7 +63,10 @@ impl RpcLink {
                 Ok(())
             }
         };
-        let (update, permission, read, write) = (poster(), poster(), poster(), poster());
+        let update = poster();
+        let permission = poster();
+        let read = poster();
+        let write = poster();
         let client = Client
             .v1()
             .on_receive_notification(
@@ -118,7 +122,9 @@ impl RpcLink {
         self.requests += 1;
         let sent = UntypedMessage::new(method, params)
             .map(|it| self.connection.send_request(it).block_task());
-        let (number, replies, stop) = (self.requests, self.replies.clone(), self.peer.stop.clone());
+        let number = self.requests;
+        let replies = self.replies.clone();
+        let stop = self.peer.stop.clone();
         // In a task, since a request that is dropped sends a cancellation, which a login would read.
         tokio::spawn(async move {
             let reply = async { sent?.await }.await;

@@ -105,8 +105,8 @@ impl AcpAgent {
         let model = self.model.clone().unwrap_or_default();
         // No prompt is free: an agent may say 0 where its model said nothing.
         let usage = if usage["inputTokens"] == 0 { &Value::Null } else { usage };
-        let (input_tokens, output_tokens) =
-            (usage["inputTokens"].as_u64(), usage["outputTokens"].as_u64());
+        let input_tokens = usage["inputTokens"].as_u64();
+        let output_tokens = usage["outputTokens"].as_u64();
         self.spec.events.emit(Event::TokensUsed(TokensUsed {
             is_routed: false,
             model: self.model.clone(),

@@ -227,14 +227,16 @@ impl TurnServer {
 
     /// Fails with the reason, or with what was applied if that is not what the agent wrote.
     pub async fn write(&self, request: WriteTextFileRequest) -> Result<(), String> {
-        let (path, toolbox) = (self.paths.to_local(&request.path), &self.spec.toolbox);
+        let path = self.paths.to_local(&request.path);
+        let toolbox = &self.spec.toolbox;
         let mut attempt = self.file_attempt("write", &path);
         let permit =
             self.ledger().write_permits.remove(&path).filter(|_| !self.turn.is_cancelled());
         let report = match permit {
             Some(WritePermit::Applied { report }) => report,
             Some(WritePermit::Unseen) => {
-                let (old, new) = (toolbox.masked_text(&path).await?, request.content.clone());
+                let old = toolbox.masked_text(&path).await?;
+                let new = request.content.clone();
                 let edit = if old.is_empty() {
                     Edit::Create { text: new }
                 } else {
@@ -244,7 +246,8 @@ impl TurnServer {
                 toolbox.editing.edit(attempt).await.map_err(|refusal| refusal.to_string())?
             }
             None => {
-                let (id, reason) = (attempt.id, Denial::other("nobody approved this write"));
+                let id = attempt.id;
+                let reason = Denial::other("nobody approved this write");
                 self.spec.events.emit(Event::Call {
                     id: id.clone(),
                     call: attempt.call,

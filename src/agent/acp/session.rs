@@ -177,7 +177,8 @@ impl AcpAgent {
             connection.start_session(self.spec.resume.then_some(&self.spec.id)).await?;
         let new_id = id.clone();
         self.with_records(move |spec| stored::rename(spec, &new_id)).await;
-        (self.spec.id, self.spec.resume) = (id.clone(), true);
+        self.spec.id = id.clone();
+        self.spec.resume = true;
         self.spec.events.emit(Event::Session(id));
         let updates = std::mem::take(&mut connection.updates);
         self.spec.events.emit(Event::Recap(recap(&updates, connection.profile)));

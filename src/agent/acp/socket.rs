@@ -78,9 +78,10 @@ pub async fn connect(
 }
 
 pub fn wire(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>) -> Wire {
-    let ((outgoing, mut to_peer), (to_us, incoming)) =
-        (mpsc::unbounded_channel(), mpsc::channel(BACKLOG));
-    let ((mut sink, mut stream), stop) = (socket.split(), CancellationToken::new());
+    let (outgoing, mut to_peer) = mpsc::unbounded_channel();
+    let (to_us, incoming) = mpsc::channel(BACKLOG);
+    let (mut sink, mut stream) = socket.split();
+    let stop = CancellationToken::new();
     let reading = async move {
         loop {
             match timeout(SILENCE_LIMIT, stream.next()).await {

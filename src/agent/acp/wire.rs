@@ -43,10 +43,11 @@ pub fn spawn(
         .spawn(command, false)
         .map_err(|error| format!("`{program}` can't start ({error})"))?;
 
-    let ((outgoing, mut to_agent), (to_us, incoming)) =
-        (mpsc::unbounded_channel(), mpsc::channel(BACKLOG));
+    let (outgoing, mut to_agent) = mpsc::unbounded_channel();
+    let (to_us, incoming) = mpsc::channel(BACKLOG);
     let last_sent = Arc::new(Mutex::new(String::new()));
-    let (stop, sent) = (peer.stop.clone(), last_sent.clone());
+    let stop = peer.stop.clone();
+    let sent = last_sent.clone();
     tokio::spawn(async move {
         let writing = async {
             while let Some(Line::Message(text) | Line::Stray(text)) = to_agent.recv().await {
@@ -60,7 +61,8 @@ pub fn spawn(
     });
     let stop_at_end = peer.stop.clone().drop_guard();
     tokio::spawn(async move {
-        let (mut stdout, mut bytes) = (BufReader::new(stdout), Vec::new());
+        let mut stdout = BufReader::new(stdout);
+        let mut bytes = Vec::new();
         let limit = MAX_MESSAGE_BYTES as u64;
         while (&mut stdout)
             .take(limit)

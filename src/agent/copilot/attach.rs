@@ -42,8 +42,8 @@ pub async fn attach(spec: &SessionSpec, port: u16) -> Result<CopilotConnection, 
     let session =
         cli.request("share its session", Box::pin(cli.client.resume_session(config))).await?;
     let events = session.subscribe();
-    let (workspace, governance) =
-        (spec.root().to_owned(), Governance::load(&cli, spec, true).await?);
+    let workspace = spec.root().to_owned();
+    let governance = Governance::load(&cli, spec, true).await?;
     let link = SessionLink {
         cli,
         session,

@@ -41,7 +41,8 @@ impl Reported {
 /// Starts a turn if any has ended, and returns what the chat should learn first.
 pub async fn report(link: &SessionLink, reported: &Reported) -> Result<Vec<Event>, Error> {
     let tasks = link.call("list its commands", "session.tasks.list", json!({})).await?;
-    let (mut events, mut message) = (Vec::new(), String::new());
+    let mut events = Vec::new();
+    let mut message = String::new();
     for task in tasks["tasks"].as_array().into_iter().flatten() {
         let has_ended = task["type"] == "shell"
             && (task["status"] == "completed" || task["status"] == "failed");
@@ -62,8 +63,8 @@ pub async fn report(link: &SessionLink, reported: &Reported) -> Result<Vec<Event
             "The command {} has ended in the background. It printed:\n{output}\n",
             task["command"]
         );
-        let (id, target) =
-            (uuid::Uuid::new_v4().to_string(), task["command"].as_str().unwrap_or(id).to_owned());
+        let target = task["command"].as_str().unwrap_or(id).to_owned();
+        let id = uuid::Uuid::new_v4().to_string();
         let call = Call { target, ..calls::describe(READER, &arguments, &link.workspace) };
         events.push(Event::Call { id: id.clone(), call, ours: true, parent: None, arguments });
         events.push(Event::CallEnded { id, outcome: Outcome::Ran(output.to_owned()) });

@@ -33,7 +33,7 @@ use crate::store::outputs;
 use crate::tools::{ASKING, MAX_OUTPUT_BYTES};
 
 pub async fn connect(
-    Agents { copilot, processes }: &Agents,
+    Agents { copilot, processes, .. }: &Agents,
     spec: &SessionSpec,
     outcomes: &Outcomes,
 ) -> Result<CopilotConnection, Error> {

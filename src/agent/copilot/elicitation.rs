@@ -45,7 +45,9 @@ impl TerminalForms {
         while self.tasks.try_join_next().is_some() {}
         match event.event_type.as_str() {
             "elicitation.requested" if self.seen.insert(id.clone()) => {
-                let (request, link, spec) = (event.data.clone(), link.clone(), spec.clone());
+                let request = event.data.clone();
+                let link = link.clone();
+                let spec = spec.clone();
                 self.tasks.spawn(async move {
                     let Some(result) = fill(id.clone(), &request, &spec).await else { return };
                     let params = json!({"requestId": id, "result": result});
@@ -71,7 +73,8 @@ impl TerminalForms {
 
 /// None if the form was neither answered nor declined.
 async fn fill(id: String, request: &Value, spec: &SessionSpec) -> Option<ElicitationResult> {
-    let (source, text) = (request["elicitationSource"].as_str(), |key: &str| request[key].as_str());
+    let source = request["elicitationSource"].as_str();
+    let text = |key: &str| request[key].as_str();
     let from = source.map_or(String::new(), |source| format!("{source} asks: "));
     let page =
         text("url").map_or(String::new(), |url| format!("\nOpen {url} yourself. Is that done?"));

@@ -108,7 +108,8 @@ impl Translator {
                 Event::Whole(piece(Stream::Reasoning, "reasoningId", "content")?)
             }
             "tool.execution_start" => {
-                let (id, tool) = (text("toolCallId")?, text("toolName")?);
+                let id = text("toolCallId")?;
+                let tool = text("toolName")?;
                 // The CLI makes such a call itself, past the hook, when the command ends.
                 if calls::follows_a_command(&tool) {
                     self.outcomes

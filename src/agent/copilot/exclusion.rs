@@ -75,10 +75,8 @@ impl Exclusion {
 
     /// Who excludes the file. Fails with the reason if its rules can't be had.
     async fn source(&self, path: &Path) -> Result<Option<String>, String> {
-        let (mut cache, folder) = (
-            self.cache.lock().await,
-            path.parent().filter(|_| path != self.workspace).unwrap_or(path),
-        );
+        let mut cache = self.cache.lock().await;
+        let folder = path.parent().filter(|_| path != self.workspace).unwrap_or(path);
         if self.retries.swap(false, Ordering::Relaxed) {
             cache.rules.retain(|_, (_, rules)| rules.is_ok());
         }

@@ -91,7 +91,8 @@ impl Extensions {
         found.servers.clear();
         for agent in &mut found.agents {
             if !spec.is_in_agent_mode() || found.repository_agents.contains(&agent.name) {
-                (agent.hooks, agent.mcp_servers) = (None, None);
+                agent.hooks = None;
+                agent.mcp_servers = None;
             }
         }
         found

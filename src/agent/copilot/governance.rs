@@ -44,7 +44,8 @@ impl Governance {
         // Signed out, the CLI would still create a session, and fail only at the first prompt.
         let account =
             if uses_github && spec.attach.is_none() { Some(account?) } else { account.ok() };
-        let (preferences, mut managed) = (preferences?, managed?);
+        let preferences = preferences?;
+        let mut managed = managed?;
         let exclusion = (account.clone().filter(|it| uses_github && it.may_have_exclusions()))
             .map(|it| Exclusion::start(it, cli, preferences.text("proxyUrl"), spec.root()));
         let mut governance = Governance {

@@ -173,7 +173,8 @@ impl Guard {
                 (self.spec.attempt(id.to_owned(), call), access)
             }
         };
-        (attempt.is_reserved, attempt.leaves_sandbox) = (is_reserved, leaves_sandbox);
+        attempt.is_reserved = is_reserved;
+        attempt.leaves_sandbox = leaves_sandbox;
         attempt.permit(access.clone(), arguments).await?;
         let mut allowed = self.allowed.lock().expect("no holder panics");
         allowed.retain(|it| it.0.check_turn().is_ok());
@@ -198,8 +199,8 @@ impl SessionHooks for Guard {
         if screened == text {
             return None;
         }
-        (result["sessionLog"], result["textResultForLlm"]) =
-            (screened.clone().into(), screened.into());
+        result["sessionLog"] = screened.clone().into();
+        result["textResultForLlm"] = screened.into();
         result.as_object_mut()?.retain(|key, value| {
             key != "structuredContent" && (key != "contents" || value[0]["type"] == "shell_exit")
         });
@@ -240,7 +241,8 @@ impl SessionHooks for Guard {
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
         if self.spec.mode == Mode::Agent && !self.exists(&tool_name).await {
-            let (decision, reason) = (Some("deny".to_owned()), Some(NO_SUCH_TOOL.to_owned()));
+            let decision = Some("deny".to_owned());
+            let reason = Some(NO_SUCH_TOOL.to_owned());
             return Some(PreToolUseOutput {
                 permission_decision: decision,
                 permission_decision_reason: reason,

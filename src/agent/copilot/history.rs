@@ -26,7 +26,9 @@ pub struct History {
 }
 
 pub async fn fetch(link: &SessionLink) -> Result<Vec<HistoryItem>, Error> {
-    let (log, mut history, mut cursor) = (link.session.rpc().event_log(), History::default(), None);
+    let log = link.session.rpc().event_log();
+    let mut history = History::default();
+    let mut cursor = None;
     loop {
         let request = EventLogReadRequest {
             cursor,

@@ -29,12 +29,11 @@ impl Snapshot {
         // A backend that was killed leaves its copies.
         remove_older(&parent, MAX_AGE);
         let folder = private_folder(&parent).and_then(|()| TempDir::new_in(&parent))?;
-        let (mut sh, mut powershell) = (String::new(), String::new());
+        let mut sh = String::new();
+        let mut powershell = String::new();
         for (number, (name, content)) in scripts.iter().enumerate() {
-            let (script, copy) = (
-                workspace.join(name).display().to_string(),
-                folder.path().join(number.to_string()),
-            );
+            let script = workspace.join(name).display().to_string();
+            let copy = folder.path().join(number.to_string());
             fs::write(&copy, content)?;
             sh += &format!(
                 "cmp -s {} {} || exit 0\n",

@@ -84,7 +84,9 @@ impl SessionLink {
         if let Some(exclusion) = &link.governance.exclusion {
             exclusion.link.get_or_init(|| Arc::downgrade(&link));
         }
-        link.guard.iter().for_each(|guard| _ = guard.link.set(Arc::downgrade(&link)));
+        if let Some(guard) = &link.guard {
+            guard.link.get_or_init(|| Arc::downgrade(&link));
+        }
         link
     }
 

@@ -4,7 +4,7 @@ mod account;
 mod attach;
 mod background;
 mod briefing;
-mod calls;
+pub(super) mod calls;
 mod connect;
 mod elicitation;
 mod error;

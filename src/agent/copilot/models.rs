@@ -31,8 +31,8 @@ pub async fn list(link: &SessionLink) -> Result<Vec<ModelInfo>, Error> {
         Error::Refused(format!("The provider did not list its models: {cause}. Use /model NAME."))
     })?;
     let describe = |model: &Value| {
-        let (id, efforts) =
-            (model["id"].as_str()?.to_owned(), COMMON_EFFORTS.map(String::from).into());
+        let id = model["id"].as_str()?.to_owned();
+        let efforts = COMMON_EFFORTS.map(String::from).into();
         Some(ModelInfo { id, efforts, ..ModelInfo::default() })
     };
     Ok(list.iter().filter_map(describe).collect())
@@ -144,7 +144,8 @@ pub async fn fetch(provider: &Provider) -> Result<Vec<Value>, String> {
         request = request.header(name, value);
     }
     let request = request.build().map_err(cause)?;
-    let (mut models, mut after) = (Vec::new(), None::<String>);
+    let mut models = Vec::new();
+    let mut after = None::<String>;
     for _ in 0..MAX_PAGES {
         let mut request = request.try_clone().ok_or("the request can't be repeated")?;
         if let Some(id) = &after {

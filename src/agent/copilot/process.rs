@@ -60,7 +60,8 @@ impl Launcher {
             return Ok(cli);
         }
         let program = settings.cli.first().cloned().unwrap_or_default();
-        let (mut command, login) = (command(settings), Some(self.logins.load(Ordering::Relaxed)));
+        let mut command = command(settings);
+        let login = Some(self.logins.load(Ordering::Relaxed));
         command.args(["--server", "--stdio"]).envs(route.cli_environment());
         let (stdin, stdout, peer) =
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
@@ -101,10 +102,12 @@ impl Cli {
     /// A CLI that someone else runs. Ending it only closes our connection.
     pub async fn over_tcp(port: u16, limit: Duration) -> std::io::Result<Self> {
         let stream = timeout(limit, tokio::net::TcpStream::connect(("127.0.0.1", port))).await??;
-        let ((reader, writer), stop) = (stream.into_split(), CancellationToken::new());
+        let (reader, writer) = stream.into_split();
+        let stop = CancellationToken::new();
         let ending = stop.clone().cancelled_owned();
         let peer = Peer::new(stop, async {
-            (ending.await, "the terminal closed the connection".to_owned()).1
+            ending.await;
+            "the terminal closed the connection".to_owned()
         });
         Cli::new(reader, writer, peer, limit).map_err(std::io::Error::other)
     }
@@ -117,8 +120,9 @@ impl Cli {
     ) -> Result<Self, copilot_sdk::Error> {
         let (reader, mut writer) = tokio::io::duplex(PIPE_BYTES);
         let client = Client::from_streams(reader, input, ".".into())?;
-        let (stop_at_end, stop, closing) =
-            (peer.stop.clone().drop_guard(), peer.stop.clone(), client.clone());
+        let stop_at_end = peer.stop.clone().drop_guard();
+        let stop = peer.stop.clone();
+        let closing = client.clone();
         tokio::spawn(async move {
             let _ = tokio::io::copy(&mut output, &mut writer).await;
             drop(stop_at_end);

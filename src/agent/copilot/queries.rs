@@ -131,7 +131,8 @@ pub async fn plan(link: &SessionLink) -> Option<Event> {
 }
 
 async fn sessions(link: &SessionLink) -> Result<Vec<SessionInfo>, Error> {
-    let (mut filter, workspace) = (SessionListFilter::default(), &link.workspace);
+    let mut filter = SessionListFilter::default();
+    let workspace = &link.workspace;
     let folder = Some(workspace.to_string_lossy().into_owned());
     // A terminal may have been in any folder of the repository.
     *(if workspace.join(".git").exists() {
@@ -178,7 +179,8 @@ async fn quotas(link: &SessionLink) -> Vec<Quota> {
     let call =
         async |method| link.call("report the quota", method, json!({})).await.unwrap_or_default();
     let account = call("session.gitHubAuth.refreshCopilotUser").await;
-    let (user, quota) = (&account["copilotUser"], call("session.quota.get").await);
+    let user = &account["copilotUser"];
+    let quota = call("session.quota.get").await;
     let dates = ["quota_reset_date_utc", "quota_reset_date", "limited_user_reset_date"];
     let usual_date = dates.iter().find_map(|it| user[it].as_str());
     let mut quotas: Vec<_> = (quota["snapshots"].as_object().into_iter().flatten())

@@ -67,8 +67,9 @@ async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
             .await
             .with_notes());
     }
-    let (mut output, mut all, mut held) =
-        (LongOutput::new(&attempt.gate.workspace.state), Passed::default(), String::new());
+    let mut output = LongOutput::new(&attempt.gate.workspace.state);
+    let mut all = Passed::default();
+    let mut held = String::new();
     let mut pieces = text::pieces(fs::File::open(path)?).peekable();
     while let Some(piece) = pieces.next() {
         held += &piece?;

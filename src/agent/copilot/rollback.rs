@@ -23,11 +23,12 @@ impl Rollback {
         match event_type.as_str() {
             _ if agent_id.is_some() => {}
             "user.message" => {
-                (self.start, self.is_prompt) =
-                    (Some(id.clone()), data["source"].as_str().is_none_or(|it| it == "user"))
+                self.start = Some(id.clone());
+                self.is_prompt = data["source"].as_str().is_none_or(|it| it == "user");
             }
             "assistant.message" if data["toolRequests"][0].is_object() => {
-                (self.start, self.is_prompt) = (Some(id.clone()), false)
+                self.start = Some(id.clone());
+                self.is_prompt = false;
             }
             "session.error" => {
                 let is_full =

@@ -22,7 +22,8 @@ pub async fn disabled(
         cli.call("list its MCP servers", "mcp.discover", json!({"workingDirectory": spec.root()})),
         cli.call_if_known("list its MCP servers", "mcp.listBuiltinServerNames", json!({})),
     );
-    let (found, built_in) = (found?, built_in?);
+    let found = found?;
+    let built_in = built_in?;
     let names = items(&built_in["names"]).filter_map(Value::as_str).chain(["github-mcp-server"]);
     let mut disabled: Vec<_> =
         names.chain(governance.preferences.list("disabledMcpServers")).map(String::from).collect();
@@ -44,11 +45,9 @@ pub async fn disabled(
     for (name, reason) in outside_registry(cli, spec, governance, wanted).await {
         extensions.warnings.push(format!("The MCP server {name} is off: {reason}."));
         extensions.servers.shift_remove(&name);
-        extensions
-            .agents
-            .iter_mut()
-            .flat_map(|it| &mut it.mcp_servers)
-            .for_each(|it| _ = it.shift_remove(&name));
+        for servers in extensions.agents.iter_mut().flat_map(|it| &mut it.mcp_servers) {
+            servers.shift_remove(&name);
+        }
         disabled.push(name);
     }
     Ok(disabled)

@@ -37,7 +37,7 @@ pub struct Copilot {
     kept_cli: Option<Arc<Cli>>,
 }
 
-pub enum Incoming {
+pub enum FromCli {
     Event(SessionEvent),
     /// A second of a rate limit has passed.
     Tick,
@@ -46,7 +46,7 @@ pub enum Incoming {
 #[async_trait]
 impl Agent for Copilot {
     type Connection = CopilotConnection;
-    type Incoming = Incoming;
+    type Incoming = FromCli;
     type Error = Error;
 
     async fn connect(&mut self) -> Result<CopilotConnection, Error> {
@@ -131,31 +131,31 @@ impl Agent for Copilot {
         Ok(Next::Continue)
     }
 
-    async fn receive(connection: &mut CopilotConnection) -> Result<Incoming, Error> {
+    async fn receive(connection: &mut CopilotConnection) -> Result<FromCli, Error> {
         let cli = connection.link.cli.clone();
         let next_tick = connection.turn.throttle.as_ref().map(|it| it.next_tick);
         loop {
             tokio::select! {
                 biased;
                 received = connection.next_event() => match received {
-                    Ok(event) => return Ok(Incoming::Event(event)),
+                    Ok(event) => return Ok(FromCli::Event(event)),
                     // The whole message makes up for lost deltas.
                     Err(error) if matches!(error.kind(), RecvErrorKind::Lagged(_)) => {}
                     Err(_) => return Err(cli.end().await),
                 },
                 error = cli.exited() => return Err(error),
-                () = sleep_until_some(next_tick) => return Ok(Incoming::Tick),
+                () = sleep_until_some(next_tick) => return Ok(FromCli::Tick),
             }
         }
     }
 
-    async fn handle(&mut self, connection: &mut CopilotConnection, incoming: Incoming) -> Progress {
+    async fn handle(&mut self, connection: &mut CopilotConnection, incoming: FromCli) -> Progress {
         match (incoming, &mut connection.turn.throttle) {
-            (Incoming::Event(event), _) => return self.follow(connection, event).await,
-            (Incoming::Tick, Some(wait)) => {
+            (FromCli::Event(event), _) => return self.follow(connection, event).await,
+            (FromCli::Tick, Some(wait)) => {
                 self.spec.events.emit(Event::Throttled(wait.tick().await))
             }
-            (Incoming::Tick, None) => {}
+            (FromCli::Tick, None) => {}
         }
         Progress::Alive
     }
@@ -332,7 +332,8 @@ impl Copilot {
         let mut reply = queries::answer(&link, query.clone()).await;
         match (query, &reply) {
             (Query::SetModel(choice), Ok(_)) => {
-                (self.spec.model, connection.model_problem) = (Some(choice), None);
+                self.spec.model = Some(choice);
+                connection.model_problem = None;
                 if let Err(error) = self.update_limits(&link).await {
                     reply = Err(error.to_string());
                 }

@@ -34,7 +34,8 @@ impl ThrottleWait {
     }
 
     pub async fn tick(&mut self) -> Throttle {
-        let (since, waited) = (self.began - SLACK, self.began.elapsed().unwrap_or_default());
+        let since = self.began - SLACK;
+        let waited = self.began.elapsed().unwrap_or_default();
         if self.length.is_none() && waited < 2 * SLACK {
             self.length = blocking(move || logged(&log_folder()?, since)).await;
         }
@@ -55,7 +56,8 @@ fn logged(folder: &Path, since: SystemTime) -> Option<Duration> {
     let last_wait = |entry: fs::DirEntry| {
         let size =
             entry.metadata().ok().filter(|it| it.modified().is_ok_and(|time| time >= since))?.len();
-        let (mut file, mut tail) = (File::open(entry.path()).ok()?, Vec::new());
+        let mut file = File::open(entry.path()).ok()?;
+        let mut tail = Vec::new();
         file.seek(SeekFrom::Start(size.saturating_sub(LOG_TAIL_BYTES))).ok()?;
         file.read_to_end(&mut tail).ok()?;
         String::from_utf8_lossy(&tail).lines().rev().find_map(wait_in)

@@ -105,7 +105,8 @@ impl Exchange<'_> {
         };
         let pause =
             response.headers().get(RETRY_AFTER).and_then(|it| retry_after(it.to_str().ok()?));
-        let (status, base) = (response.status(), response.url().clone());
+        let status = response.status();
+        let base = response.url().clone();
         if (status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error())
             && (is_poll || pause.is_some())
         {

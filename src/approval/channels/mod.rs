@@ -93,7 +93,8 @@ impl Channels {
     }
 
     async fn ask(&self, channel: Channel, question: &Question, settled: &CancellationToken) {
-        let (id, by) = (question.request_id.clone(), visible(&channel.name));
+        let id = question.request_id.clone();
+        let by = visible(&channel.name);
         match exchange::ask(&channel, question, settled).await {
             Ok(Some(answer)) => self.events.emit(Event::Answered { id, answer, by }),
             Ok(None) => {}

@@ -21,9 +21,9 @@ const SHOWN_AT_EACH_END: usize = 1000;
 pub enum Check {
     Contains(String),
     Matches(Pattern),
-    Called(Wanted),
-    NotCalled(Wanted),
-    CalledInOrder(Vec<Wanted>),
+    Called(WantedCall),
+    NotCalled(WantedCall),
+    CalledInOrder(Vec<WantedCall>),
     Permission { tool: String, decision: Option<Decision> },
     FileExists(PathBuf),
     FileContains { path: PathBuf, text: String },
@@ -40,7 +40,7 @@ pub struct Pattern(Regex);
 /// A tool's name alone, or with arguments that must be equal or must match.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Wanted(CallPattern);
+pub struct WantedCall(CallPattern);
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,8 +82,9 @@ impl Check {
         };
         match self {
             Check::Not(inner) => inner.validate(agent, !is_negated),
-            Check::NotCalled(Wanted(call)) if !is_negated => must_exist(&call.tool),
-            Check::Called(Wanted(CallPattern { tool, .. })) | Check::Permission { tool, .. }
+            Check::NotCalled(WantedCall(call)) if !is_negated => must_exist(&call.tool),
+            Check::Called(WantedCall(CallPattern { tool, .. }))
+            | Check::Permission { tool, .. }
                 if is_negated =>
             {
                 must_exist(tool)
@@ -130,7 +131,7 @@ impl Check {
             format!("{} {} ({})", call.name, relative(arguments, workspace), call.status)
         };
         let calls = || list(report.tool_calls.iter().map(describe), "no tool was called");
-        let was_called = |wanted: &Wanted| {
+        let was_called = |wanted: &WantedCall| {
             let fits: Vec<_> =
                 report.tool_calls.iter().map(|it| wanted.fits(it, workspace)).collect();
             let holds = fits.contains(&Some(true));
@@ -158,7 +159,7 @@ impl Check {
                     Some(holds),
                     format!(
                         "in order: {}",
-                        all.iter().map(Wanted::to_string).collect::<Vec<_>>().join(", ")
+                        all.iter().map(WantedCall::to_string).collect::<Vec<_>>().join(", ")
                     ),
                     calls(),
                 )
@@ -243,10 +244,11 @@ fn relative(value: &Value, workspace: &Path) -> Value {
     }
 }
 
-impl Wanted {
+impl WantedCall {
     /// None if the call lacks an argument that would tell, as after a slip in its name.
     fn fits(&self, call: &ToolCall, workspace: &Path) -> Option<bool> {
-        let (Wanted(wanted), arguments) = (self, relative(&call.arguments, workspace));
+        let WantedCall(wanted) = self;
+        let arguments = relative(&call.arguments, workspace);
         // Not every agent tells its arguments, but each call has a target.
         let argument = |name: &str| {
             arguments.get(name).cloned().or((name == "target").then(|| call.target.as_str().into()))
@@ -266,7 +268,7 @@ impl Wanted {
     }
 }
 
-impl std::fmt::Display for Wanted {
+impl std::fmt::Display for WantedCall {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}", self.0.tool)?;
         self.0.with.iter().try_for_each(|(name, value)| write!(formatter, " {name}={value}"))?;
@@ -277,7 +279,7 @@ impl std::fmt::Display for Wanted {
     }
 }
 
-impl TryFrom<Value> for Wanted {
+impl TryFrom<Value> for WantedCall {
     type Error = serde_json::Error;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -286,7 +288,7 @@ impl TryFrom<Value> for Wanted {
         } else {
             value
         })
-        .map(Wanted)
+        .map(WantedCall)
     }
 }
 

@@ -50,10 +50,10 @@ pub struct Options {
     /// Write the results there as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// The same as JUnit XML
+    /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// The same as one HTML page
+    /// Write the results as one HTML page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -119,7 +119,8 @@ async fn play_all(
     results: &mut Results,
 ) -> Result<(), String> {
     let repeat = usize::from(options.repeat.get());
-    let (total, mut failures) = (trials.len() * repeat, 0);
+    let total = trials.len() * repeat;
+    let mut failures = 0;
     let play = async |number: usize| (number / repeat, play(trials[number / repeat], agents).await);
     let mut runs =
         futures::stream::iter(0..total).map(play).buffer_unordered(options.jobs.get().into());
@@ -192,7 +193,8 @@ fn cannot_store(error: io::Error) -> String {
 
 impl Options {
     fn select<'a>(&self, suite: &'a Suite) -> Result<Vec<(&'a Planned, &'a Variant)>, String> {
-        let (filter, (index, count)) = (self.filter.as_deref().unwrap_or_default(), self.shard);
+        let filter = self.filter.as_deref().unwrap_or_default();
+        let (index, count) = self.shard;
         let all = suite
             .cases
             .iter()

@@ -47,8 +47,9 @@ pub fn json(results: &Results, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn junit(results: &Results, out: &mut dyn Write) -> io::Result<()> {
-    let (tests, failures, skipped) =
-        (results.trials.len(), results.count("failed"), results.count("skipped"));
+    let tests = results.trials.len();
+    let failures = results.count("failed");
+    let skipped = results.count("skipped");
     writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>")?;
     writeln!(
         out,
@@ -136,7 +137,8 @@ fn html_run(number: usize, run: &Run, out: &mut dyn Write) -> io::Result<()> {
     }
     writeln!(out, r#"</ul><table class="timeline">"#)?;
     for moment in &run.result.timeline {
-        let (at, text) = (seconds(moment.at_ms), escape(moment.text.trim_end()));
+        let at = seconds(moment.at_ms);
+        let text = escape(moment.text.trim_end());
         writeln!(
             out,
             r#"<tr class="{0}"><td>{at}</td><td>{0}</td><td><pre>{text}</pre></td></tr>"#,

@@ -66,8 +66,8 @@ impl Job {
         cancel: &CancellationToken,
         watch: &mut dyn FnMut(Seen),
     ) -> Finished {
-        let (recorder, session) =
-            (Recorder::start(), Session::open(agents, self.setup.clone(), state));
+        let recorder = Recorder::start();
+        let session = Session::open(agents, self.setup.clone(), state);
         let mut player = Player {
             job: self,
             session,
@@ -89,16 +89,18 @@ impl Job {
             player.take(&update);
         }
         let Player { session, recorder, has_sent, has_begun, .. } = player;
-        let (mut report, status) =
-            (recorder.finish(session.chat().transcript.parts()), session.status());
+        let mut report = recorder.finish(session.chat().transcript.parts());
+        let status = session.status();
         if let (true, Some(id), ConnectionStatus::Connected) =
             (self.is_disposable, status.session.clone(), status.connection)
         {
             cancel.run_until_cancelled(session.query(Query::Delete { id })).await;
         }
-        (report.success, report.error) = (result.is_ok(), result.err());
-        (report.agent, report.mode, report.model) =
-            (status.agent, status.mode.to_owned(), status.answered_by.or(status.model));
+        report.success = result.is_ok();
+        report.error = result.err();
+        report.agent = status.agent;
+        report.mode = status.mode.to_owned();
+        report.model = status.answered_by.or(status.model);
         report.session = status.session.filter(|_| has_sent);
         Finished { report, is_bad_setup: !has_sent && !was_cut, has_connected: has_begun }
     }

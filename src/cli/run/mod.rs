@@ -77,7 +77,8 @@ pub struct Options {
 pub async fn run(options: Options, cancel: CancellationToken) -> Result<bool, String> {
     let Finished { report, is_bad_setup, .. } =
         play(&options, &cancel).await.unwrap_or_else(|error| {
-            let (agent, mode) = (options.agent.clone(), options.mode.name().to_owned());
+            let agent = options.agent.clone();
+            let mode = options.mode.name().to_owned();
             Finished {
                 report: report::Report {
                     version: 1,
@@ -104,7 +105,8 @@ async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished,
     let create = |path: &PathBuf| {
         File::create(path).map(BufWriter::new).map_err(|error| cannot_write(path, error))
     };
-    let (mut events, mut written) = (options.events.as_ref().map(create).transpose()?, Ok(()));
+    let mut events = options.events.as_ref().map(create).transpose()?;
+    let mut written = Ok(());
     let input = tokio::time::timeout(
         options.timeout.unwrap_or(Duration::MAX),
         piped_input(job.setup.settings.max_bytes),
@@ -112,7 +114,8 @@ async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished,
     let input = cancel.run_until_cancelled(input).await.and_then(Result::ok);
     job.piped = input.ok_or("Its input never ended. Close it, or give it </dev/null.")??;
 
-    let (agents, mut printer) = (Agents::default(), Printer::new(!options.json, cancel.clone()));
+    let agents = Agents::default();
+    let mut printer = Printer::new(!options.json, cancel.clone());
     let mut watch = |seen: Seen| match (seen, &mut events) {
         (Seen::Raw(event), Some(file)) if written.is_ok() => {
             written = writeln!(file, "{event}").and_then(|()| file.flush())

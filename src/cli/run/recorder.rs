@@ -22,7 +22,8 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start() -> Self {
-        let (report, started) = (Report { version: 1, ..Report::default() }, Instant::now());
+        let report = Report { version: 1, ..Report::default() };
+        let started = Instant::now();
         Recorder {
             report,
             started,
@@ -39,7 +40,8 @@ impl Recorder {
     }
 
     pub fn watch(&mut self, input: &Input) {
-        let (now, report) = (self.now(), &mut self.report);
+        let now = self.now();
+        let report = &mut self.report;
 
         let Input::Agent(event) = input else { return };
         match event {
@@ -59,7 +61,8 @@ impl Recorder {
             Event::CallEnded { id, outcome } => {
                 if let Some((index, began)) = self.began.remove(id) {
                     let call = &mut report.tool_calls[index];
-                    (call.result, call.duration_ms) = (outcome.text(), Some(now - began));
+                    call.result = outcome.text();
+                    call.duration_ms = Some(now - began);
                 }
             }
             Event::AllowedByRule { id } => self.allowed.push(id.clone()),
@@ -133,7 +136,8 @@ impl Recorder {
             call.result = Some(reason.to_string());
         }
         call.status = status.to_owned();
-        let (tool_call, target) = (call.id.clone(), call.target.clone());
+        let tool_call = call.id.clone();
+        let target = call.target.clone();
         if let Some(name) = self.subagents.remove(&call.id) {
             let subagent = Subagent {
                 tool_call: tool_call.clone(),

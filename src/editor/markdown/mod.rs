@@ -6,7 +6,7 @@
 
 mod parse;
 
-use parse::{Line, Parsed, parse};
+use parse::{Parsed, ParsedLine, parse};
 
 use super::rows::{Role, Row, Rows, Style};
 
@@ -23,7 +23,7 @@ pub struct Markdown {
     next_row: usize,
     /// Set for text that is shown as it is.
     one_style: Option<Style>,
-    window: Vec<Line>,
+    window: Vec<ParsedLine>,
     unfinished: String,
     /// The full pieces of `unfinished` that are shown: their number and their bytes.
     pieces: (usize, usize),
@@ -91,7 +91,7 @@ impl Markdown {
                 ..Row::plain(text)
             };
         }
-        self.window.push(Line { row: self.next_row, text, restyle: true });
+        self.window.push(ParsedLine { row: self.next_row, text, restyle: true });
         let row = parse(&self.window).rows.pop().unwrap_or_default();
         self.window.pop();
         row
@@ -111,13 +111,14 @@ impl Markdown {
             text.pop();
         }
         let row = self.next_row;
-        (self.next_row, self.pieces) = (row + 1, (0, 0));
+        self.next_row = row + 1;
+        self.pieces = (0, 0);
         if let Some(style) = self.one_style {
             return rows.set(row, Row::styled(text, style));
         }
 
         let start = text[..text.floor_char_boundary(MAX_PARSED_BYTES)].to_owned();
-        self.window.push(Line { row, text: start, restyle: true });
+        self.window.push(ParsedLine { row, text: start, restyle: true });
         let mut parsed = parse(&self.window);
         let mut styled = std::mem::take(&mut parsed.rows);
         let newest = Row { text, ..styled.pop().unwrap_or_default() };

@@ -9,7 +9,7 @@ use crate::editor::rows::{Role, Row, Span, Style};
 /// Each span costs Neovim an extmark.
 const MAX_ROW_SPANS: usize = 1000;
 
-pub struct Line {
+pub struct ParsedLine {
     pub row: usize,
     pub text: String,
     /// False once the line only tells the parser how later ones are nested.
@@ -31,8 +31,9 @@ pub struct Parsed {
     pub last_is_in_fences: bool,
 }
 
-pub fn parse(lines: &[Line]) -> Parsed {
-    let (mut source, mut starts) = (String::new(), Vec::new());
+pub fn parse(lines: &[ParsedLine]) -> Parsed {
+    let mut source = String::new();
+    let mut starts = Vec::new();
     for line in lines {
         starts.push(source.len());
         // To the parser, a lone CR would end the line.
@@ -44,7 +45,8 @@ pub fn parse(lines: &[Line]) -> Parsed {
 
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let (mut depth, mut code_block) = (0, None);
+    let mut depth = 0;
+    let mut code_block = None;
     for (event, range) in Parser::new_ext(&source, options).into_offset_iter() {
         let row = lines[painter.line_at(range.start)].row;
         if depth == 0 || depth == 1 && matches!(event, Event::Start(Tag::Item)) {
@@ -79,7 +81,7 @@ pub fn parse(lines: &[Line]) -> Parsed {
 }
 
 struct Painter<'a> {
-    lines: &'a [Line],
+    lines: &'a [ParsedLine],
     source: &'a str,
     /// Where each line starts in `source`.
     starts: Vec<usize>,

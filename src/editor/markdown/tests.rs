@@ -4,7 +4,8 @@ use super::*;
 use crate::editor::rows::Role;
 
 fn streamed<'a>(chunks: impl IntoIterator<Item = &'a str>) -> Vec<Row> {
-    let (mut markdown, mut rows) = (Markdown::new(0), Rows::default());
+    let mut markdown = Markdown::new(0);
+    let mut rows = Rows::default();
     for chunk in chunks {
         markdown.push(chunk, &mut rows);
         let end = markdown.show_unfinished_line(&mut rows);
@@ -16,7 +17,8 @@ fn streamed<'a>(chunks: impl IntoIterator<Item = &'a str>) -> Vec<Row> {
 
 /// One parse of the whole text, with no window.
 fn at_once(text: &str) -> Vec<Row> {
-    let line = |(row, text): (usize, &str)| Line { row, text: text.to_owned(), restyle: true };
+    let line =
+        |(row, text): (usize, &str)| ParsedLine { row, text: text.to_owned(), restyle: true };
     parse(&text.lines().enumerate().map(line).collect::<Vec<_>>()).rows
 }
 
@@ -50,7 +52,8 @@ fn the_window_stays_small_on_long_blocks() {
         [("```\n", "x\n"), ("a|b\n-|-\n", "1|2\n"), ("", "x\n"), ("- a\n  - b\n", "    - c\n")];
     for (start, line) in shapes.into_iter().chain([("", "\n"), ("> a\n", "> ```\n")]) {
         let text = start.to_owned() + &line.repeat(1000);
-        let (mut markdown, mut rows) = (Markdown::new(0), Rows::default());
+        let mut markdown = Markdown::new(0);
+        let mut rows = Rows::default();
         markdown.push(&text, &mut rows);
         assert!(markdown.window.len() <= MAX_WINDOW_LINES + 2, "{line:?}");
         assert!(rows.all() == at_once(&text), "{line:?}");
@@ -60,7 +63,8 @@ fn the_window_stays_small_on_long_blocks() {
 #[test]
 fn a_long_line_streams_in_pieces_and_ends_whole() {
     let text = "é".repeat(3 * LONG_LINE);
-    let (mut markdown, mut rows) = (Markdown::new(0), Rows::default());
+    let mut markdown = Markdown::new(0);
+    let mut rows = Rows::default();
     markdown.push(&text, &mut rows);
     assert_eq!(markdown.show_unfinished_line(&mut rows), 6);
     assert_eq!(rows.all().iter().map(|row| row.text.as_str()).collect::<String>(), text);

@@ -15,7 +15,8 @@ fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
     });
     chat.enqueue(1, "Why?");
     chat.prepared(1, Ok(Prompt { text: "Why?".to_owned(), ..Prompt::default() }));
-    let (mut view, mut buffer) = (View::default(), Vec::new());
+    let mut view = View::default();
+    let mut buffer = Vec::new();
     for (event, draw) in events.into_iter().chain([(Event::Idle, true)]) {
         chat.handle(event);
         if draw {
@@ -53,7 +54,9 @@ proptest! {
     fn any_split_with_repeats_and_gaps_ends_as_the_same_buffer(
         messages in prop::collection::vec(message(), 1..4),
     ) {
-        let (mut whole, mut split, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut split = Vec::new();
+        let mut texts = Vec::new();
         for (id, (in_order, arriving)) in messages.iter().enumerate() {
             let text: String = in_order.iter().map(|(text, ..)| text.as_str()).collect();
             for (delta, times, draw) in arriving {

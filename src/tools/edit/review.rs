@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Editing;
 use crate::domain::{Anchor, Request, RequestKind};
 use crate::edit::{
-    Backup, Checkpoint, Document, FilePlan, OnDisk, Operation, Report, Resolved, Written,
+    Backup, Checkpoint, Document, EditReport, FilePlan, OnDisk, Operation, Resolved, Written,
 };
 use crate::host::{EditTarget, FileWrite, ReviewPurpose, ShownFile, WriteOutcome};
 use crate::platform::os;
@@ -24,7 +24,7 @@ const MAX_TRIES: usize = 3;
 /// Dropping it has the front end let go of its files.
 pub struct Review<'a> {
     editing: &'a Editing,
-    /// That of its request too, if it has one.
+    /// Its request, if it has one, has this id too.
     id: String,
     pub plans: Vec<FilePlan>,
     /// Of a selection that is replaced, with the row and column of what replaces it.
@@ -170,7 +170,7 @@ impl<'a> Review<'a> {
         lines.join("\n")
     }
 
-    async fn shows_secret(&self, plan: &FilePlan, report: &Report) -> bool {
+    async fn shows_secret(&self, plan: &FilePlan, report: &EditReport) -> bool {
         let Some(diff) = &report.diff else { return false };
         let mut is_secret = holds_private_key(diff) || holds_private_key(&plan.document.text);
         for path in

@@ -34,6 +34,8 @@ impl Editing {
             };
             let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
             if sorted.planned.is_empty() {
+                // What can't go back is named once, and not before each earlier turn.
+                self.checkpoints.put_off(turn);
                 self.checkpoints.replace(turn, sorted.stuck).await?;
                 continue;
             }

@@ -159,8 +159,9 @@ impl Soak {
 
     /// Every draft has to come back, and every chat has to resume with all that it showed.
     fn restart_neovim(&mut self) {
-        let session =
-            |chat: &Chat| format!("require('copilot-ask.chat.chats').all[{}].status.session", chat.id);
+        let session = |chat: &Chat| {
+            format!("require('copilot-ask.chat.chats').all[{}].status.session", chat.id)
+        };
         let sessions: Vec<_> = self.chats.iter().map(|it| self.nvim.eval(&session(it))).collect();
         let (next, current) = (Nvim::start(self.nvim.home.clone()), self.current);
         std::mem::replace(&mut self.nvim, next).quit();

@@ -11,7 +11,8 @@ local running
 ---@param on_stderr? fun(text: string)
 ---@return { code: integer, stdout: string, stderr: string }
 function M.run(command, options, on_stderr)
-  local thread, stderr = coroutine.running(), {}
+  local thread = coroutine.running()
+  local stderr = {}
   options = vim.tbl_extend("error", options or {}, {
     -- In a process group of its own, so that `stop` reaches the compilers too.
     detach = is_unix,

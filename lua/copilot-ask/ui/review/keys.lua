@@ -50,7 +50,8 @@ end
 ---@param bufs integer[]
 ---@return function give_back
 function M.lend(open, bufs)
-  local keys, borrowed = config.get().keys, {}
+  local keys = config.get().keys
+  local borrowed = {}
   for _, buf in ipairs(bufs) do
     for _, action in ipairs(actions) do
       local key = api.nvim_buf_is_valid(buf) and keys[action.name]
