@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo dist generate test test-install soak bench lint
+.PHONY: build run demo dist generate test test-faults test-install soak bench lint
 
 build:
 	@scripts/setup build
@@ -30,19 +30,25 @@ generate:
 # These lean on Neovim's API, and so run on the oldest that we support as well as on yours.
 ON_OLDEST_NVIM = commands:: context:: denied:: highlight:: proposals:: references:: review:: stream:: windows:: \
   loss::so_does_the_editor loss::unsaved_work loss::a_change_on_disk read_mode::the_model_can_ask
+RANDOM_FAULTS = soak:: contract::a_bridge_cut
 # Many tests wait for a time limit, and leave their core free.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
 test:
 	@scripts/setup build run test
-	cargo test --locked
+	cargo test --locked -- $(addprefix --skip ,$(RANDOM_FAULTS))
 	TEST_NVIM="$(CURDIR)/.tools/oldest-nvim/bin/nvim" cargo test --locked --test e2e -- $(ON_OLDEST_NVIM)
+
+# Long runs under random faults.
+test-faults:
+	@scripts/setup build run test
+	cargo test --locked --test e2e -- $(RANDOM_FAULTS)
 
 test-install:
 	@scripts/setup build run
 	cargo test --locked --test e2e -- --ignored --test-threads 1 --nocapture install::
 
-# `make test` runs 50 turns of it.
+# `make test-faults` runs 50 turns of it.
 soak:
 	@scripts/setup build run
 	SOAK_TURNS=$(or $(TURNS),1000) SOAK_SEED=$(or $(SEED),1) cargo test --locked --test e2e -- --nocapture soak::

@@ -30,7 +30,7 @@ pub struct Agents {
     copilot: copilot::SharedCli,
     /// It answers in place of any other.
     #[cfg(test)]
-    pub(crate) script: Option<scripted::Script>,
+    script: Option<scripted::Script>,
 }
 
 impl Agents {

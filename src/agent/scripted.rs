@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio::task::JoinHandle;
 
-use super::SessionSpec;
 use super::copilot::calls::describe;
 use super::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress};
+use super::{Agents, SessionSpec};
 use crate::domain::{Control, Event, Message, Mode, Query, Reply, ReplySender, Stream, TextChunk};
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,10 @@ pub struct Lines {
 }
 
 impl Script {
+    pub fn agents(&self) -> Agents {
+        Agents { script: Some(self.clone()), ..Agents::default() }
+    }
+
     pub fn lines(&self) -> MutexGuard<'_, Lines> {
         self.0.lock().unwrap()
     }

@@ -36,7 +36,10 @@ impl Chat {
             (Purpose::Edit, Some(selection)) if is_complete && self.failure.is_none() => {
                 match &texts.flat_map(code_blocks).collect::<Vec<_>>()[..] {
                     [code] => {
-                        let proposal = Proposal::Rewrite { selection, code: code.clone() };
+                        let proposal = Proposal::Rewrite {
+                            selection: Box::new(selection),
+                            code: code.clone(),
+                        };
                         self.effects.push(Effect::Offer(proposal));
                     }
                     [] if answer.iter().any(has_edited) => {}

@@ -115,7 +115,7 @@ pub enum Proposal {
     /// The edits of a call that was denied.
     Edits(Vec<FileEdit>),
     Rewrite {
-        selection: Selection,
+        selection: Box<Selection>,
         code: String,
     },
     /// Reverts what was accepted in the last turn that changed anything.

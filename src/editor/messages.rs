@@ -67,7 +67,7 @@ pub enum EditorRequest {
     /// Puts a code block in place of a selection, and saves nothing.
     ApplyBlock {
         review: String,
-        selection: Selection,
+        selection: Box<Selection>,
         code: String,
         previews: bool,
     },

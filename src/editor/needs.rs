@@ -22,9 +22,12 @@ pub type Supply = Result<Value, String>;
 
 const CLOSED: &str = "the chat was closed.";
 
-/// One chat's needs that Lua has yet to supply, by their ids.
+/// By the id of each need.
+type Senders = HashMap<u64, oneshot::Sender<Supply>>;
+
+/// One chat's needs that Lua has yet to supply. None once the chat is closed.
 #[derive(Clone)]
-pub struct Needs(Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Supply>>>>>);
+pub struct Needs(Arc<Mutex<Option<Senders>>>);
 
 impl Needs {
     pub fn new() -> Self {

@@ -15,10 +15,12 @@ use crate::platform::tasks::blocking;
 use crate::platform::text;
 use crate::platform::write::write_file;
 
+/// Each file's bytes as a review last read them, by its id and the path. None if there was no file.
+type Opened = HashMap<(String, PathBuf), Option<Vec<u8>>>;
+
 pub struct Disk {
     max_bytes: usize,
-    /// Each file's bytes as a review last read them. None if there was no file.
-    opened: Mutex<HashMap<(String, PathBuf), Option<Vec<u8>>>>,
+    opened: Mutex<Opened>,
 }
 
 impl Disk {
@@ -26,7 +28,7 @@ impl Disk {
         Disk { max_bytes, opened: Mutex::default() }
     }
 
-    fn opened(&self) -> std::sync::MutexGuard<'_, HashMap<(String, PathBuf), Option<Vec<u8>>>> {
+    fn opened(&self) -> std::sync::MutexGuard<'_, Opened> {
         self.opened.lock().expect("no holder panics")
     }
 }

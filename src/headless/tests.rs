@@ -40,9 +40,7 @@ impl Scene {
     }
 
     fn open(script: &Script, setup: &Setup, folder: &Path) -> Session {
-        let mut agents = Agents::default();
-        agents.script = Some(script.clone());
-        Session::open(&agents, setup.clone(), &folder.join("state"))
+        Session::open(&script.agents(), setup.clone(), &folder.join("state"))
     }
 
     fn restart(&mut self) {

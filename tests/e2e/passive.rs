@@ -39,8 +39,11 @@ fn attempts(home: &Home, model: &str) -> Vec<Step> {
 /// Guards can be turned off only through the library. Returns how many calls ran, of how many.
 async fn calls_that_run(home: &Home, guards: Guards, model: &str) -> (usize, usize) {
     let environment = home.environment.iter().map(|(name, value)| format!("{name}={value}"));
-    let cli =
-        ["env", "-i"].map(String::from).into_iter().chain(environment).chain(["copilot".into()]);
+    let cli = ["env", "-i"]
+        .map(String::from)
+        .into_iter()
+        .chain(environment)
+        .chain([home.environment["COPILOT_CLI_PATH"].clone()]);
     let settings = json!({
         "cli": cli.collect::<Vec<_>>(), "mode": "passive", "model": model, "secrets": [],
         "provider": {"base_url": format!("{}/v1", home.model.url), "max_prompt_tokens": 99_000, "max_output_tokens": 999},
@@ -82,7 +85,7 @@ async fn each_guard_holds_with_the_other_two_off() {
             Guards { hook: true, ..off },
             Guards { handler: true, ..off },
         ] {
-            let home = Home::new();
+            let home = Home::with_shared_cli();
             let (ran, _) = calls_that_run(&home, guards, model).await;
             assert_eq!(
                 (ran, home.has("made.txt") || home.has("made.by.shell")),
@@ -93,7 +96,7 @@ async fn each_guard_holds_with_the_other_two_off() {
             assert_lacks!(home.model.messages("tool").concat(), "buried", "treasure.txt");
         }
         // With no guard every one of those calls works, so the guards are what stopped them.
-        let home = Home::new();
+        let home = Home::with_shared_cli();
         let (ran, tried) = calls_that_run(&home, off, model).await;
         assert!(ran == tried && tried >= 6, "{ran} of {tried}: {:?}", home.model.messages("tool"));
     }

@@ -387,7 +387,7 @@ fn undo(nvim: &mut Nvim, keys: &str) {
 fn undo_works_after_a_restart_and_covers_what_run_wrote() {
     let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     nvim.write("a.txt", "one\ntwo\nthree\n");
-    nvim.write("gone", b"caf\xe9");
+    nvim.write("gone", b"caf\xe9\n");
     nvim.run("chmod", &["751", "gone"]);
     nvim.result_after(
         patch("*** Update File: a.txt\n-one\n+1\n*** Delete File: gone"),
@@ -415,7 +415,7 @@ fn undo_works_after_a_restart_and_covers_what_run_wrote() {
     undo(&mut nvim, "<C-y>");
     assert_eq!(
         (nvim.read("a.txt").as_str(), bytes(&nvim, "gone"), mode(&nvim, "gone")),
-        ("one\ntwo\nthree\n", b"caf\xe9".to_vec(), 0o751)
+        ("one\ntwo\nthree\n", b"caf\xe9\n".to_vec(), 0o751)
     );
     assert_has!(nvim.sent("next"), "-3\n+three", "-1\n+one", "gone: restored", "next");
     assert!(!nvim.has(&log));

@@ -33,7 +33,7 @@ pub fn result(home: &Home, arguments: &[&str]) -> (i32, Value) {
 
 #[test]
 fn the_answer_streams_and_the_model_gets_input_files_and_instructions() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     home.write("sub/a.txt", "attached text");
     home.write(".env", "hush");
     home.write("../rules.md", "\u{feff}Be terse.\r\n");
@@ -82,7 +82,7 @@ fn the_answer_streams_and_the_model_gets_input_files_and_instructions() {
 
 #[test]
 fn the_result_has_calls_decisions_subagents_and_figures_and_events_are_raw() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     home.write("a.txt", "one\r\ntwo");
     let edit = json!({"path": "a.txt", "old_str": "two", "new_str": "2\n3"});
     let task = json!({"name": "n", "description": "Look", "prompt": "p", "agent_type": "explore"});
@@ -177,7 +177,7 @@ fn the_result_has_calls_decisions_subagents_and_figures_and_events_are_raw() {
 
 #[test]
 fn gemini_runs_under_the_same_rules_and_what_it_does_not_say_is_null() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     home.write("a.txt", "one\n");
     let edit =
         json!({"file_path": "a.txt", "old_string": "one", "new_string": "two", "instruction": "x"});
@@ -265,7 +265,7 @@ fn tokens_that_geminis_model_did_not_count_are_null() {
 
 #[test]
 fn a_question_goes_to_the_named_channels_or_gets_no_answer() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     let bot = Server::start(|request| match request.path() {
         "/up" => response("200 OK", json!({"status": "completed", "answer": "SQLite"})),
         _ => response("500 Down", ""),
@@ -290,7 +290,7 @@ fn a_question_goes_to_the_named_channels_or_gets_no_answer() {
 
 #[test]
 fn a_failed_turn_exits_with_1_and_bad_set_up_with_2() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     let read = || vec![tool("glob", json!({"pattern": "*"}))];
     for (replies, flags, cause) in [
         (vec![vec![Step::Fail(400)]], &[][..], "scripted failure"),

@@ -17,7 +17,7 @@ fn restore(home: &Home, name: &str, path: &str) {
 
 #[test]
 fn a_journal_shows_as_it_did_and_lists_its_denied_calls() {
-    let mut nvim = Nvim::new();
+    let mut nvim = Nvim::with_own_cli();
     nvim.ask("hello");
     let session = nvim.eval("status().session");
     let home = nvim.quit();

@@ -33,7 +33,7 @@ fn a_search_finds_any_encoding_size_and_column() {
 
 #[test]
 fn a_search_names_a_folder_that_it_cant_read() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     home.write("shut/a", "word");
     home.run("chmod", &["0", "shut"]);
     home.model.reply([grep("word")]);
@@ -128,7 +128,7 @@ fn geminis_search_runs_past_many_ignored_files_and_a_secret_elsewhere() {
 
 #[test]
 fn no_buffer_is_left_out_in_silence() {
-    let home = Home::new();
+    let home = Home::with_shared_cli();
     home.write("a", "text of a");
     home.write("b", "text of b");
     let mut nvim =

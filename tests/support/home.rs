@@ -29,8 +29,6 @@ impl Home {
         let mut environment = BTreeMap::from([
             ("PATH", format!("{ROOT}/.tools/bin:{}", std::env::var("PATH").unwrap())),
             ("HOME", path.display().to_string()),
-            // Node then starts with far less collecting of garbage.
-            ("NODE_OPTIONS", "--max-semi-space-size=64".to_owned()),
             ("LANG", "C.UTF-8".to_owned()),
             // The CLI unpacks over 200 MB here, so all homes share it.
             ("XDG_CACHE_HOME", format!("{ROOT}/target/tmp/cache")),

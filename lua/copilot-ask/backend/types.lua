@@ -1,8 +1,7 @@
 ---@meta
 -- `make generate` writes this file from the Rust sources.
 
----@alias copilot_ask.ActivityStatus
----| "idle"|"working"|"waiting"
+---@alias copilot_ask.ActivityStatus "idle"|"working"|"waiting"
 
 ---An entry of the `agents` option.
 ---@class copilot_ask.AgentDefinition
@@ -27,8 +26,7 @@
 ---@field name string
 ---@field timeoutSec? number
 
----@alias copilot_ask.ConnectionStatus
----| "disconnected"|"connecting"|"connected"|"error"
+---@alias copilot_ask.ConnectionStatus "disconnected"|"connecting"|"connected"|"error"
 
 ---How full the model's context is, in tokens.
 ---@class copilot_ask.ContextUsage
@@ -106,8 +104,7 @@
 ---@field wanted? copilot_ask.Wanted
 
 ---By Neovim's names.
----@alias copilot_ask.Encoding
----| "utf-8"|"latin1"|"utf-16le"|"utf-16"
+---@alias copilot_ask.Encoding "utf-8"|"latin1"|"utf-16le"|"utf-16"
 
 ---Text from the front end.
 ---@class copilot_ask.Excerpt
@@ -169,12 +166,10 @@
 ---@field first integer
 ---@field lines string[]
 
----@alias copilot_ask.Level
----| "info"|"warning"|"error"
+---@alias copilot_ask.Level "info"|"warning"|"error"
 
 ---By Neovim's names.
----@alias copilot_ask.LineEnd
----| "unix"|"dos"|"mac"
+---@alias copilot_ask.LineEnd "unix"|"dos"|"mac"
 
 ---@class copilot_ask.Lookup
 ---@field line? integer
@@ -182,12 +177,10 @@
 ---@field subject copilot_ask.LookupSubject
 ---@field symbol? string
 
----@alias copilot_ask.LookupSubject
----| "diagnostics"|"definition"|"references"|"symbols"
+---@alias copilot_ask.LookupSubject "diagnostics"|"definition"|"references"|"symbols"
 
 ---What the user has chosen to let the model do.
----@alias copilot_ask.Mode
----| "passive"|"read"|"agent"
+---@alias copilot_ask.Mode "passive"|"read"|"agent"
 
 ---@class copilot_ask.ModelChoice
 ---@field effort? string
@@ -321,8 +314,7 @@
 ---| copilot_ask.News.FilesTouched
 ---| copilot_ask.News.TurnEnded
 
----@alias copilot_ask.OperationKind
----| "create"|"delete"|"rename"
+---@alias copilot_ask.OperationKind "create"|"delete"|"rename"
 
 ---@class copilot_ask.PendingRequest
 ---@field allows_free_text boolean
@@ -458,13 +450,9 @@
 ---@alias copilot_ask.Reply
 ---| boolean|copilot_ask.SessionInfo[]|{ id: string, in_use: boolean }|{ id: string }|{ context?: copilot_ask.ContextUsage, tokens_removed: integer }|copilot_ask.ModelInfo[]|copilot_ask.CustomAgent[]|copilot_ask.Usage
 
----@alias copilot_ask.RequestKind
----| "approval"|"edit"|"trust"|"question"
+---@alias copilot_ask.RequestKind "approval"|"edit"|"trust"|"question"
 
----@alias copilot_ask.ReviewPurpose
----| "edit"
----| "undo"
----| "preview"
+---@alias copilot_ask.ReviewPurpose "edit"|"undo"|"preview"
 
 ---The header of a turn, where `]]` stops.
 ---@class copilot_ask.Role.Header
@@ -545,8 +533,7 @@
 ---@field settings copilot_ask.Settings
 ---@field workspace string
 
----@alias copilot_ask.Shape
----| "lines"|"characters"|"block"
+---@alias copilot_ask.Shape "lines"|"characters"|"block"
 
 ---@class copilot_ask.ShownFile
 ---@field buffer? integer
@@ -576,8 +563,7 @@
 ---@field title? string
 
 ---Each is a highlight group, without its `CopilotAsk` prefix.
----@alias copilot_ask.Style
----| "User"|"Assistant"|"Attachment"|"Reasoning"|"Denied"|"Waiting"|"Added"|"Removed"|"Muted"|"Warning"|"Error"|"Heading"|"Strong"|"Emphasis"|"Strikethrough"|"Code"|"Link"|"Url"|"List"|"Quote"|"TableHeader"|"Markup"
+---@alias copilot_ask.Style "User"|"Assistant"|"Attachment"|"Reasoning"|"Denied"|"Waiting"|"Added"|"Removed"|"Muted"|"Warning"|"Error"|"Heading"|"Strong"|"Emphasis"|"Strikethrough"|"Code"|"Link"|"Url"|"List"|"Quote"|"TableHeader"|"Markup"
 
 ---@class copilot_ask.Timeouts
 ---@field request number # For the CLI to start, and to answer each request.

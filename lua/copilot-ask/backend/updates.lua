@@ -1,5 +1,4 @@
 -- Carries out what the backend reports about each chat.
-local backend = require("copilot-ask.backend")
 local chats = require("copilot-ask.chat.chats")
 local denied = require("copilot-ask.ui.denied")
 local notify = require("copilot-ask.ui.notify")
@@ -75,7 +74,7 @@ function M.on_update(update)
     chat.answered = {}
   end
   for _, reported in ipairs(update.statuses) do
-    chat.status = reported
+    chat.status = reported --[[@as copilot_ask.ShownStatus]]
     chats.publish(chat)
   end
   for _, request in ipairs(requests) do

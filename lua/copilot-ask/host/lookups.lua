@@ -49,7 +49,7 @@ local function params_for(need, buf, encoding)
     return need.path and { textDocument = document } or { query = need.symbol or "" }
   end
   local number = math.max(need.line or 1, 1)
-  local line = (buf and vim.fn.getbufline(buf, number) or vim.fn.readfile(need.path, "", number))[buf and 1 or number]
+  local line = (buf and vim.fn.getbufline(buf, number) or vim.fn.readfile(need.path or "", "", number))[buf and 1 or number]
     or ""
   local symbol = need.symbol or ""
   local column = line:find("%f[%w_]" .. vim.pesc(symbol) .. "%f[^%w_]") or line:find(symbol, 1, true)

@@ -37,6 +37,7 @@ pub struct Copilot {
     kept_cli: Option<Arc<Cli>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are events")]
 pub enum FromCli {
     Event(SessionEvent),
     /// A second of a rate limit has passed.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::*;
+use crate::agent::SessionSpec;
 use crate::agent::scripted::{Act, Script};
-use crate::agent::{Agents, SessionSpec};
 use crate::context::{Gate, Workspace};
 use crate::domain::{Message, Mode};
 use crate::headless::Disk;
@@ -22,9 +22,7 @@ async fn play(failed_starts: u32, turns: Vec<Vec<Act>>, commands: Vec<(u64, Comm
     let script = Script::default();
     script.lines().turns = turns.into();
     script.lines().failed_starts = failed_starts;
-    let mut agents = Agents::default();
-    agents.script = Some(script);
-    let session = agents.open(SessionSpec {
+    let session = script.agents().open(SessionSpec {
         id: "s".to_owned(),
         resume: false,
         directory: "/work".into(),

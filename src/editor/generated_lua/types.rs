@@ -52,8 +52,14 @@ fn define(name: &str, schema: &Value) -> String {
 }
 
 fn alias(name: &str, schema: &Value, types: impl Iterator<Item = String>) -> String {
-    let lines: String = types.map(|it| format!("---| {it}\n")).collect();
-    format!("\n{}---@alias {name}\n{lines}", comment(schema))
+    let types: Vec<_> = types.collect();
+    let is_short = types.iter().all(|it| it.starts_with('"'));
+    let listed = if is_short {
+        format!(" {}", types.join("|"))
+    } else {
+        format!("\n---| {}", types.join("\n---| "))
+    };
+    format!("\n{}---@alias {name}{listed}\n", comment(schema))
 }
 
 fn comment(schema: &Value) -> String {

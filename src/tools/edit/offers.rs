@@ -96,7 +96,7 @@ impl Editing {
         proposal: Proposal,
     ) -> Result<Option<(Selection, String)>, String> {
         let (selection, code) = match proposal {
-            Proposal::Rewrite { selection, code } => (selection, code),
+            Proposal::Rewrite { selection, code } => (*selection, code),
             // The nearest text is for the model.
             Proposal::Edits(edits) => {
                 let first_line = |problem: String| problem.lines().take(1).collect();

@@ -46,15 +46,20 @@ local function is_placed(review, file)
   if text ~= file.placed_in and not file.is_placing then
     file.is_placing = true
     local arguments = { proposed = proposed, text = text }
-    require("copilot-ask.chat.chats").request(assert(review.chat), "place_hunks", arguments, function(hunks)
-      file.is_placing = false
-      if file.proposed == proposed then
-        file.hunks = hunks
-        file.placed_in = text
+    require("copilot-ask.chat.chats").request(
+      assert(review.chat, "not shown"),
+      "place_hunks",
+      arguments,
+      function(hunks)
+        file.is_placing = false
+        if file.proposed == proposed then
+          file.hunks = hunks
+          file.placed_in = text
+        end
+        redraw()
+        M.run_actions(review)
       end
-      redraw()
-      M.run_actions(review)
-    end)
+    )
   end
   return text == file.placed_in
 end
