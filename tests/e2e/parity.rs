@@ -34,7 +34,13 @@ const FILES: [(&str, &[u8]); 22] = [
 ];
 
 /// The files that we leave otherwise: why, what the CLI leaves, and what we do.
-const OTHER_FILES: [(&str, &str, Option<&str>, &str); 2] = [
+const OTHER_FILES: [(&str, &str, Option<&str>, &str); 3] = [
+    (
+        "mixed",
+        "a line that is left alone keeps its bytes",
+        Some("A\r\nb\r\nc\r\n"),
+        "A\r\nb\nc\r\n",
+    ),
     ("new/folder/file", "a `mkdir` first would need approval, and couldn't be undone", None, "x\n"),
     ("blank", "a patch adds whole lines, as git's do", Some("filled"), "filled\n"),
 ];

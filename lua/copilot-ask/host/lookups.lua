@@ -44,13 +44,13 @@ end
 ---@param encoding "utf-8"|"utf-16"|"utf-32"
 ---@return table? params
 local function params_for(need, buf, encoding)
-  local document = { uri = need.path and vim.uri_from_fname(buf and api.nvim_buf_get_name(buf) or need.path) }
+  local path = buf and api.nvim_buf_get_name(buf) or need.path or ""
+  local document = { uri = vim.uri_from_fname(path) }
   if need.subject == "symbols" then
     return need.path and { textDocument = document } or { query = need.symbol or "" }
   end
   local number = math.max(need.line or 1, 1)
-  local line = (buf and vim.fn.getbufline(buf, number) or vim.fn.readfile(need.path or "", "", number))[buf and 1 or number]
-    or ""
+  local line = (buf and vim.fn.getbufline(buf, number) or vim.fn.readfile(path, "", number))[buf and 1 or number] or ""
   local symbol = need.symbol or ""
   local column = line:find("%f[%w_]" .. vim.pesc(symbol) .. "%f[^%w_]") or line:find(symbol, 1, true)
   -- Of `M.hello`, the last name is meant.
