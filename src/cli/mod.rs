@@ -22,9 +22,9 @@ const BAD_USE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "copilot-ask", version)]
 enum Subcommand {
-    Run(Box<run::Options>),
-    Eval(eval::Options),
-    Bridge(bridge::Options),
+    Run(Box<run::RunOptions>),
+    Eval(eval::EvalOptions),
+    Bridge(bridge::BridgeOptions),
     /// Serve the plugin on stdin and stdout.
     #[command(hide = true)]
     Editor {

@@ -109,6 +109,10 @@ pub enum Winner {
 pub fn merge(hunks: &[Hunk], base: &str, text: &str, winner: Winner) -> String {
     let others = between(base, text);
     let base_lines = lines(base);
+    let hunks = &match winner {
+        Winner::Hunks => hunks.iter().flat_map(|it| without_overlaps(it, &others)).collect(),
+        Winner::Text => hunks.to_vec(),
+    };
     let hunk_stays = |hunk: &&Hunk| {
         matches!(winner, Winner::Hunks)
             || !touching(&others, hunk).any(|it| collide(hunk, it, &base_lines))
@@ -121,6 +125,20 @@ pub fn merge(hunks: &[Hunk], base: &str, text: &str, winner: Winner) -> String {
         hunks.iter().filter(hunk_stays).chain(others.iter().filter(other_stays)).collect();
     all.sort_by_key(|it| (it.first, it.after));
     apply(all, base)
+}
+
+/// A removal leaves alone the lines that a wider change has replaced, since they are gone already.
+fn without_overlaps(hunk: &Hunk, others: &[Hunk]) -> Option<Hunk> {
+    let mut rest = hunk.clone();
+    for other in touching(others, hunk).filter(|_| hunk.lines.is_empty()) {
+        if other.first < hunk.first {
+            rest.first = rest.first.max(other.after);
+        }
+        if other.after > hunk.after {
+            rest.after = rest.after.min(other.first);
+        }
+    }
+    (rest == *hunk || rest.first < rest.after).then_some(rest)
 }
 
 fn touching<'a>(sorted: &'a [Hunk], hunk: &Hunk) -> impl Iterator<Item = &'a Hunk> {

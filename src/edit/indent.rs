@@ -1,7 +1,7 @@
 //! Gives new lines a file's indentation, by how the edit's quote differs from the file.
 
 /// Where nothing shows how wide a level is.
-const USUAL_STEP: usize = 4;
+pub const USUAL_STEP: usize = 4;
 
 pub struct Indenter<'a> {
     /// For each quoted line that is not blank: its place, its indentation, and that of the file's line.
@@ -19,11 +19,12 @@ enum IndentStep {
 }
 
 impl<'a> Indenter<'a> {
-    /// `lines` has each quoted line with the file's own.
+    /// `lines` has each quoted line with the file's own, and `below` is the file after them.
     pub fn new(
         lines: impl Iterator<Item = (&'a str, &'a str)>,
         new: &[&str],
         file: &[&str],
+        below: &[&str],
     ) -> Self {
         let lines: Vec<_> = lines.enumerate().filter(|(_, it)| !it.0.trim().is_empty()).collect();
         let pairs: Vec<_> =
@@ -39,12 +40,17 @@ impl<'a> Indenter<'a> {
 
         let is_misquoted = pairs.iter().any(|(_, quoted, real)| quoted != real);
         let shows_none = pairs.iter().all(|(_, _, real)| real.is_empty());
+        let opens_tabbed_block = || {
+            let next = below.iter().find(|it| !it.trim().is_empty());
+            next.is_some_and(|it| it.starts_with('\t'))
+                && !file.iter().any(|it| it.starts_with("  "))
+        };
         let file_step = match (is_misquoted, shows_none) {
             (false, false) => None,
-            (false, true) => uses_only_tabs(file).then_some(IndentStep::Tab),
+            (false, true) => opens_tabbed_block().then_some(IndentStep::Tab),
             (true, _)
                 if pairs.iter().any(|it| it.2.contains('\t'))
-                    || shows_none && uses_only_tabs(file) =>
+                    || shows_none && opens_tabbed_block() =>
             {
                 Some(IndentStep::Tab)
             }
@@ -95,12 +101,12 @@ pub fn indentation(line: &str) -> &str {
 }
 
 /// In columns, with this many for a tab.
-pub fn width(indentation: &str, tab: usize) -> usize {
+fn width(indentation: &str, tab: usize) -> usize {
     indentation.bytes().map(|it| if it == b'\t' { tab } else { 1 }).sum()
 }
 
 /// The number of spaces by which a line is most often deeper than the one above it.
-pub fn step_of(lines: &[&str]) -> Option<usize> {
+fn step_of(lines: &[&str]) -> Option<usize> {
     const WIDEST: usize = 8;
     let filled = lines.iter().filter(|it| !it.trim().is_empty());
     let depths: Vec<_> =
@@ -108,8 +114,4 @@ pub fn step_of(lines: &[&str]) -> Option<usize> {
     let count = |step: &usize| depths.windows(2).filter(|it| it[1] == it[0] + step).count();
     // One space aligns the stars of a comment.
     (2..=WIDEST).rev().max_by_key(count).filter(|it| count(it) > 0)
-}
-
-fn uses_only_tabs(file: &[&str]) -> bool {
-    file.iter().any(|it| it.starts_with('\t')) && !file.iter().any(|it| it.starts_with("  "))
 }

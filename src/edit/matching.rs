@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use super::hunks::Hunk;
 use super::indent::Indenter;
 use super::nearest::nearest;
 use super::{hunks, join, lines};
@@ -97,7 +98,11 @@ pub fn replace(text: &str, old: &str, new: &str) -> Result<String, Mismatch> {
                 after(last_line, through),
             ),
         };
-        let prefix = if starts_line { "" } else { prefix };
+        // One line that is quoted with too little indentation is still found exactly.
+        let is_shifted = prefix.trim().is_empty()
+            && (old.starts_with("  ") || old.starts_with('\t'))
+            && !old.trim_end().contains('\n');
+        let prefix = if starts_line || is_shifted { "" } else { prefix };
         let suffix = match suffix {
             _ if ends_line => "",
             _ if leniency > Leniency::Exact
@@ -148,6 +153,19 @@ pub fn patch(text: &str, hunks: &[PatchHunk]) -> Result<String, Mismatch> {
         copied = row + hunk.old.len();
     }
     Ok(result + &join(&haystack.lines[copied..]))
+}
+
+/// `new` in place of the whole text. Lines that stay keep their line ends.
+pub fn rewrite(text: &str, new: &str) -> String {
+    let file = lines(text);
+    let rewrite = Rewrite {
+        row: 0,
+        quoted: file.clone(),
+        new: new.lines().collect(),
+        own_rows: 0..0,
+        leniency: Leniency::LineEnds,
+    };
+    join(rewrite.fit(&file))
 }
 
 /// The row of these whole lines, if the text has them exactly once.
@@ -228,8 +246,16 @@ impl Reduced {
             from = self.text[start..].chars().next().map(|it| start + it.len_utf8());
             Some(start..start + needle.len())
         });
+        let splits_word = move |at: usize| {
+            let is_word = |it: char| it.is_alphanumeric() || it == '_';
+            leniency > Leniency::Exact
+                && self.text[..at].ends_with(is_word)
+                && self.text[at..].starts_with(is_word)
+        };
         all.filter(move |it| {
-            (!starts_line || it.start == 0 || self.text[..it.start].ends_with('\n'))
+            !splits_word(it.start)
+                && !splits_word(it.end)
+                && (!starts_line || it.start == 0 || self.text[..it.start].ends_with('\n'))
                 && (!ends_line
                     || it.end == self.text.len()
                     || self.text[it.end..].starts_with('\n'))
@@ -260,44 +286,57 @@ impl Rewrite<'_> {
     /// The new lines. Those that the edit leaves alone keep their bytes, and the others take the
     /// indentation and line ends of the file.
     fn fit(&self, file: &[&str]) -> Vec<String> {
-        let real = &file[self.row..self.row + self.quoted.len()];
-        let new_text = join(&self.new);
+        let (real, below) = file[self.row..].split_at(self.quoted.len());
         let spells_line_ends = self.leniency == Leniency::Exact
             && self.quoted.iter().rev().skip(1).any(|it| it.ends_with('\r'));
         if spells_line_ends {
             return self.new.iter().map(|it| it.to_string()).collect();
         }
         let pairs = self.own_rows.clone().map(|row| (self.quoted[row], real[row]));
-        let indenter =
-            Indenter::new(pairs, self.new.get(self.own_rows.start..).unwrap_or_default(), file);
-        let mut changes = hunks::between(&join(&self.quoted), &new_text);
-        for change in &mut changes {
-            // An added line takes after the one above it.
-            let row = self.row + change.first;
-            let model = if change.first == change.after { row.saturating_sub(1) } else { row };
-            let end = if file.get(model).is_some_and(|it| it.ends_with('\r')) { "\r" } else { "" };
-            let last_end = if change.first < change.after && real[change.after - 1].ends_with('\r')
-            {
-                "\r"
-            } else {
-                ""
-            };
-            let count = change.lines.len();
-            for (index, line) in change.lines.iter_mut().enumerate() {
-                let bare = line.trim_end_matches('\r');
-                let is_own = change.first + index >= self.own_rows.start;
-                let indented =
-                    if is_own { indenter.indent(bare, change.first) } else { bare.to_owned() };
-                *line = indented
-                    + if index + 1 == count && change.first < change.after {
-                        last_end
-                    } else {
-                        end
-                    };
+        let indenter = Indenter::new(
+            pairs,
+            self.new.get(self.own_rows.start..).unwrap_or_default(),
+            file,
+            below,
+        );
+        let bare = |lines: &[&str]| join(lines.iter().map(|it| it.trim_end_matches('\r')));
+        let mut changes = hunks::between(&bare(&self.quoted), &bare(&self.new));
+        for Hunk { first, after, lines } in &mut changes {
+            let is_line_for_line = lines.len() == *after - *first;
+            for (row, line) in (*first..).zip(lines) {
+                if is_line_for_line && self.leniency >= Leniency::Blanks {
+                    *line = keep_ends(line, self.quoted[row], real[row]);
+                }
+                if row >= self.own_rows.start {
+                    *line = indenter.indent(line, *first);
+                }
+                // An added line takes after the one above it.
+                let model = (self.row + row + 1).min(self.row + *after).saturating_sub(1);
+                if file.get(model).is_some_and(|it| it.ends_with('\r')) {
+                    line.push('\r');
+                }
             }
         }
         lines(&hunks::apply(&changes, &join(real))).into_iter().map(String::from).collect()
     }
+}
+
+/// What a changed line has in common with its quote, at its start and at its end, stays as the file has it.
+fn keep_ends(new: &str, quoted: &str, real: &str) -> String {
+    let words = new.trim();
+    let quoted = quoted.trim();
+    let real = real.trim();
+    let common = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+        pairs.take_while(|it| it.0 == it.1).map(|it| it.0.len_utf8()).sum()
+    };
+    let start = words[..common(&mut words.chars().zip(quoted.chars()))].trim_end();
+    let rest = &words[start.len()..];
+    let end_bytes = common(&mut rest.chars().rev().zip(quoted[start.len()..].chars().rev()));
+    let end = rest[rest.len() - end_bytes..].trim_start();
+    let real_start = &real[..real.len() - after(real, start).len()];
+    let real_end = after(real, &quoted[..quoted.len() - end.len()]).trim_start();
+    let middle = &rest[..rest.len() - end.len()];
+    new.replacen(words, &format!("{real_start}{middle}{real_end}"), 1)
 }
 
 fn reduce(line: &str, leniency: Leniency) -> Cow<'_, str> {
@@ -319,7 +358,7 @@ fn plain_character(character: char) -> char {
     }
 }
 
-/// The rest of a line after `start`, which is reduced and so has as many characters other than blanks.
+/// The rest of a line after as many characters, other than blanks, as `start` has.
 fn after<'a>(line: &'a str, start: &str) -> &'a str {
     let count = start.chars().filter(|it| !it.is_whitespace()).count();
     let last = line.char_indices().filter(|it| !it.1.is_whitespace()).take(count).last();

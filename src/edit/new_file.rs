@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::indent::{indentation, step_of, width};
+use super::indent::{USUAL_STEP, indentation};
 use super::join;
 
-/// In these a tab or a space at the start of a line has a meaning of its own.
-const FIXED_INDENTATION: [&str; 9] =
-    ["makefile", "gnumakefile", "mk", "yml", "yaml", "md", "tsv", "diff", "patch"];
+/// By name or extension. In these a blank at the start of a line has a meaning of its own.
+const FIXED_INDENTATION: [&str; 6] = ["makefile", "gnumakefile", "mk", "yml", "yaml", "md"];
+/// In these every blank has.
+const FIXED_BLANKS: [&str; 3] = ["tsv", "diff", "patch"];
 
 /// How a text is stored.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -73,26 +74,38 @@ pub fn create(path: &Path, written: &str, style: &FileStyle) -> (String, FileFor
         encoding,
         has_byte_order_mark,
     };
-    let trimmed = |line| {
-        if style.trims_trailing_blanks { str::trim_end_matches(line, [' ', '\t']) } else { line }
-    };
-    let lines: Vec<_> = written.lines().map(trimmed).collect();
-    let kind = path.extension().or(path.file_name()).unwrap_or_default().to_ascii_lowercase();
-    match style.indentation.filter(|_| !FIXED_INDENTATION.iter().any(|it| kind == *it)) {
-        Some(wanted) => (reindent(&lines, wanted), format),
-        None => (join(lines), format),
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_one_of = |kinds: &[&str]| name.split('.').any(|it| kinds.contains(&it));
+    let mut lines: Vec<_> = written.lines().collect();
+    if is_one_of(&FIXED_BLANKS) {
+        return (join(lines), format);
+    } else if style.trims_trailing_blanks {
+        lines = lines.into_iter().map(|it| it.trim_end_matches([' ', '\t'])).collect();
     }
+    // A shell's `<<-` strips tabs, and nothing else.
+    let wanted =
+        style.indentation.filter(|_| !is_one_of(&FIXED_INDENTATION) && !written.contains("<<-"));
+    (wanted.and_then(|it| reindent(&lines, it)).unwrap_or_else(|| join(lines)), format)
 }
 
-fn reindent(lines: &[&str], wanted: Indentation) -> String {
-    let step = step_of(lines).unwrap_or(4);
-    let level = match wanted {
+/// None unless every line keeps to the level that the first indented one sets. Others may be within a string.
+fn reindent(lines: &[&str], wanted: Indentation) -> Option<String> {
+    // One space aligns the stars of a comment.
+    let level = lines
+        .iter()
+        .filter(|it| !it.trim().is_empty())
+        .map(|it| indentation(it))
+        .find(|it| !["", " "].contains(it))?;
+    let new_level = match wanted {
         Indentation::Tabs => "\t".to_owned(),
-        Indentation::Spaces(size) => " ".repeat(size.unwrap_or(step)),
+        Indentation::Spaces(None) if level != "\t" => return None,
+        Indentation::Spaces(size) => " ".repeat(size.unwrap_or(USUAL_STEP)),
     };
-    join(lines.iter().map(|line| {
-        let own = indentation(line);
-        let columns = width(own, step);
-        level.repeat(columns / step) + &" ".repeat(columns % step) + &line[own.len()..]
-    }))
+    let convert = |line: &&str| {
+        let rest = line.trim_start_matches(level);
+        let depth = (line.len() - rest.len()) / level.len();
+        (["", " "].contains(&indentation(rest)) || rest.trim().is_empty())
+            .then(|| new_level.repeat(depth) + rest)
+    };
+    lines.iter().map(convert).collect::<Option<Vec<_>>>().map(join)
 }

@@ -67,6 +67,8 @@ pub struct FilePlan {
     pub operation: Option<Operation>,
     /// The hunks that would replace what was written after the edit that they undo.
     pub contested: Vec<hunks::Hunk>,
+    /// The project's style has changed the text of a new file.
+    pub is_restyled: bool,
 }
 
 impl Document {
@@ -101,6 +103,7 @@ impl FilePlan {
             proposal: document.text.clone(),
             operation: None,
             contested: Vec::new(),
+            is_restyled: false,
             document,
         }
     }
@@ -129,7 +132,10 @@ impl FilePlan {
             // That is how a patch rewrites a file, which keeps its format.
             Edit::Create { text } if self.operation == Some(Operation::Delete) => {
                 self.operation = None;
-                self.proposal = join(masks::unmask_lines(text, &self.document.text).lines());
+                self.proposal = matching::rewrite(
+                    &self.document.text,
+                    &masks::unmask_lines(text, &self.document.text),
+                );
             }
             Edit::Create { text } => self.create(text, style)?,
             _ if !exists => return Err("there is no such file".to_owned()),
@@ -163,6 +169,7 @@ impl FilePlan {
 
     fn create(&mut self, written: &str, style: &FileStyle) -> Result<(), String> {
         let (text, format) = new_file::create(&self.document.path, written, style);
+        self.is_restyled = text != join(written.lines());
         self.proposal = text;
         self.set_operation(Operation::Create(format))
     }

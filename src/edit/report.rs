@@ -69,6 +69,9 @@ impl Resolved {
             _ if written.is_saved => format!("{done} and saved."),
             _ => "changed in the editor and not saved, since the user has unsaved changes there. Commands see the old text.".to_owned(),
         }];
+        if self.is_restyled {
+            sentences.push("Its blanks were changed to follow .editorconfig.".to_owned());
+        }
         if self.is_edited {
             sentences.push("The user changed the proposal.".to_owned());
         }

@@ -59,6 +59,7 @@ pub struct Resolved {
     pub offered: usize,
     pub operation: Option<Operation>,
     pub is_edited: bool,
+    pub is_restyled: bool,
 }
 
 impl Proposed {
@@ -110,6 +111,7 @@ impl FilePlan {
             document: now,
             hunks: kept.into_iter().map(|it| it.hunk).collect(),
             is_edited: decisions.edited.is_some(),
+            is_restyled: self.is_restyled,
             offered,
             operation,
         })
@@ -139,6 +141,7 @@ impl Resolved {
     pub fn is_as_planned(&self, plan: &FilePlan) -> bool {
         self.is_whole()
             && !self.is_edited
+            && !self.is_restyled
             && !self.document.is_modified
             && self.document.text == plan.document.text
     }

@@ -111,7 +111,7 @@ fn what_a_quote_may_get_wrong() {
             "a tab in a gap",
             "a\t= 1\nb\t= 2\n",
             vec![replace("a = 1\nb = 2", "a = 1\nb = 3")],
-            "a\t= 1\nb = 3\n",
+            "a\t= 1\nb\t= 3\n",
         ),
         (
             "curly quotes in the file",
@@ -150,6 +150,37 @@ fn what_a_quote_may_get_wrong() {
             vec![Edit::Delete, create("b\nkey = '******'\n")],
             "b\nkey = 'hush'\n",
         ),
+        (
+            "a rewrite keeps line ends",
+            "a\r\nb\nc\r\n",
+            vec![Edit::Delete, create("a\nb\nc\nd\n")],
+            "a\r\nb\nc\r\nd\r\n",
+        ),
+        (
+            "a last line keeps its end",
+            "b\nc\r\nd\n",
+            vec![replace("b\nc", "B\nc\nc2")],
+            "B\nc\r\nc2\r\nd\n",
+        ),
+        (
+            "one shifted line",
+            PYTHON,
+            vec![replace("    return 1", "    log()\n    return 1")],
+            "class A:\n    def f(self):\n        log()\n        return 1\n",
+        ),
+        (
+            "spaces far from any tab",
+            "- a\n\n```\nb:\n\tc\n",
+            vec![replace("- a", "- a\n    - d")],
+            "- a\n    - d\n\n```\nb:\n\tc\n",
+        ),
+        (
+            "a changed line keeps straight quotes",
+            "x = \"a\"\n",
+            vec![replace("x = “a”", "x = “b”")],
+            "x = \"b\"\n",
+        ),
+        ("and curly ones", "'it’s a'\n", vec![replace("'it's a'", "'it's b'")], "'it’s b'\n"),
         ("one after another", "a\n", vec![replace("a", "b"), patch("-b\n+c")], "c\n"),
     ];
     let check = |(name, text, edits, expected): (&str, &str, Vec<Edit>, &str)| {
@@ -170,6 +201,8 @@ fn what_is_refused_and_why() {
         ("x\na\nx\n", vec![patch("-x\n+y")]),
         ("foobar\n", vec![replace("foo ", "x")]),
         ("a b\n", vec![replace("ab", "x")]),
+        ("retries  =  30\n", vec![replace("retries = 3", "retries = 5")]),
+        ("max_count = 1\n", vec![replace("count  = 1", "count = 2")]),
         ("a\n", vec![replace("\t", "x")]),
         (
             CODE,
@@ -256,6 +289,45 @@ fn a_diff_numbers_its_lines_as_git_does() {
     let diff = "@@ -1,3 +1,4 @@\n 1\n+a\n 2\n 3\n@@ -6,3 +7,2 @@\n 6\n 7\n-8";
     assert_eq!(unified(&old, &old.replace("1\n", "1\na\n").replace("8\n", "")), diff);
     assert_eq!(unified("", "a\n"), "@@ -0,0 +1,1 @@\n+a");
+}
+
+#[test]
+fn a_new_file_is_restyled_only_where_that_is_safe() {
+    let style = |indentation| FileStyle {
+        indentation: Some(indentation),
+        trims_trailing_blanks: true,
+        ..FileStyle::default()
+    };
+    let four = Indentation::Spaces(Some(4));
+    for (name, wanted, written, expected) in [
+        (
+            "a.c",
+            Indentation::Tabs,
+            "/*\n * a\n */\n{ \n  b\n    c\n",
+            Some("/*\n * a\n */\n{\n\tb\n\t\tc\n"),
+        ),
+        ("a.c", four, "{\n\ta\n\t\tb\n", Some("{\n    a\n        b\n")),
+        ("a.c", four, "{\n  a\n    b\n", Some("{\n    a\n        b\n")),
+        ("a.py", four, "def a():\n    \"\"\"\nOptions:\n  -h\nMore:\n  -v\n", None),
+        ("a.go", Indentation::Tabs, "{\n\ta := `\nk:\n    v: 1`\n", None),
+        ("a.sh", four, "cat <<-END\n\ta\n\tEND\n", None),
+        ("Makefile.am", four, "a:\n\tb\n", None),
+        ("a.yml", Indentation::Tabs, "a:\n  b: 1\n", None),
+        ("a.patch", four, "@@\n \n-a\n", None),
+    ] {
+        let (text, _) = new_file::create(name.as_ref(), written, &style(wanted));
+        assert_eq!(text, expected.unwrap_or(written), "{name}");
+    }
+}
+
+#[test]
+fn an_undo_takes_back_no_more_than_is_left_of_its_edit() {
+    let back = between("1\nx\ny\n2\n", "1\n2\n");
+    for (now, expected) in
+        [("all\nnew\n", "all\nnew\n"), ("mine\ny\n2\n", "mine\n2\n"), ("1\nx!\ny\n2\n", "1\n2\n")]
+    {
+        assert_eq!(merge(&back, "1\nx\ny\n2\n", now, Winner::Hunks), expected);
+    }
 }
 
 const TEXT: &str = "([abc]?\n){0,8}";

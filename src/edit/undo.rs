@@ -118,7 +118,9 @@ impl Trail {
         let mut plan = FilePlan::new(document);
         if let Some(backup) = self.backup() {
             plan.proposal = self.revert(&self.last().text, Winner::Hunks);
-            if !(plan.document.is_there() && plan.proposal == plan.document.text) {
+            if plan.document.is_there() {
+                plan.contested = hunks::between(&plan.document.text, &plan.proposal);
+            } else {
                 plan.set_operation(Operation::Restore(backup.clone()))?;
             }
             return Ok(plan);

@@ -144,7 +144,12 @@ impl View {
             }
             Part::Call { .. } => self.add_call(parts, index, 0),
             Part::Note(text) => {
-                footer::notice(Level::Info, text).into_iter().for_each(|row| self.add(row))
+                let details = self.end + 1;
+                footer::notice(Level::Info, text).into_iter().for_each(|row| self.add(row));
+                // A diff is for the model.
+                if text.contains("\n@@ ") {
+                    self.fold_from(details);
+                }
             }
             Part::Notice { level, text } => {
                 footer::notice(*level, text).into_iter().for_each(|row| self.add(row))

@@ -198,7 +198,7 @@ async fn files_keep_their_format_and_new_ones_follow_editorconfig() {
             replace("old.go", "b", "c"),
             create("new.go", "func a() {  \n    if b {\n        c()\n    }\n}"),
             create("new.bat", "a\nb\n"),
-            create("new.js", "if (a) {\n    if (b) {\n        c()\n    }\n\td()\n}\n"),
+            create("new.js", "if (a) {\n    if (b) {\n        c()\n    }\n}\n"),
             create("Makefile", "a:\n\tb\n"),
             create("new.txt", "a \r\n\tb"),
         ])
@@ -245,9 +245,23 @@ async fn what_has_changed_since_is_asked_about_and_blocks_no_earlier_turn() {
     scene.write("made", "x\nmine\ny\n");
     for choice in ["reject", "accept", "accept", "accept"] {
         scene.undo(choice).await;
+        scene.restart();
         scene.show(&["a", "b", "made"]);
     }
     insta::assert_snapshot!(scene.log);
+}
+
+#[tokio::test]
+async fn a_deleted_file_that_was_made_again_gives_hunks() {
+    let mut scene = Scene::new(Mode::Agent, &[("a", b"one\ntwo\n")]);
+    scene.quietly([patch("*** Delete File: a")]).await;
+    scene.write("a", "one\nmine\n");
+    scene.undo("accept").await;
+    assert!(
+        scene
+            .log
+            .contains("1 where the file has changed since\n@@ -1,2 +1,2 @@\n one\n-mine\n+two")
+    );
 }
 
 #[tokio::test]

@@ -31,11 +31,9 @@ pub struct Checkpoints {
 struct Memory {
     session: String,
     /// The turn under way, once it has written anything.
-    turn: Option<u64>,
+    turn: Option<i64>,
     /// Those that are private or could not be stored, by turn.
-    unstored: BTreeMap<u64, Vec<Checkpoint>>,
-    /// The turns that come last, in the order in which they were put off.
-    put_off: Vec<u64>,
+    unstored: BTreeMap<i64, Vec<Checkpoint>>,
 }
 
 impl Checkpoints {
@@ -64,20 +62,29 @@ impl Checkpoints {
     }
 
     /// Those with anything to undo, in the order in which to offer them.
-    pub async fn turns(&self) -> Vec<u64> {
+    pub async fn turns(&self) -> Vec<i64> {
         let log = self.clone();
-        let mut turns: Vec<_> = blocking(move || log.all_turns()).await.into_iter().rev().collect();
-        let memory = self.memory();
-        turns.sort_by_key(|turn| memory.put_off.iter().rposition(|it| it == turn));
-        turns
+        blocking(move || log.all_turns().into_iter().rev().collect()).await
     }
 
-    pub fn put_off(&self, turn: u64) {
-        self.memory().put_off.push(turn);
+    /// Numbers the turn before all others, so that it is offered last. Returns whether there are others.
+    pub async fn put_off(&self, turn: i64) -> bool {
+        let log = self.clone();
+        blocking(move || {
+            let turns = log.all_turns();
+            let earliest = turns.first().map_or(0, |first| first.saturating_sub(1));
+            let _ = fs::rename(log.path(turn), log.path(earliest));
+            let unstored = &mut log.memory().unstored;
+            if let Some(checkpoints) = unstored.remove(&turn) {
+                unstored.insert(earliest, checkpoints);
+            }
+            turns.len() > 1
+        })
+        .await
     }
 
     /// Fails with a message for the user.
-    pub async fn load(&self, turn: u64) -> Result<Vec<Checkpoint>, String> {
+    pub async fn load(&self, turn: i64) -> Result<Vec<Checkpoint>, String> {
         let path = self.path(turn);
         let stored = blocking(move || {
             read(&path).map_err(|error| {
@@ -91,14 +98,10 @@ impl Checkpoints {
     }
 
     /// Leaves only these in the turn. It fails as `record` does.
-    pub async fn replace(&self, turn: u64, checkpoints: Vec<Checkpoint>) -> Result<(), String> {
+    pub async fn replace(&self, turn: i64, checkpoints: Vec<Checkpoint>) -> Result<(), String> {
         let log = self.clone();
         blocking(move || {
             log.memory().unstored.remove(&turn);
-            if checkpoints.is_empty() {
-                // Its number may be given again.
-                log.memory().put_off.retain(|it| *it != turn);
-            }
             log.keep(turn, checkpoints, rewrite)
         })
         .await
@@ -116,7 +119,7 @@ impl Checkpoints {
 
     fn keep(
         &self,
-        turn: u64,
+        turn: i64,
         checkpoints: Vec<Checkpoint>,
         write: fn(&Path, &str) -> io::Result<()>,
     ) -> Result<(), String> {
@@ -142,13 +145,13 @@ impl Checkpoints {
         })
     }
 
-    fn all_turns(&self) -> std::collections::BTreeSet<u64> {
+    fn all_turns(&self) -> std::collections::BTreeSet<i64> {
         let session = self.memory().session.clone();
         let stored = stored_turns(&self.state, &session).into_iter().map(|it| it.0);
         stored.chain(self.memory().unstored.keys().copied()).collect()
     }
 
-    fn path(&self, turn: u64) -> PathBuf {
+    fn path(&self, turn: i64) -> PathBuf {
         self.state.join(FOLDER).join(file_name(&self.memory().session, &format!("{turn}.jsonl")))
     }
 
@@ -190,7 +193,7 @@ fn logs(folder: &Path) -> impl Iterator<Item = PathBuf> {
     paths.filter(|it| it.extension().is_some_and(|it| it == "jsonl"))
 }
 
-fn stored_turns(state: &Path, session: &str) -> Vec<(u64, PathBuf)> {
+fn stored_turns(state: &Path, session: &str) -> Vec<(i64, PathBuf)> {
     let start = file_name(session, "");
     let numbered = |path: PathBuf| {
         Some((path.file_stem()?.to_str()?.strip_prefix(&start)?.parse().ok()?, path))

@@ -453,8 +453,15 @@ fn a_new_file_follows_editorconfig_and_a_decrypted_one_is_not_stored() {
     nvim.command("autocmd BufReadPost,BufWritePre,BufWritePost *.rot execute 'normal! ggg?G' | setlocal nomodified");
     nvim.write("a.rot", "byq\nuhfu\n");
     nvim.result_after(replace("a.rot", "old", "new"), "edit", "accept");
+    nvim.edit("b.rot", "byq\nuhfu\n");
+    nvim.keys("Gounsaved<Esc>");
+    nvim.result_after(replace("b.rot", "old", "new"), "edit", "accept");
+    undo(&mut nvim, "ga");
+    assert_eq!(nvim.lines(), "old\nhush\nunsaved");
+    nvim.result_after(replace("b.rot", "old", "new"), "edit", "accept");
     let stored = nvim.run("grep", &["-rh", "", "../.local/state/nvim/copilot-ask/checkpoints"]);
     assert!(stored.contains("a.go") && !stored.contains("hush"));
+    undo(&mut nvim, "ga");
     undo(&mut nvim, "ga");
     assert_eq!(nvim.read("a.rot"), "byq\nuhfu\n");
 }

@@ -143,7 +143,9 @@ function M.write(need)
   for index, file in ipairs(need.files) do
     local buf = file.buffer --[[@as integer]]
     local saving = savings[index]
-    local is_private = not capture.is_ordinary_file(buf) or saving.saves and not saving.format
+    local is_private = not capture.is_ordinary_file(buf)
+      or saving.saves and not saving.format
+      or need.save and not saving.saves and not files.resembles_its_file(buf)
     local written = { is_saved = false, has_moved = false, is_private = is_private }
     -- One of the user's autocommands may fail, and the other files must still be accounted for.
     local ok, failure = pcall(write, file, saving, written)

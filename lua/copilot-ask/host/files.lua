@@ -187,6 +187,27 @@ function M.stored_format(buf)
   return format
 end
 
+---For a buffer with unsaved changes: whether most of its file's lines are in it. If a plugin unpacks or
+---decrypts the file, they are not.
+---@param buf integer
+---@return boolean
+function M.resembles_its_file(buf)
+  local copy = M.read(api.nvim_buf_get_name(buf))
+  if not copy then
+    return not vim.uv.fs_stat(api.nvim_buf_get_name(buf))
+  end
+  local stored = is_empty(copy) and {} or M.lines(copy)
+  api.nvim_buf_delete(copy, { force = true })
+  local shown = {}
+  for _, line in ipairs(M.lines(buf)) do
+    shown[line] = true
+  end
+  local common = vim.tbl_filter(function(line)
+    return shown[line]
+  end, stored)
+  return 2 * #common >= #stored
+end
+
 ---Reads the file again unless its text is the buffer's. Neovim goes by the file's time, and only
 ---until the user has dismissed one warning.
 ---@param buf integer

@@ -29,7 +29,7 @@ const SHORTEST_UNGUESSABLE_ID: usize = 32;
 ///
 /// Clients need the bearer token in $COPILOT_ASK_BRIDGE_TOKEN. Without it, one is made and printed.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct BridgeOptions {
     /// There is no TLS, so reach another machine through a tunnel or a proxy
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8741")]
     listen: SocketAddr,
@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 struct Bridge {
-    options: Options,
+    options: BridgeOptions,
     token: String,
     processes: Processes,
     places: Semaphore,
@@ -57,7 +57,10 @@ struct Client {
 }
 
 /// Serves until `interrupted`.
-pub async fn serve(options: Options, interrupted: impl Future<Output = ()>) -> Result<(), String> {
+pub async fn serve(
+    options: BridgeOptions,
+    interrupted: impl Future<Output = ()>,
+) -> Result<(), String> {
     let listen = async |address| {
         let listener = TcpListener::bind(address).await?;
         std::io::Result::Ok((listener.local_addr()?, listener))

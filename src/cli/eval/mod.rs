@@ -30,7 +30,7 @@ const BAR_WIDTH: usize = 30;
 ///
 /// Exits with 0 if every case passed, 1 if not, and 2 on bad usage or set-up.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct EvalOptions {
     suite: PathBuf,
     /// How many runs at once
     #[arg(long, short, value_name = "N", default_value = "4")]
@@ -59,7 +59,7 @@ pub struct Options {
 }
 
 /// Whether every case passed. Fails on bad usage or set-up.
-pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, String> {
+pub async fn eval(options: EvalOptions, cancel: CancellationToken) -> Result<bool, String> {
     let suite = Suite::load(&options.suite)?;
     let trials = options.select(&suite)?;
     let formats: [(_, reports::Format); 3] = [
@@ -113,7 +113,7 @@ pub async fn eval(options: Options, cancel: CancellationToken) -> Result<bool, S
 }
 
 async fn play_all(
-    options: &Options,
+    options: &EvalOptions,
     trials: &[(&Planned, &Variant)],
     agents: &Agents,
     results: &mut Results,
@@ -191,7 +191,7 @@ fn cannot_store(error: io::Error) -> String {
     format!("Can't use the temporary folder: {error}.")
 }
 
-impl Options {
+impl EvalOptions {
     fn select<'a>(&self, suite: &'a Suite) -> Result<Vec<(&'a Planned, &'a Variant)>, String> {
         let filter = self.filter.as_deref().unwrap_or_default();
         let (index, count) = self.shard;

@@ -29,7 +29,7 @@ use crate::store::outputs;
 ///
 /// Exits with 0 on success, 1 if the turn failed, and 2 on bad usage or set-up.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct RunOptions {
     /// It may start with a named prompt such as /review, and hold references such as #file:a.rs
     prompt: String,
     #[arg(long, value_enum, default_value_t)]
@@ -74,7 +74,7 @@ pub struct Options {
 }
 
 /// Whether the turn succeeded. Fails on bad usage or set-up.
-pub async fn run(options: Options, cancel: CancellationToken) -> Result<bool, String> {
+pub async fn run(options: RunOptions, cancel: CancellationToken) -> Result<bool, String> {
     let Finished { report, is_bad_setup, .. } =
         play(&options, &cancel).await.unwrap_or_else(|error| {
             let agent = options.agent.clone();
@@ -100,7 +100,7 @@ pub async fn run(options: Options, cancel: CancellationToken) -> Result<bool, St
     }
 }
 
-async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished, String> {
+async fn play(options: &RunOptions, cancel: &CancellationToken) -> Result<Finished, String> {
     let mut job = options.job()?;
     let create = |path: &PathBuf| {
         File::create(path).map(BufWriter::new).map_err(|error| cannot_write(path, error))
@@ -137,7 +137,7 @@ async fn play(options: &Options, cancel: &CancellationToken) -> Result<Finished,
     Ok(finished)
 }
 
-impl Options {
+impl RunOptions {
     fn job(&self) -> Result<Job, String> {
         let directory = self.cwd.canonicalize().ok().filter(|it| it.is_dir());
         let directory =

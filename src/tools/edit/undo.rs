@@ -35,8 +35,8 @@ impl Editing {
             let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
             if sorted.planned.is_empty() {
                 // What can't go back is named once, and not before each earlier turn.
-                self.checkpoints.put_off(turn);
                 self.checkpoints.replace(turn, sorted.stuck).await?;
+                self.checkpoints.put_off(turn).await;
                 continue;
             }
             self.events.emit_all(problems.into_iter().map(Event::Warning));
@@ -91,7 +91,7 @@ impl Editing {
 
     async fn review_undo(
         &self,
-        turn: u64,
+        turn: i64,
         review: &Review<'_>,
         sorted: Sorted,
     ) -> Result<Option<String>, String> {
@@ -105,26 +105,23 @@ impl Editing {
         }
         let concluded = review.conclude(true).await?;
         let mut rest = sorted.stuck;
-        let mut keeps_later_text = false;
-        for ((trail, it), plan) in sorted.planned.into_iter().zip(&concluded).zip(&review.plans) {
-            keeps_later_text |= is_contested(plan) && !it.resolved.is_whole();
+        for (trail, it) in sorted.planned.into_iter().zip(&concluded) {
             rest.extend(trail.rest(&it.resolved, &it.written));
         }
         if let Err(problem) = self.checkpoints.replace(turn, rest).await {
             self.events.warn_once(&problem);
         }
-        if keeps_later_text {
+        if concluded.iter().any(|it| !it.resolved.is_whole()) {
             self.put_off(turn).await;
         }
         let report = review.report(&concluded, true).await;
         Ok(Some(format!("The user undid your last edits, but not what commands did.\n{report}")))
     }
 
-    /// The user keeps what was written since, which must not stand in the way of earlier turns.
-    async fn put_off(&self, turn: u64) {
-        self.checkpoints.put_off(turn);
-        if self.checkpoints.turns().await.len() > 1 {
-            let text = "What has changed since stays. The next /undo goes on to another turn.";
+    /// What the user has chosen to keep must not stand in the way of earlier turns.
+    async fn put_off(&self, turn: i64) {
+        if self.checkpoints.put_off(turn).await {
+            let text = "The next /undo goes on to another turn, and comes back to this one last.";
             self.events.emit(Event::Warning(text.to_owned()));
         }
     }

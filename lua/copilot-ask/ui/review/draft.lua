@@ -37,7 +37,11 @@ function M.open(file, on_change)
       end
     end,
   })
-  require("copilot-ask.ui.notify")("info", "Change the proposal here. :q goes back to the review.")
+  local has_conflict = vim.iter(file.hunks):any(function(hunk)
+    return hunk.is_conflict
+  end)
+  local left_out = has_conflict and " Hunks in conflict are left out." or ""
+  require("copilot-ask.ui.notify")("info", "Change the proposal here. :q goes back to the review." .. left_out)
 end
 
 return M

@@ -64,21 +64,32 @@ local function is_placed(review, file)
   return text == file.placed_in
 end
 
-function redraw()
+---@param review copilot_ask.Review
+---@return copilot_ask.HunkWords
+local function words_for(review)
   local keys = config.get().keys
+  ---@param parts (string|false)[]
+  local function hint(parts)
+    local has_keys = entered and entered.review == review
+    return has_keys and ".  " .. require("copilot-ask.ui.keys").hint(parts) or ". :CopilotAsk /preview"
+  end
+  return {
+    name = review.purpose == "undo" and "Undo" or "Proposed change",
+    hint = hint({ keys.accept, "accept", keys.reject, "reject", keys.help, "keys" }),
+    conflict_hint = hint({ keys.reject, "reject" }),
+  }
+end
+
+function redraw()
   local drawn = {}
   for _, review in ipairs(shown) do
-    local hint = ". :CopilotAsk /preview"
-    if entered and entered.review == review then
-      hint = ".  "
-        .. require("copilot-ask.ui.keys").hint({ keys.accept, "accept", keys.reject, "reject", keys.help, "keys" })
-    end
+    local words = words_for(review)
     for _, file in ipairs(review.files) do
       if not api.nvim_buf_is_loaded(file.buf) then
         file.buf = require("copilot-ask.host.capture").loaded_buffer(file.path) or file.buf
       end
       if not drawn[file.buf] and api.nvim_buf_is_loaded(file.buf) and is_placed(review, file) then
-        overlay.draw(file, hint)
+        overlay.draw(file, words)
       end
       drawn[file.buf] = true
     end

@@ -8,6 +8,9 @@ local M = {}
 local namespace = api.nvim_create_namespace("copilot-ask.review")
 local MAX_LINE_CHARS = 2000
 
+---What the line under each hunk says. A hint names the keys that decide it.
+---@alias copilot_ask.HunkWords { name: string, hint: string, conflict_hint: string }
+
 ---@param buf integer
 ---@return integer
 local function text_width(buf)
@@ -39,15 +42,18 @@ end
 
 ---@param file copilot_ask.ReviewFile
 ---@param index integer
+---@param words copilot_ask.HunkWords
 ---@return string
-local function describe(file, index)
+local function describe(file, index, words)
   local hunk = file.hunks[index]
   local new_name = files.name(file.new_name or "")
   local operations = { create = "New file", delete = "Delete this file", rename = "Rename to " .. new_name }
   local state = hunk.is_conflict and "conflict: this text has changed"
     or file.accepted[index] and "accepted"
     or vim.list_contains(file.contested, index - 1) and "over text that has changed since"
-  return (operations[hunk.operation] or "Proposed change") .. (state and ", " .. state or "")
+  return (operations[hunk.operation] or words.name)
+    .. (state and ", " .. state or "")
+    .. (file.accepted[index] and "" or hunk.is_conflict and words.conflict_hint or words.hint)
 end
 
 ---@param buf integer
@@ -60,8 +66,8 @@ end
 ---@param file copilot_ask.ReviewFile
 ---@param index integer
 ---@param width integer
----@param hint string
-local function draw_hunk(file, index, width, hint)
+---@param words copilot_ask.HunkWords
+local function draw_hunk(file, index, width, words)
   local buf = file.buf
   local hunk = file.hunks[index]
   local is_accepted = file.accepted[index]
@@ -76,7 +82,7 @@ local function draw_hunk(file, index, width, hint)
   for _, line in ipairs(hunk.lines) do
     add_wrapped(rows, (line:gsub("\t", tab)), groups.Added, width)
   end
-  local label = "└ " .. describe(file, index) .. (is_accepted and "" or hint)
+  local label = "└ " .. describe(file, index, words)
   add_wrapped(rows, label, hunk.is_conflict and groups.Error or is_accepted and groups.Muted or groups.Waiting, width)
   local mark = { virt_lines = rows, virt_lines_above = after == 0 }
   api.nvim_buf_set_extmark(buf, namespace, math.max(0, after - 1), 0, mark)
@@ -91,13 +97,13 @@ local function draw_hunk(file, index, width, hint)
 end
 
 ---@param file copilot_ask.ReviewFile
----@param hint string the keys that decide a hunk
-function M.draw(file, hint)
+---@param words copilot_ask.HunkWords
+function M.draw(file, words)
   M.erase(file.buf)
   local width = text_width(file.buf)
   for index in ipairs(file.hunks) do
     if file.accepted[index] ~= false then
-      draw_hunk(file, index, width, hint)
+      draw_hunk(file, index, width, words)
     end
   end
 end
