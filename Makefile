@@ -28,7 +28,7 @@ generate:
 	GENERATE=1 cargo test --locked --lib generated_lua
 
 # These lean on Neovim's API, and so run on the oldest that we support as well as on yours.
-ON_OLDEST_NVIM = commands:: context:: denied:: highlight:: proposals:: references:: review:: stream:: windows:: \
+ON_OLDEST_NVIM = adding:: commands:: context:: denied:: highlight:: inline:: proposals:: references:: review:: stream:: windows:: \
   loss::so_does_the_editor loss::unsaved_work loss::a_change_on_disk read_mode::the_model_can_ask
 RANDOM_FAULTS = soak:: contract::a_bridge_cut
 # Many tests wait for a time limit, and leave their core free.

@@ -30,6 +30,11 @@ end, {
   end,
 })
 
+for _, mode in ipairs({ "n", "x" }) do
+  local keys = "<Cmd>lua require('copilot-ask.inline').start()<CR>"
+  vim.api.nvim_set_keymap(mode, "<Plug>(copilot-ask-edit)", keys, { noremap = true })
+end
+
 local maps = { [""] = "", ["-new"] = "!", ["-toggle"] = " /toggle", ["-stop"] = " /stop", ["-review"] = " /preview" }
 for suffix, arguments in pairs(maps) do
   for _, mode in ipairs({ "n", "x" }) do

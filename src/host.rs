@@ -160,6 +160,8 @@ pub struct ShownFile {
     pub hunks: Vec<PlacedHunk>,
     /// The indexes, from 0, of the hunks that would replace what was written after the edit that they undo.
     pub contested: Vec<usize>,
+    /// What the user should check, each with the index of its hunk.
+    pub warnings: Vec<(usize, String)>,
 }
 
 #[derive(Debug, Serialize)]

@@ -18,10 +18,9 @@ end
 
 ---@param context { cursor: [integer, integer] }
 ---@param callback fun(response: table) each call adds items
----@return function? cancel
 function Source.get_completions(_, context, callback)
   local completion = require("copilot-ask.ui.completion")
-  local word, candidates = completion.candidates(completion.before_cursor())
+  local word, candidates, search = completion.candidates(completion.before_cursor())
   local row = context.cursor[1] - 1
   local column = context.cursor[2]
   local seen = {}
@@ -44,7 +43,9 @@ function Source.get_completions(_, context, callback)
     callback({ items = items, is_incomplete_forward = true, is_incomplete_backward = true })
   end
   offer(candidates)
-  return completion.search(word, offer)
+  if search then
+    search(vim.schedule_wrap(offer))
+  end
 end
 
 return Source

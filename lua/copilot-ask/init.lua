@@ -13,6 +13,13 @@ function M.ask(text)
   require("copilot-ask.chat.ask").ask(text or "", {})
 end
 
+---Attaches files or folders to the next prompt, and shows the chat.
+---@param paths string|string[]
+function M.add(paths)
+  vim.validate("paths", paths, { "string", "table" })
+  require("copilot-ask.chat.ask").add(type(paths) == "table" and paths or { paths })
+end
+
 ---@return copilot_ask.ShownStatus
 function M.status()
   return vim.deepcopy(require("copilot-ask.chat.status").current())

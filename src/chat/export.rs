@@ -1,9 +1,8 @@
 //! A transcript as a Markdown document.
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-
 use super::Part;
 use crate::domain::{Attachment, backticks_around};
+use crate::edit::fences::missing_fence;
 
 pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
     let blocks = parts.iter().map(|part| match part {
@@ -34,15 +33,4 @@ fn code(text: &str) -> String {
 fn closed(text: &str) -> String {
     let text = text.trim_end();
     missing_fence(text).map_or(text.to_owned(), |fence| format!("{text}\n{fence}"))
-}
-
-/// The fence that would close a text which ends inside a code block. Without it, whatever reads
-/// the chat as one document takes all that follows for code.
-pub fn missing_fence(text: &str) -> Option<String> {
-    let followed = format!("{text}\n\nnext");
-    let (_, block) = Parser::new(&followed).into_offset_iter().find(|(event, range)| {
-        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
-            && range.end == followed.len()
-    })?;
-    Some(followed[block].chars().take_while(|c| "`~".contains(*c)).collect())
 }

@@ -20,8 +20,15 @@ pub struct Finding {
 
 /// Only lines that the model was shown count.
 pub fn find(answer: &str, attachments: &[Attachment]) -> Vec<Finding> {
-    let files: Vec<_> = attachments.iter().filter(|it| it.kind != AttachmentKind::Report).collect();
-    let in_any_file = |line: &str| files.iter().find_map(|file| read(line, file, files.len() == 1));
+    let is_source = |it: &&Attachment| {
+        !matches!(
+            it.kind,
+            AttachmentKind::Report | AttachmentKind::Focus | AttachmentKind::Surroundings
+        )
+    };
+    let files: Vec<_> = attachments.iter().filter(is_source).collect();
+    let is_only_file = files.iter().all(|it| it.path == files[0].path);
+    let in_any_file = |line: &str| files.iter().find_map(|file| read(line, file, is_only_file));
     answer.lines().filter_map(in_any_file).collect()
 }
 

@@ -6,7 +6,7 @@ use crate::domain::{HistoryItem, Prompt, Stream};
 /// Adds the turns that come after those we have. Ours are kept as they are, since they also hold
 /// partial answers, attachments, and prompts that the agent dropped.
 pub fn catch_up(transcript: &mut Transcript, history: Vec<HistoryItem>) {
-    let mut ours = transcript.prompts();
+    let mut ours = transcript.prompts().filter(|it| !it.is_forgotten);
     let first_new = history.iter().position(|past| {
         matches!(past, HistoryItem::Prompt(text) if !ours.any(|prompt| prompt.text.trim() == text.trim()))
     });

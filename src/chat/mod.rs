@@ -9,17 +9,18 @@ mod modes;
 mod queue;
 mod requests;
 mod results;
+mod rewind;
 mod sending;
 mod transcript;
 mod turn;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-pub use export::missing_fence;
 use findings::Finding;
 use modes::AllowedRetry;
 pub use modes::SUMMARY_CHARS;
 use queue::Queued;
+use sending::KnownBuffer;
 pub use sending::Preview;
 use serde::Serialize;
 pub use transcript::{Change, Level, Part, Transcript};
@@ -62,6 +63,10 @@ pub enum News {
     /// The findings of a review, which replace those of the last.
     Findings {
         findings: Vec<Finding>,
+    },
+    /// An answer that should have proposed code has none. Holds the failure, or what the model said.
+    NoProposal {
+        reason: String,
     },
     /// A command may have changed files on disk.
     FilesTouched,
@@ -111,7 +116,7 @@ pub struct Chat {
     activity: Activity,
     queue: VecDeque<Queued>,
     /// The text of each buffer that the model has, by name.
-    known_buffers: HashMap<String, String>,
+    known_buffers: HashMap<String, KnownBuffer>,
     effects: Vec<Effect>,
 }
 

@@ -8,6 +8,14 @@ pub struct Queued {
     pub text: String,
     /// None until its references are resolved.
     pub prompt: Option<Prompt>,
+    /// The part of the prompt that it asks again.
+    pub replaces: Option<usize>,
+}
+
+impl Queued {
+    pub fn new(ticket: Ticket, text: &str) -> Self {
+        Queued { ticket, text: text.to_owned(), prompt: None, replaces: None }
+    }
 }
 
 impl Chat {
@@ -21,7 +29,7 @@ impl Chat {
             ConnectionState::Error(reason) => {
                 self.refuse(ticket, format!("No active session. {reason}"))
             }
-            _ => self.queue.push_back(Queued { ticket, text: text.to_owned(), prompt: None }),
+            _ => self.queue.push_back(Queued::new(ticket, text)),
         }
     }
 
@@ -48,6 +56,9 @@ impl Chat {
         };
         self.stop();
         self.enqueue(ticket, &prompt.text);
+        if let Some(queued) = self.queue.back_mut() {
+            queued.replaces = self.transcript.parts().iter().rposition(|it| it.prompt().is_some());
+        }
         Some(prompt)
     }
 

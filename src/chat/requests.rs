@@ -64,7 +64,7 @@ impl Chat {
                 );
                 Ok(text.to_owned())
             }
-            (_, None | Some("deny" | "reject")) => Err(Denial::User(reason)),
+            (_, None | Some("deny" | "reject")) => Err(Denial::User(reason.clone())),
             (_, Some(choice)) => Ok(choice.to_owned()),
         };
         if let (Activity::Answering(turn), Some((call, _)), Ok(_)) =
@@ -79,7 +79,9 @@ impl Chat {
             self.transcript
                 .notice(Level::Info, "Not trusted. The chat goes on without those files.");
         }
+        let reason = reason.filter(|_| pending.request.is_proposal && answer.is_err());
         self.settle(pending, answer);
+        reason.into_iter().for_each(|it| self.refine(&it));
     }
 
     /// For a front end with nobody to ask.

@@ -1,9 +1,12 @@
-//! What the editor makes of an answer to `/review` or `/edit`.
+//! What the editor makes of an answer: a review's findings, and code to propose.
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use super::{Chat, Effect, Level, News, Part, findings, queue::Queued};
+use crate::domain::{
+    AnswerCode, AttachmentKind, Choice, Denial, Prompt, Proposal, Purpose, RequestKind,
+};
+use crate::edit::{candidates, has_new_version};
 
-use super::{Chat, Effect, Level, News, Part, findings, missing_fence};
-use crate::domain::{Proposal, Purpose, RequestKind};
+const REFINE: &str = "I rejected your last proposal, and nothing of it was applied. Give a whole new one in the same form, with this in mind:";
 
 impl Chat {
     /// Starts the review of what would take back the last turn's edits.
@@ -14,79 +17,101 @@ impl Chat {
         self.effects.push(Effect::Offer(Proposal::Undo));
     }
 
+    /// The answer that this part of the transcript belongs to.
+    pub fn answer_code(&self, part: usize) -> Option<AnswerCode> {
+        let parts = self.transcript.parts();
+        let is_prompt = |it: &Part| matches!(it, Part::Prompt(_));
+        let start = parts.get(..=part)?.iter().rposition(is_prompt)?;
+        let answer = parts.iter().enumerate().skip(start + 1).take_while(|it| !is_prompt(it.1));
+        let texts = answer.filter_map(|(index, part)| match part {
+            Part::Text(text) => Some((index, text.clone())),
+            _ => None,
+        });
+        let mut prompts = parts[..=start].iter().rev().filter_map(Part::prompt);
+        let own = prompts.clone().next()?;
+        // A refinement is about whatever the prompt before it was.
+        let origin = prompts.find(|it| !it.refines)?;
+        let selections = origin.selections();
+        let is_about_selection = matches!(origin.purpose, Purpose::Question | Purpose::Explain);
+        let old = prompts
+            .map(Prompt::selections)
+            .find(|it| !it.is_empty())
+            .filter(|_| selections.is_empty() && is_about_selection);
+        Some(AnswerCode {
+            texts: texts.collect(),
+            purpose: origin.purpose,
+            has_old_selections: old.is_some(),
+            selections: old.unwrap_or(selections),
+            files: if own.files().is_empty() { origin.files() } else { own.files() },
+            editor: Default::default(),
+        })
+    }
+
+    pub(super) fn has_proposal(&self) -> bool {
+        self.pending().any(|it| it.is_proposal)
+    }
+
+    /// While a proposal waits, a prompt that brings no selection of its own is about that.
+    pub(super) fn is_refinement(&self, prompt: &Prompt) -> bool {
+        self.has_proposal()
+            && matches!(prompt.purpose, Purpose::Question | Purpose::Edit | Purpose::Insert)
+            && !prompt.attachments.iter().any(|it| it.kind == AttachmentKind::Selection)
+    }
+
+    /// Asks again, after the user has rejected a proposal for this reason.
+    pub(super) fn refine(&mut self, reason: &str) {
+        let prompt = Prompt {
+            text: reason.to_owned(),
+            expansion: Some(format!("{REFINE}\n{reason}")),
+            purpose: Purpose::Edit,
+            refines: true,
+            ..Prompt::default()
+        };
+        // No ticket is 0, and the front end holds nothing for this one.
+        self.queue.push_back(Queued { prompt: Some(prompt), ..Queued::new(0, reason) });
+        self.send_next();
+    }
+
     /// `is_complete` is false for an answer that was stopped or interrupted.
     pub(super) fn use_answer(&mut self, is_complete: bool) {
         let parts = self.transcript.parts();
         let Some(start) = parts.iter().rposition(|it| matches!(it, Part::Prompt(_))) else {
             return;
         };
-        let (Part::Prompt(prompt), answer) = (&parts[start], &parts[start + 1..]) else { return };
-        let texts = answer.iter().filter_map(|part| match part {
-            Part::Text(text) => Some(text.as_str()),
-            _ => None,
-        });
-        let has_edited =
-            |part: &Part| matches!(part, Part::Call { call, .. } if !call.edits.is_empty());
-        match (prompt.purpose, prompt.rewritten()) {
-            (Purpose::Review, _) => {
-                let findings =
-                    texts.flat_map(|it| findings::find(it, &prompt.attachments)).collect();
-                self.tell(News::Findings { findings });
-            }
-            (Purpose::Edit, Some(selection)) if is_complete && self.failure.is_none() => {
-                match &texts.flat_map(code_blocks).collect::<Vec<_>>()[..] {
-                    [code] => {
-                        let proposal = Proposal::Rewrite {
-                            selection: Box::new(selection),
-                            code: code.clone(),
-                        };
-                        self.effects.push(Effect::Offer(proposal));
-                    }
-                    [] if answer.iter().any(has_edited) => {}
-                    [] => self.transcript.notice(
-                        Level::Warning,
-                        "The answer holds no whole code block, so nothing is changed.",
-                    ),
-                    _ => self.transcript.notice(
-                        Level::Warning,
-                        "The answer holds several code blocks. Preview the one that you want.",
-                    ),
-                }
-            }
-            _ => {}
+        let Some(prompt) = parts[start].prompt() else { return };
+        let asks_for_code = matches!(prompt.purpose, Purpose::Edit | Purpose::Insert);
+        if !(asks_for_code || prompt.refines || prompt.purpose == Purpose::Review) {
+            return;
         }
-    }
-}
-
-fn code_blocks(text: &str) -> Vec<String> {
-    let mut blocks = Vec::<String>::new();
-    let mut is_inside = false;
-    for event in Parser::new(text) {
-        match (event, blocks.last_mut()) {
-            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {
-                blocks.push(String::new());
-                is_inside = true;
+        let Some(answer) = self.answer_code(start) else { return };
+        let has_edited = parts[start..]
+            .iter()
+            .any(|it| matches!(it, Part::Call { call, .. } if !call.edits.is_empty()));
+        let has_code = || candidates(&answer).iter().any(|it| it.block.is_closed);
+        let is_whole = is_complete && self.failure.is_none();
+        if prompt.purpose == Purpose::Review {
+            let findings = answer
+                .texts
+                .iter()
+                .flat_map(|it| findings::find(&it.1, &prompt.attachments))
+                .collect();
+            self.tell(News::Findings { findings });
+        } else if is_whole && if asks_for_code { has_code() } else { has_new_version(&answer) } {
+            if prompt.refines {
+                self.refuse_pending(Denial::other("there is a newer one"), |it| it.is_proposal);
             }
-            (Event::Text(code), Some(block)) if is_inside => block.push_str(&code),
-            _ => is_inside = false,
-        }
-    }
-    blocks.truncate(blocks.len().saturating_sub(usize::from(missing_fence(text).is_some())));
-    blocks.into_iter().map(|it| it.strip_suffix('\n').unwrap_or(&it).to_owned()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn a_block_is_read_whole_and_only_once_it_is_closed(code in "[a-zé](\n|\n```\n|\n~~~\n|[ a#*]){0,6}[a-z]", before in "([a*#]{1,4}\n\n){0,2}") {
-            let open = format!("{before}````lua\n{code}");
-            assert_eq!((missing_fence(&open).as_deref(), code_blocks(&open)), (Some("````"), Vec::new()));
-            assert_eq!(code_blocks(&format!("{open}\n````\n{before}")), [code]);
+            self.effects.push(Effect::Offer(Proposal::Code(Box::new(answer), Choice::All)));
+        } else if asks_for_code {
+            if is_whole && !has_edited {
+                self.transcript.notice(
+                    Level::Warning,
+                    "The answer holds no whole code block, so nothing is changed.",
+                );
+            }
+            let said = answer.texts.last().map(|it| it.1.clone());
+            self.tell(News::NoProposal {
+                reason: self.failure.clone().or(said).unwrap_or_default(),
+            });
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::queue::Queued;
 use super::{Activity, Change, Chat, ConnectionState, Effect, Level, News, Part};
 use crate::domain::{Attachment, AttachmentKind, Command, Message, Prompt, Purpose, StepState};
+use crate::edit::unified;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -13,6 +14,13 @@ pub struct Preview {
     pub bytes: usize,
     pub attachments: Vec<String>,
     pub instructions: Vec<String>,
+}
+
+/// A buffer as the model has it.
+pub struct KnownBuffer {
+    text: String,
+    /// The size of the diffs that it takes to get there from the last whole text.
+    diff_bytes: usize,
 }
 
 impl Chat {
@@ -37,9 +45,15 @@ impl Chat {
         let Some(mut prompt) = self.queue.front_mut().and_then(|first| first.prompt.take()) else {
             return;
         };
-        let Some(Queued { ticket, .. }) = self.queue.pop_front() else { return };
+        let Some(Queued { ticket, replaces, .. }) = self.queue.pop_front() else { return };
+        let replaces = replaces.map(|part| self.forget(part));
+        prompt.number = self.transcript.prompts_sent() + 1;
+        prompt.refines |= self.is_refinement(&prompt);
+        for hint in std::mem::take(&mut prompt.hints) {
+            self.say(Level::Warning, hint);
+        }
         self.mark_unchanged(&mut prompt);
-        let message = self.message(&prompt);
+        let message = Message { replaces, ..self.message(&prompt) };
         if self.plan.iter().all(|step| step.state == StepState::Done) {
             self.plan.clear();
         }
@@ -52,23 +66,21 @@ impl Chat {
 
     /// The notes that went with a refused prompt have to go with the next.
     pub(super) fn take_back(&mut self) {
-        let mut turns = self.transcript.parts().rsplit(|it| matches!(it, Part::Prompt(_)));
-        let notes: Vec<_> = turns
-            .nth(1)
-            .into_iter()
-            .flatten()
-            .filter(|it| matches!(it, Part::Note(_)))
-            .cloned()
-            .collect();
         self.transcript
             .notice(Level::Info, "The model doesn't have that prompt. It is back in its window.");
-        notes.into_iter().for_each(|note| self.transcript.apply(Change::Push(note)));
+        if let Some(part) = self.transcript.parts().iter().rposition(|it| it.prompt().is_some()) {
+            self.repeat_notes(part);
+            self.transcript.apply(Change::Forget(part));
+        }
         self.tell(News::Refused);
     }
 
     /// With the notes that the model hasn't had yet.
     fn message(&self, prompt: &Prompt) -> Message {
         let mut message = prompt.message();
+        if prompt.refines && prompt.purpose == Purpose::Question {
+            message.body += "\n\nYour last proposal is not applied yet. If this calls for a change to it, give a whole new one in the same form.";
+        }
         for part in
             self.transcript.parts().iter().rev().take_while(|it| !matches!(it, Part::Prompt(_)))
         {
@@ -83,10 +95,19 @@ impl Chat {
         for attachment in
             prompt.attachments.iter_mut().filter(|it| it.kind == AttachmentKind::Buffer)
         {
-            let known = self.known_buffers.get(&attachment.name).map(String::as_str);
+            let known = self.known_buffers.get(&attachment.name).zip(attachment.text());
             // A review needs the lines with their numbers.
-            attachment.unchanged =
-                prompt.purpose != Purpose::Review && known.is_some() && known == attachment.text();
+            let known = known.filter(|_| prompt.purpose != Purpose::Review);
+            let unchanged = known.is_some_and(|(known, text)| known.text == text);
+            // Past some point a model loses track of what the diffs add up to.
+            let diff = |(known, text): (&KnownBuffer, &str)| {
+                let diff = unified(&format!("{}\n", known.text), &format!("{text}\n"));
+                (3 * diff.len() < text.len() && known.diff_bytes + diff.len() < text.len())
+                    .then_some(diff)
+            };
+            attachment.changes =
+                known.filter(|_| !unchanged && attachment.cut_from.is_none()).and_then(diff);
+            attachment.unchanged = unchanged;
         }
     }
 
@@ -97,7 +118,22 @@ impl Chat {
             attachments.into_iter().flatten().filter(|it| it.kind == AttachmentKind::Buffer)
         {
             if let Some(text) = attachment.text() {
-                self.known_buffers.insert(attachment.name.clone(), text.to_owned());
+                let earlier =
+                    self.known_buffers.get(&attachment.name).map_or(0, |it| it.diff_bytes);
+                let diff_bytes = match &attachment.changes {
+                    Some(diff) => earlier + diff.len(),
+                    None => {
+                        if attachment.unchanged {
+                            earlier
+                        } else {
+                            0
+                        }
+                    }
+                };
+                self.known_buffers.insert(
+                    attachment.name.clone(),
+                    KnownBuffer { text: text.to_owned(), diff_bytes },
+                );
             }
         }
     }

@@ -49,10 +49,25 @@ pub enum Change {
     Progress(usize, String),
     /// Begins a turn that has no prompt.
     Wake,
+    /// The model no longer has the prompt at this index, nor its answer.
+    Forget(usize),
+    /// Drops the parts from this index on.
+    Truncate(usize),
     EndTurn,
 }
 
 impl Part {
+    pub fn prompt(&self) -> Option<&Prompt> {
+        match self {
+            Part::Prompt(prompt) => Some(prompt),
+            _ => None,
+        }
+    }
+
+    fn is_denied(&self) -> bool {
+        matches!(self, Part::Call { outcome: Outcome::Denied(_), .. })
+    }
+
     pub fn call(call: Call, outcome: Outcome, parent: Option<usize>) -> Self {
         Part::Call { call, outcome: outcome.abridged(), parent, progress: String::new() }
     }
@@ -63,6 +78,7 @@ pub struct Transcript {
     parts: Vec<Part>,
     in_turn: bool,
     denied: usize,
+    prompts_sent: u64,
     changes: Vec<Change>,
 }
 
@@ -81,18 +97,20 @@ impl Transcript {
     }
 
     pub fn prompts(&self) -> impl DoubleEndedIterator<Item = &Prompt> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::Prompt(prompt) => Some(prompt),
-            _ => None,
-        })
+        self.parts.iter().filter_map(Part::prompt)
+    }
+
+    /// With those that were dropped since.
+    pub fn prompts_sent(&self) -> u64 {
+        self.prompts_sent
     }
 
     pub fn apply(&mut self, change: Change) {
         match &change {
             Change::Push(part) => {
                 self.in_turn |= matches!(part, Part::Prompt(_));
-                self.denied +=
-                    usize::from(matches!(part, Part::Call { outcome: Outcome::Denied(_), .. }));
+                self.prompts_sent += u64::from(part.prompt().is_some());
+                self.denied += usize::from(part.is_denied());
                 self.parts.push(part.clone());
             }
             Change::Append(index, more) => match self.text_mut(*index) {
@@ -116,6 +134,14 @@ impl Transcript {
                 }
                 _ => return,
             },
+            Change::Forget(index) => match self.parts.get_mut(*index) {
+                Some(Part::Prompt(prompt)) => prompt.is_forgotten = true,
+                _ => return,
+            },
+            Change::Truncate(index) => {
+                self.parts.truncate(*index);
+                self.denied = self.parts.iter().filter(|it| it.is_denied()).count();
+            }
             Change::Wake => self.in_turn = true,
             Change::EndTurn => self.in_turn = false,
         }

@@ -41,7 +41,6 @@ pub struct Settings {
     pub max_bytes: usize,
     pub timeouts: Timeouts,
     /// For the model, after those of the user and the repository.
-    #[serde(skip)]
     pub instructions: String,
     /// Where they are from, if from a file.
     #[serde(skip)]

@@ -156,7 +156,7 @@ impl Gate {
         if attachment.is_withheld() {
             return vec![attachment];
         }
-        let is_output = attachment.kind == AttachmentKind::Report
+        let is_output = matches!(attachment.kind, AttachmentKind::Report | AttachmentKind::Focus)
             || ["diff", "qf"].contains(&&*attachment.language);
         let form = if is_output { TextKind::Output } else { TextKind::Source };
         let allowed = Vec::from_iter((reach == Reach::Secrets).then(|| resolve(&attachment.path)));

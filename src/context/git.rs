@@ -6,11 +6,14 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::Workspace;
 use crate::platform::{subprocess, text};
 use crate::policy::{FileInfo, diffs};
 
 /// Most of a larger one would have to be withheld for the rest to fit.
 const MAX_BYTES: usize = 16 << 20;
+const MAX_UNTRACKED: usize = 100;
+const BYTES_PER_NAME: usize = 200;
 
 pub async fn ignores(file: &FileInfo) -> bool {
     let Some(folder) = file.real.ancestors().skip(1).find(|it| it.join(".git").exists()) else {
@@ -36,16 +39,84 @@ pub fn earlier_texts(path: &Path) -> String {
     ["", "HEAD"].into_iter().map_while(show).collect()
 }
 
-/// The options turn off every setting that would run a program or change the format.
-pub async fn diff(workspace: &Path, staged: bool, limit: Duration) -> Result<String, String> {
+/// `revision` may be `--staged`. The options turn off every setting that would run a program or change the format.
+pub async fn diff(
+    workspace: &Path,
+    revision: Option<&str>,
+    limit: Duration,
+) -> Result<String, String> {
+    let options = "diff --no-color --no-ext-diff --no-textconv --submodule=short --find-copies --src-prefix=a/ --dst-prefix=b/";
+    let arguments: Vec<_> = options.split(' ').chain(revision).chain(["--"]).collect();
+    Ok(diffs::with_plain_line_ends(&run(workspace, &arguments, limit).await?))
+}
+
+/// The files that git neither tracks nor ignores, as a diff that adds them. Past `room` bytes, only their names.
+pub async fn untracked(
+    workspace: &Workspace,
+    mut room: usize,
+    limit: Duration,
+) -> Result<String, String> {
+    let listed =
+        run(&workspace.root, &["ls-files", "-z", "--others", "--exclude-standard"], limit).await?;
+    let is_plain = |name: &&str| {
+        let path = workspace.root.join(name);
+        !name.contains(|it: char| it.is_control() || it == '"')
+            && workspace.holds(&path)
+            && path.symlink_metadata().is_ok_and(|it| it.is_file())
+    };
+    let mut names = listed.split_terminator('\0').filter(is_plain);
+    let mut diff = String::new();
+    room = room.saturating_sub(MAX_UNTRACKED.min(names.clone().count()) * BYTES_PER_NAME);
+    for name in names.by_ref().take(MAX_UNTRACKED) {
+        diff += &format!("diff --git a/{name} b/{name}\nnew file mode 100644\n");
+        let added = text::read_text_file(&workspace.root.join(name), room)
+            .map(|text| text.lines().map(|it| format!("+{it}\n")).collect::<String>());
+        match added.ok().filter(|it| it.len() <= room) {
+            Some(added) => {
+                room -= added.len();
+                diff += &format!(
+                    "--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{} @@\n{added}",
+                    added.lines().count()
+                );
+            }
+            None => {
+                diff += &format!(
+                    "Binary files /dev/null and b/{name} differ, or it is too large to show\n"
+                )
+            }
+        }
+    }
+    Ok(match names.count() {
+        0 => diff,
+        more => format!("{diff}[{more} more untracked files are not shown]\n"),
+    })
+}
+
+/// Empty if there are none.
+pub async fn recent_messages(workspace: &Path, limit: Duration) -> String {
+    let log = run(
+        workspace,
+        &["log", "--no-merges", "--no-show-signature", "-z", "-8", "--format=%B"],
+        limit,
+    )
+    .await
+    .unwrap_or_default();
+    let starts = log
+        .split_terminator('\0')
+        .map(|it| it.trim().lines().take(12).collect::<Vec<_>>().join("\n"));
+    starts
+        .map(|it| it[..it.floor_char_boundary(1000)].to_owned())
+        .collect::<Vec<_>>()
+        .join("\n---\n")
+}
+
+async fn run(workspace: &Path, arguments: &[&str], limit: Duration) -> Result<String, String> {
     if !workspace.join(".git").exists() {
         return Err("the workspace is not a git repository.".to_owned());
     }
     let mut git = Command::new("git");
-    git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "diff"])
-        .args(["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"])
-        .args(["--find-copies", "--src-prefix=a/", "--dst-prefix=b/"])
-        .args(staged.then_some("--staged"))
+    git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
+        .args(arguments)
         .current_dir(workspace);
     match timeout(limit, subprocess::output(&mut git, MAX_BYTES)).await {
         Err(_) => Err("git took too long.".to_owned()),
@@ -53,9 +124,7 @@ pub async fn diff(workspace: &Path, staged: bool, limit: Duration) -> Result<Str
         Ok(Ok(None)) => {
             Err(format!("the diff is over the limit of {} MiB. Stage less.", MAX_BYTES >> 20))
         }
-        Ok(Ok(Some(it))) if it.status.success() => {
-            Ok(diffs::with_plain_line_ends(&text::decode(&it.stdout)))
-        }
+        Ok(Ok(Some(it))) if it.status.success() => Ok(text::decode(&it.stdout).into_owned()),
         Ok(Ok(Some(it))) => {
             let complaint = String::from_utf8_lossy(&it.stderr);
             Err(format!("git failed: {}", complaint.lines().next().unwrap_or_default()))

@@ -15,6 +15,21 @@ const FILES: [&str; 5] =
 const FOLDER: &str = ".github/instructions";
 const MAX_FILES: usize = 100;
 
+const IN_EDITOR: &str = "\
+You are in the user's editor, Neovim, and not in a terminal. Your answer is shown as Markdown beside \
+their code. \"This\" and \"here\" mean the selection, or else the code at the cursor.
+
+The editor places your code blocks in the user's files. So that it can:
+- Put the language and the file's path on the opening fence, as in ```python src/app.py
+- For a selection, give all that replaces it. Otherwise give each function that changes in full, with \
+its signature, and none that doesn't change.
+- Where you leave code out, write the comment `... existing code ...`, and repeat two unchanged lines \
+on each side of a change. Write no line numbers.
+- Keep commands and examples of use in blocks of their own, with no path.
+- If the code holds a fence, make the outer one longer.
+
+";
+
 #[derive(Default)]
 pub struct Instructions {
     pub text: String,
@@ -70,6 +85,9 @@ pub async fn load(gate: &Gate, directory: &Path) -> Instructions {
         if seen.len() > MAX_FILES {
             break;
         }
+    }
+    if !settings.is_unattended {
+        instructions.text += IN_EDITOR;
     }
     let text = &settings.instructions;
     let file = &settings.instructions_file;

@@ -1,5 +1,6 @@
 //! A draft becomes what the model gets. Every text on its way there passes the [`Gate`].
 
+pub mod files;
 mod gate;
 mod gather;
 mod git;

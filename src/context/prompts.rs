@@ -18,12 +18,13 @@ static INPUT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"([\w-]+)=(?:"([^"]*)"|(\S+))"#).expect("it is valid"));
 
 const REVIEW: &str = "\
-Review this code for bugs, risks and unclear parts. Write each finding on a line of its own, as \
+Review this code, or only the selection if there is one, for bugs, risks and unclear parts. \
+Write each finding on a line of its own, as \
 `path:line: severity: message`, or `path:first-last: severity: message` for several lines. The \
 severity is error, warning or info. Use the line numbers shown. If you find nothing, say so.";
 
 /// The name, what completion says of it, and the text.
-pub const BUILT_IN: [(&str, &str, &str); 7] = [
+pub const BUILT_IN: [(&str, &str, &str); 8] = [
     (
         "explain",
         "Explain the code",
@@ -40,12 +41,19 @@ pub const BUILT_IN: [(&str, &str, &str); 7] = [
         "edit",
         "Rewrite the selection as you say, through a review",
         "Rewrite the selected text, or else the current file, as asked below. Call no tool to edit it. \
-         Give the result as exactly one fenced block that replaces all of it, indentation included.",
+         Give the result as one fenced block: all of a selection, or what changes in a file.",
+    ),
+    (
+        "insert",
+        "Write new code at the cursor, through a review",
+        "Write the new code that is asked for below. It goes at the selected line, or else at the \
+         cursor. Call no tool to edit. Give only the new code, as one fenced block.",
     ),
     (
         "tests",
         "Write tests for the code",
-        "Write tests for this code in the project's usual framework, covering edge cases and errors.",
+        "Write tests for this code in the project's usual framework, covering edge cases and errors. \
+         Follow any test that is shown for reference, and name the file that yours belong in.",
     ),
     (
         "docs",
@@ -57,7 +65,8 @@ pub const BUILT_IN: [(&str, &str, &str); 7] = [
         "commit",
         "Write a message for the staged changes",
         "Write a commit message for #gitdiff:staged in a fenced `gitcommit` block: an imperative \
-         subject of at most 50 characters, then a body that says why, wrapped at 72.",
+         subject of at most 50 characters, then a body that says why, wrapped at 72. Where the \
+         recent messages have a style of their own, follow that.",
     ),
 ];
 
@@ -137,8 +146,12 @@ impl Named<'_> {
     }
 }
 
-/// None if the text doesn't start with `/name`.
-pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>, String> {
+/// None if the text doesn't start with `/name`. `given` is that prompt's text, if the front end has it.
+pub async fn expand<'a>(
+    typed: &'a str,
+    given: Option<String>,
+    gate: &Gate,
+) -> Result<Option<Named<'a>>, String> {
     let (word, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
     let is_name = |name: &&str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -152,7 +165,7 @@ pub async fn expand<'a>(typed: &'a str, gate: &Gate) -> Result<Option<Named<'a>>
         return Ok(None);
     }
     let built_in = BUILT_IN.iter().find(|it| it.0 == name).map(|it| it.2.to_owned());
-    let own = gate.settings.get().prompts.get(name).cloned().or(built_in);
+    let own = given.or(gate.settings.get().prompts.get(name).cloned()).or(built_in);
     let folder = own.is_none().then(|| gate.workspace.root.join(FOLDER));
     let text = match own {
         Some(text) => text,

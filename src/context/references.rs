@@ -7,6 +7,20 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 /// A path with spaces and no quotes may have this many words.
 const MAX_PATH_WORDS: usize = 8;
 
+const NAMES: [&str; 11] = [
+    "buffer",
+    "buffers",
+    "diagnostics",
+    "file:",
+    "folder:",
+    "gitdiff",
+    "quickfix",
+    "secret:",
+    "selection",
+    "symbol:",
+    "terminal",
+];
+
 #[derive(Debug, PartialEq)]
 pub enum Reference {
     Buffer,
@@ -15,9 +29,9 @@ pub enum Reference {
     Diagnostics,
     Quickfix,
     Terminal,
-    GitDiff {
-        staged: bool,
-    },
+    GitDiff(Revision),
+    Symbol(String),
+    Folder(Vec<FilePart>),
     /// Where a path without quotes ends is unclear, so each reading is listed, shortest first.
     File {
         readings: Vec<FilePart>,
@@ -31,25 +45,62 @@ pub struct FilePart {
     pub lines: Option<(usize, usize)>,
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Revision {
+    Unstaged,
+    Staged,
+    /// A commit or a range, as git names it.
+    Named(String),
+}
+
 /// Returns each reference with its first word, by which a message can name it.
 pub fn find(text: &str) -> Result<Vec<(&str, Reference)>, String> {
-    let code = code_ranges(text);
     let mut found = Vec::new();
-    for (at, _) in text.match_indices('#') {
+    for line in marked(text) {
+        let word = line.split_whitespace().next().unwrap_or_default();
+        let reference = read(&line[1..]).map_err(|problem| format!("{word}: {problem}"))?;
+        found.extend(reference.map(|reference| (word, reference)));
+    }
+    Ok(found)
+}
+
+/// One for each word that is a slip of the finger away from a reference.
+pub fn hints(text: &str) -> Vec<String> {
+    let hint = |line: &str| {
+        let word = line[1..].split(|it: char| !it.is_alphanumeric() && it != '_').next()?;
+        let is_code = line[1 + word.len()..].starts_with(['[', '('])
+            || line[1 + word.len()..]
+                .strip_prefix('.')
+                .is_some_and(|it| it.starts_with(char::is_alphabetic));
+        let is_near = |name: &&str| {
+            let name = name.trim_end_matches(':');
+            word.len() > 3 && strsim::osa_distance(&word.to_lowercase(), name) <= 1
+                || word.len() > 2 && name == "gitdiff" && name.contains(word)
+        };
+        let name = NAMES
+            .into_iter()
+            .filter(is_near)
+            .min_by_key(|it| strsim::osa_distance(word, it))
+            .filter(|_| !is_code)?;
+        Some(format!("#{word} is no reference, and went as text. Did you mean #{name}?"))
+    };
+    marked(text).filter(|line| read(&line[1..]) == Ok(None)).filter_map(hint).take(3).collect()
+}
+
+/// From each `#` that starts a word outside code, to the end of its line.
+fn marked(text: &str) -> impl Iterator<Item = &str> {
+    let code = code_ranges(text);
+    text.match_indices('#').filter_map(move |(at, _)| {
         let starts_word =
             text[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || "([,".contains(c));
         let in_code =
             code.get(code.partition_point(|it| it.end <= at)).is_some_and(|it| it.start <= at);
-        if starts_word && !in_code {
-            // No reference is longer, and this keeps a prompt full of `#` from taking quadratic time.
-            let rest = &text[at..text.floor_char_boundary(at + 4096)];
-            let line = rest.lines().next().unwrap_or_default();
-            let word = line.split_whitespace().next().unwrap_or_default();
-            let reference = read(&line[1..]).map_err(|problem| format!("{word}: {problem}"))?;
-            found.extend(reference.map(|reference| (word, reference)));
-        }
-    }
-    Ok(found)
+        // No reference is longer, and this keeps a prompt full of `#` from taking quadratic time.
+        text[at..text.floor_char_boundary(at + 4096)]
+            .lines()
+            .next()
+            .filter(|_| starts_word && !in_code)
+    })
 }
 
 fn code_ranges(text: &str) -> Vec<Range<usize>> {
@@ -73,18 +124,38 @@ fn read(text: &str) -> Result<Option<Reference>, String> {
         || rest.strip_prefix('.').is_some_and(|it| it.starts_with(is_name));
     let reference = match (name, argument) {
         _ if is_code => return Ok(None),
-        ("file" | "secret", Some(argument)) => {
+        ("file" | "secret" | "folder", Some(argument)) => {
             let readings = if braced.is_some() { parts(argument) } else { readings(argument)? };
-            return Ok(Some(Reference::File { readings, secret: name == "secret" }));
+            return Ok(Some(match name {
+                "folder" => Reference::Folder(readings),
+                _ => Reference::File { readings, secret: name == "secret" },
+            }));
         }
-        ("file" | "secret", None) if rest.starts_with(':') => {
-            return Err("put a path right after the colon.".to_owned());
+        ("symbol", Some(argument)) => {
+            return Ok(Some(Reference::Symbol(
+                first_word(argument).trim_end_matches('(').to_owned(),
+            )));
         }
-        ("gitdiff", _) => match argument.map(|it| it.split(|c| !is_name(c)).next()) {
-            None | Some(Some("unstaged")) => return Ok(Some(Reference::GitDiff { staged: false })),
-            Some(Some("staged")) => return Ok(Some(Reference::GitDiff { staged: true })),
-            _ => return Err("use #gitdiff or #gitdiff:staged.".to_owned()),
-        },
+        ("file" | "secret" | "folder" | "symbol", None) if rest.starts_with(':') => {
+            return Err(format!(
+                "put a {} right after the colon.",
+                if name == "symbol" { "name" } else { "path" }
+            ));
+        }
+        ("gitdiff", _) => {
+            return Ok(Some(Reference::GitDiff(match argument.map(first_word) {
+                None | Some("unstaged") => Revision::Unstaged,
+                Some("staged") => Revision::Staged,
+                // An option could write a file, and `HEAD:path` names one past the gate.
+                Some(it) if it.starts_with('-') || it.contains(':') || it.is_empty() => {
+                    return Err(
+                        "use #gitdiff, #gitdiff:staged or a revision, as in #gitdiff:main."
+                            .to_owned(),
+                    );
+                }
+                Some(it) => Revision::Named(it.to_owned()),
+            })));
+        }
         // As in CopilotChat.nvim.
         ("buffer", Some(it)) if it.starts_with("active") => return Ok(Some(Reference::Buffer)),
         ("buffer", _) => Reference::Buffer,
@@ -99,6 +170,12 @@ fn read(text: &str) -> Result<Option<Reference>, String> {
         Some(_) => Err(format!("#{name} takes nothing after it. For a file, use #file:path.")),
         None => Ok(Some(reference)),
     }
+}
+
+/// Without the punctuation of the sentence around it.
+fn first_word(text: &str) -> &str {
+    let word = text.split(|it: char| it.is_whitespace() || it == ',').next().unwrap_or_default();
+    word.trim_matches('`').trim_end_matches(['.', ';', ':', '?', '!', ')', ']', '`'])
 }
 
 fn readings(argument: &str) -> Result<Vec<FilePart>, String> {
@@ -152,6 +229,23 @@ mod tests {
         ] {
             assert_eq!(find(text), Ok(Vec::new()), "{text}");
         }
+    }
+
+    #[test]
+    fn a_near_miss_gets_a_hint_and_other_words_none() {
+        for (text, name) in [
+            ("#diagnostic", "diagnostics"),
+            ("(#Buffer)", "buffer"),
+            ("#diff", "gitdiff"),
+            ("#flie:a", "file:"),
+            ("#folder", "folder:"),
+        ] {
+            assert!(hints(text)[0].ends_with(&format!("#{name}?")), "{text}");
+        }
+        assert_eq!(
+            hints("#include #if #123 #buffer #buffers[1] `#bufer` #section #define #main"),
+            [""; 0]
+        );
     }
 
     #[test]

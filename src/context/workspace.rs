@@ -12,6 +12,7 @@ const HOME_FOLDERS: [&str; 2] = ["AppData", "Library"];
 const FOLDER_VARIABLES: [&str; 5] =
     ["COPILOT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"];
 
+#[derive(Clone)]
 pub struct Workspace {
     pub root: PathBuf,
     /// The folder for what we store.

@@ -286,7 +286,11 @@ impl Conversation {
                 match news {
                     News::TurnEnded => self.spec.turn.end(),
                     News::Sent { .. } => {
-                        self.spec.toolbox.editing.checkpoints.begin_turn();
+                        self.spec
+                            .toolbox
+                            .editing
+                            .checkpoints
+                            .begin_turn(self.chat.transcript.prompts_sent());
                         self.channels.check();
                     }
                     _ => {}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Image, MASK, backticks_around};
 
 /// Text from the front end.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Excerpt {
@@ -60,6 +60,12 @@ pub enum AttachmentKind {
     Lines,
     /// Diagnostics, a diff or other output, which is not a file's text.
     Report,
+    /// Where the cursor is, in words. Its name is a summary, and its first line the cursor's.
+    Focus,
+    /// The imports and scopes around a selection, with their line numbers.
+    Surroundings,
+    /// Lines of a file that the model may consult, such as a symbol's definition.
+    Reference,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +84,9 @@ pub struct Attachment {
     pub unmasked: Option<String>,
     /// The model already has this text, so only the name is sent.
     pub unchanged: bool,
+    /// The model has an earlier text, so only this diff is sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +124,7 @@ impl Attachment {
             content,
             unmasked: None,
             unchanged: false,
+            changes: None,
         }
     }
 
@@ -132,6 +142,21 @@ impl Attachment {
 
     pub fn users_text(&self) -> Option<&str> {
         self.text().map(|it| self.unmasked.as_deref().unwrap_or(it))
+    }
+
+    /// As the front end gave it, unless it is withheld.
+    pub fn excerpt(&self) -> Option<Excerpt> {
+        let Attachment { path, language, first, last, cut_from, anchor, .. } = self.clone();
+        Some(Excerpt {
+            path,
+            language,
+            first,
+            last,
+            cut_from,
+            anchor,
+            text: self.users_text()?.to_owned(),
+            above: String::new(),
+        })
     }
 
     pub fn is_withheld(&self) -> bool {
@@ -169,10 +194,22 @@ impl Attachment {
             (Content::Ignored | Content::Unnamed, ..) => format!("{why}. #buffer sends it."),
             _ if self.is_withheld() => why,
             _ if self.unchanged => format!("{name} (unchanged, not sent again)"),
-            (_, AttachmentKind::Selection | AttachmentKind::Lines, _) if first == last => {
+            _ if self.changes.is_some() => format!("{name} (only what has changed)"),
+            (_, AttachmentKind::Surroundings, _) => {
+                format!("{name} (its imports, and the scopes around the selection)")
+            }
+            (
+                _,
+                AttachmentKind::Selection | AttachmentKind::Lines | AttachmentKind::Reference,
+                _,
+            ) if first == last => {
                 format!("{name}:{first}")
             }
-            (_, AttachmentKind::Selection | AttachmentKind::Lines, _) => {
+            (
+                _,
+                AttachmentKind::Selection | AttachmentKind::Lines | AttachmentKind::Reference,
+                _,
+            ) => {
                 format!("{name}:{first}-{last}")
             }
             (_, AttachmentKind::Report, Some(_)) => format!("{name} (too large, cut to its end)"),
@@ -189,7 +226,15 @@ impl Attachment {
             Content::Text(_) if self.unchanged => {
                 return format!("This is about {name}, as it was last sent.");
             }
-            Content::Text(text) if numbered && self.kind != AttachmentKind::Report => {
+            Content::Text(text) if self.changes.is_some() => self.changes.as_ref().unwrap_or(text),
+            Content::Text(text) if self.kind == AttachmentKind::Focus => return text.clone(),
+            Content::Text(text)
+                if numbered
+                    && !matches!(
+                        self.kind,
+                        AttachmentKind::Report | AttachmentKind::Surroundings
+                    ) =>
+            {
                 let lines = (*first..).zip(text.split('\n'));
                 &lines
                     .map(|(number, line)| format!("{number}: {line}"))
@@ -202,7 +247,16 @@ impl Attachment {
             _ => return "The editor withheld a file here.".to_owned(),
         };
         let title = match (self.kind, self.cut_from) {
+            _ if self.changes.is_some() => {
+                format!("The current file, {name}, has changed like this since it was last sent")
+            }
             (AttachmentKind::Report, _) => format!("From the editor, {name}"),
+            (AttachmentKind::Surroundings, _) => {
+                format!("Around the selection in {name}, with line numbers")
+            }
+            (AttachmentKind::Reference, _) => {
+                format!("For reference, from {name}, lines {first}-{last}")
+            }
             (AttachmentKind::Selection, _) => format!("Selected in {name}, lines {first}-{last}"),
             (AttachmentKind::Buffer, None) => {
                 format!("The current file, {name}, lines {first}-{last}")
@@ -212,6 +266,7 @@ impl Attachment {
                 format!("The file {name}, cut to lines {first}-{last} of {total} around the cursor")
             }
         };
+        let language = if self.changes.is_some() { "diff" } else { language };
         let fence = backticks_around(text, 3);
         format!("{title}:\n{fence}{language}\n{text}\n{fence}")
     }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Anchor, Attachment, AttachmentKind, Content, Excerpt, FileEdit, Image, Message};
+use super::{Attachment, AttachmentKind, Content, Excerpt, Image, Message, SeenFile, Selection};
 
 /// What the user sends, before any check.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Draft {
@@ -17,14 +17,32 @@ pub struct Draft {
     pub selections: Vec<Excerpt>,
     /// The current buffer, if it is an ordinary one and nothing is selected.
     pub buffer: Option<Excerpt>,
-    /// To attach as `#file` would.
-    #[serde(skip)]
+    /// The buffers that the selections are in, unless only those may be sent.
+    pub surroundings: Vec<Excerpt>,
+    pub focus: Option<Focus>,
+    /// What the user's function gave for the `/name` that the text starts with.
+    pub prompt: Option<String>,
+    /// To attach as `#file` or `#folder` would.
     pub files: Vec<PathBuf>,
     #[serde(skip)]
     pub piped: Option<String>,
 }
 
+/// Where the user is in the current buffer. Lines count from 1.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Focus {
+    pub path: PathBuf,
+    pub line: usize,
+    /// The first and the last line on screen.
+    pub visible: (usize, usize),
+    /// Those of these lines.
+    pub diagnostics: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Prompt {
     /// As typed.
     pub text: String,
@@ -32,6 +50,17 @@ pub struct Prompt {
     pub expansion: Option<String>,
     pub purpose: Purpose,
     pub attachments: Vec<Attachment>,
+    /// The files and folders that were added beside its text.
+    pub added: Vec<PathBuf>,
+    /// It counts every prompt of the chat from 1, those that were rewound too.
+    pub number: u64,
+    /// It asks for another version of the proposal that waited.
+    pub refines: bool,
+    /// It was asked again, and the model no longer has it.
+    pub is_forgotten: bool,
+    /// For the user, about words that are nearly references.
+    #[serde(skip)]
+    pub hints: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,51 +74,55 @@ pub enum Purpose {
     Rewrite,
     /// A rewrite whose review starts by itself.
     Edit,
-}
-
-/// What a code block in the answer may replace.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Selection {
-    pub label: String,
-    pub path: PathBuf,
-    pub text: String,
-    /// What the model saw of it, if that differs.
-    pub masked: Option<String>,
-    pub is_whole_buffer: bool,
-    pub anchor: Option<Anchor>,
+    /// New code at the cursor, whose review starts by itself.
+    Insert,
+    /// The answer's code is an example.
+    Explain,
+    /// The answer's code goes beside what was sent.
+    Tests,
+    Commit,
 }
 
 impl Prompt {
+    /// What a code block in the answer may replace.
     pub fn selections(&self) -> Vec<Selection> {
-        let selected = self.attachments.iter().filter(|it| match it.kind {
-            AttachmentKind::Selection | AttachmentKind::Lines => true,
-            AttachmentKind::Buffer => {
-                matches!(self.purpose, Purpose::Rewrite | Purpose::Edit) && it.cut_from.is_none()
-            }
-            AttachmentKind::File | AttachmentKind::Report => false,
-        });
+        let selected = self
+            .attachments
+            .iter()
+            .filter(|it| matches!(it.kind, AttachmentKind::Selection | AttachmentKind::Lines));
         let selection = |it: &Attachment| {
             Some(Selection {
-                label: it.for_user(),
                 path: it.path.clone(),
+                language: it.language.clone(),
                 text: it.users_text()?.to_owned(),
                 masked: it.unmasked.as_ref().and(it.text()).map(String::from),
-                is_whole_buffer: it.kind == AttachmentKind::Buffer,
                 anchor: it.anchor.clone(),
             })
         };
         selected.filter_map(selection).collect()
     }
 
-    /// What `/edit` rewrites: the one selection, or else the whole buffer.
-    pub fn rewritten(&self) -> Option<Selection> {
-        let count =
-            self.attachments.iter().filter(|it| it.kind == AttachmentKind::Selection).count();
-        let kind = [AttachmentKind::Buffer, AttachmentKind::Selection].get(count)?;
-        let attachments = self.attachments.iter().filter(|it| it.kind == *kind).cloned().collect();
-        Prompt { attachments, purpose: self.purpose, ..Prompt::default() }.selections().pop()
+    /// The files that the model got, or got a definition of. The current one comes first.
+    pub fn files(&self) -> Vec<SeenFile> {
+        let of_kind =
+            |kind| self.attachments.iter().filter(move |it| it.kind == kind && it.text().is_some());
+        let mut files: Vec<SeenFile> = Vec::new();
+        for it in [AttachmentKind::Buffer, AttachmentKind::File, AttachmentKind::Reference]
+            .into_iter()
+            .flat_map(of_kind)
+        {
+            let is_whole = it.kind != AttachmentKind::Reference && it.cut_from.is_none();
+            let file = SeenFile {
+                path: it.path.clone(),
+                language: it.language.clone(),
+                text: it.users_text().filter(|_| is_whole).map(String::from),
+                cursor: of_kind(AttachmentKind::Focus)
+                    .find(|focus| focus.path == it.path)
+                    .map(|it| it.first.saturating_sub(1)),
+            };
+            files.extend(files.iter().all(|other| other.path != it.path).then_some(file));
+        }
+        files
     }
 
     /// For the model: the attachments, then the question.
@@ -105,19 +138,7 @@ impl Prompt {
             typed: self.text.clone(),
             body: blocks.chain([question]).collect::<Vec<_>>().join("\n\n"),
             images: images.collect(),
+            replaces: None,
         }
     }
-}
-
-/// A change that the user asked for.
-#[derive(Debug)]
-pub enum Proposal {
-    /// The edits of a call that was denied.
-    Edits(Vec<FileEdit>),
-    Rewrite {
-        selection: Box<Selection>,
-        code: String,
-    },
-    /// Reverts what was accepted in the last turn that changed anything.
-    Undo,
 }

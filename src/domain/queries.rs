@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ContextUsage;
+use super::{ContextUsage, Cut};
 
 /// The refusal of whatever can't be done during a turn.
 pub const WAIT_FOR_ANSWER: &str = "Wait for the answer, or /stop it, first.";
@@ -40,6 +40,9 @@ pub enum Query {
     },
     Usage,
     TakesImages,
+    /// Takes these turns out of the model's context.
+    #[serde(skip)]
+    Forget(Cut),
 }
 
 #[derive(Debug, Serialize)]

@@ -30,6 +30,8 @@ pub struct Request {
     pub is_private: bool,
     /// Only the user can allow it, in the editor and for this one call.
     pub is_reserved: bool,
+    /// It is the code of an answer, which asking again replaces.
+    pub is_proposal: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -76,6 +78,7 @@ impl Request {
             lifetime: Lifetime::Connection,
             is_private: false,
             is_reserved: false,
+            is_proposal: false,
             kind,
             heading,
             body,

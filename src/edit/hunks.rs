@@ -18,7 +18,7 @@ pub struct Hunk {
 
 impl Hunk {
     /// By how many lines it makes the text longer.
-    fn growth(&self) -> isize {
+    pub(super) fn growth(&self) -> isize {
         self.lines.len() as isize - (self.after - self.first) as isize
     }
 }
@@ -96,6 +96,13 @@ pub fn follow(hunks: Vec<Hunk>, base: &str, text: &str) -> Vec<(Hunk, bool)> {
         (Hunk { first: moved(hunk.first), after: moved(hunk.after), ..hunk }, is_conflict)
     };
     hunks.into_iter().map(place).collect()
+}
+
+/// Where a row of `base` is in `text`.
+pub fn follow_row(row: usize, base: &str, text: &str) -> usize {
+    row.saturating_add_signed(
+        between(base, text).iter().filter(|it| it.after <= row).map(Hunk::growth).sum(),
+    )
 }
 
 /// Whose lines stay where a hunk meets another change.

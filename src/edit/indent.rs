@@ -101,12 +101,12 @@ pub fn indentation(line: &str) -> &str {
 }
 
 /// In columns, with this many for a tab.
-fn width(indentation: &str, tab: usize) -> usize {
+pub fn width(indentation: &str, tab: usize) -> usize {
     indentation.bytes().map(|it| if it == b'\t' { tab } else { 1 }).sum()
 }
 
 /// The number of spaces by which a line is most often deeper than the one above it.
-fn step_of(lines: &[&str]) -> Option<usize> {
+pub fn step_of(lines: &[&str]) -> Option<usize> {
     const WIDEST: usize = 8;
     let filled = lines.iter().filter(|it| !it.trim().is_empty());
     let depths: Vec<_> =

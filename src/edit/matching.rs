@@ -168,6 +168,44 @@ pub fn rewrite(text: &str, new: &str) -> String {
     join(rewrite.fit(&file))
 }
 
+/// Every place that has some whole lines, under the least leniency that finds any.
+pub struct FoundLines {
+    pub rows: Vec<usize>,
+    leniency: Leniency,
+}
+
+/// No lines are found at the end.
+pub fn find_lines(text: &str, wanted: &[String]) -> Option<FoundLines> {
+    let haystack = Haystack::new(lines(text));
+    let wanted: Vec<_> = wanted.iter().map(String::as_str).collect();
+    if wanted.is_empty() {
+        return Some(FoundLines { rows: vec![haystack.lines.len()], leniency: Leniency::Exact });
+    }
+    LENIENCIES.into_iter().find_map(|leniency| {
+        let reduced = haystack.reduced(leniency);
+        let found = reduced.find(&wanted, leniency, 0, true, true);
+        let rows: Vec<_> = found.map(|it| reduced.locate(it.start).0).collect();
+        (!rows.is_empty()).then_some(FoundLines { rows, leniency })
+    })
+}
+
+impl FoundLines {
+    /// The text with `new` in place of the lines at one of the rows.
+    pub fn replace(&self, text: &str, row: usize, old: &[String], new: &[String]) -> String {
+        let rewrite = Rewrite {
+            row,
+            quoted: old.iter().map(String::as_str).collect(),
+            new: new.iter().map(String::as_str).collect(),
+            own_rows: 0..old.len(),
+            leniency: self.leniency,
+        };
+        hunks::apply(
+            [&Hunk { first: row, after: row + old.len(), lines: rewrite.fit(&lines(text)) }],
+            text,
+        )
+    }
+}
+
 /// The row of these whole lines, if the text has them exactly once.
 pub fn only_row_of(text: &str, wanted: &str) -> Option<usize> {
     let reduced = Reduced::new(&lines(text), Leniency::Exact);

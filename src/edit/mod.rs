@@ -3,24 +3,34 @@
 //! A text has `\n` after every line. A change becomes a [`FilePlan`] for each file, the user decides its
 //! hunks, and [`FilePlan::resolve`] fits those that were kept to the file as it is by then.
 
+mod blocks;
+pub mod fences;
 mod hunks;
 mod indent;
+mod landing;
+pub mod languages;
 mod masks;
 mod matching;
 mod nearest;
 mod new_file;
+pub mod outline;
+mod place;
 mod plan;
 mod report;
 mod review;
 mod selection;
+mod targets;
 mod undo;
+mod words;
 
-pub use hunks::{Hunk, apply};
+pub use hunks::{Hunk, apply, unified};
+pub use landing::Aim;
 pub use new_file::{Encoding, FileFormat, FileStyle, Indentation, LineEnd};
+pub use place::{Doubt, Site};
 pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
 pub use report::{EditReport, Written};
 pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
-pub use selection::Placement;
+pub use targets::{Candidate, NoPlace, Placing, Target, candidates, choose, has_new_version, pick};
 pub use undo::{Checkpoint, Trail, trails};
 
 fn lines(text: &str) -> Vec<&str> {

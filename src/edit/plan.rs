@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::matching::Mismatch;
 use super::new_file::{FileFormat, FileStyle};
-use super::{hunks, join, masks, matching, new_file};
+use super::{Doubt, hunks, join, masks, matching, new_file};
 use crate::domain::{Edit, FileEdit};
 use crate::policy::holds_private_key;
 use crate::policy::values::count_masks;
@@ -67,6 +67,8 @@ pub struct FilePlan {
     pub operation: Option<Operation>,
     /// The hunks that would replace what was written after the edit that they undo.
     pub contested: Vec<hunks::Hunk>,
+    /// Why a code block may not have landed as it was meant to.
+    pub doubts: Vec<Doubt>,
     /// The project's style has changed the text of a new file.
     pub is_restyled: bool,
 }
@@ -103,6 +105,7 @@ impl FilePlan {
             proposal: document.text.clone(),
             operation: None,
             contested: Vec::new(),
+            doubts: Vec::new(),
             is_restyled: false,
             document,
         }
@@ -167,7 +170,7 @@ impl FilePlan {
         Ok(())
     }
 
-    fn create(&mut self, written: &str, style: &FileStyle) -> Result<(), String> {
+    pub(super) fn create(&mut self, written: &str, style: &FileStyle) -> Result<(), String> {
         let (text, format) = new_file::create(&self.document.path, written, style);
         self.is_restyled = text != join(written.lines());
         self.proposal = text;

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::hunks::Hunk;
-use super::{Document, FilePlan, OnDisk, Operation, hunks, lines};
+use super::words::ChangedWords;
+use super::{Document, FilePlan, OnDisk, Operation, hunks, lines, words};
 
 /// All that it takes to work out a file's hunks, wherever its text has moved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +36,7 @@ pub struct PlacedHunk {
     pub operation: Option<OperationKind>,
     /// Its text has changed since the plan was made.
     pub is_conflict: bool,
+    pub words: ChangedWords,
 }
 
 /// What the user made of one file's hunks. The default keeps them all.
@@ -69,14 +71,19 @@ impl Proposed {
         let whole = |after, lines: Vec<&str>, is_conflict| PlacedHunk {
             hunk: Hunk { first: 0, after, lines: lines.into_iter().map(String::from).collect() },
             operation: *operation,
+            words: ChangedWords::default(),
             is_conflict,
         };
         if matches!(operation, Some(OperationKind::Create | OperationKind::Delete)) {
             return vec![whole(lines(text).len(), lines(proposal), text != base)];
         }
         let followed = hunks::follow(hunks::between(base, proposal), base, text).into_iter();
-        let placed =
-            followed.map(|(hunk, is_conflict)| PlacedHunk { hunk, operation: None, is_conflict });
+        let old = lines(text);
+        let placed = followed.map(|(hunk, is_conflict)| {
+            let new: Vec<_> = hunk.lines.iter().map(String::as_str).collect();
+            let words = words::changed(old.get(hunk.first..hunk.after).unwrap_or_default(), &new);
+            PlacedHunk { hunk, operation: None, is_conflict, words }
+        });
         operation.map(|_| whole(0, Vec::new(), false)).into_iter().chain(placed).collect()
     }
 }

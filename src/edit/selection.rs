@@ -1,10 +1,13 @@
-//! Puts code in place of a selection, which may have moved since it was sent.
+//! Finds a selection again, which may have moved since it was sent.
 
+use std::ops::Range;
+
+use super::indent::indentation;
+use super::lines;
 use super::matching::only_row_of;
-use super::{FilePlan, join, lines, masks};
 use crate::domain::{Anchor, Selection, Shape};
 
-/// Where code was put, so that a later answer can replace it in turn.
+/// A selection's text, at its row and column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
     pub row: usize,
@@ -12,61 +15,101 @@ pub struct Placement {
     pub text: String,
 }
 
-impl FilePlan {
-    /// `earlier` is what we last put in place of this selection. Fails with the reason.
-    pub fn replace_selection(
-        &mut self,
-        selection: &Selection,
-        code: &str,
-        earlier: Option<&str>,
-    ) -> Result<Placement, String> {
-        let whole_lines = Anchor { around: Some(Default::default()), ..Anchor::default() };
-        let anchor = selection.anchor.as_ref().unwrap_or(&whole_lines);
-        if anchor.shape == Shape::Block {
-            return Err("a block selection can't be replaced; yank the code instead".to_owned());
-        }
-        let code = match &selection.masked {
-            Some(masked) => masks::unmask_code(code, masked, &selection.text)?,
-            None => code.to_owned(),
-        };
-        for old in earlier.into_iter().chain([&*selection.text]) {
-            // A reload or a formatter loses marks, and then the only lines that read the same are meant.
-            let twin = anchor.around.as_ref().and_then(|(before, after)| {
-                Some((only_row_of(&self.proposal, &format!("{before}{old}{after}"))?, before.len()))
-            });
-            for (row, column) in self.document.mark.into_iter().chain(twin) {
-                if let Some((text, put)) =
-                    replace_at(&self.proposal, row, column, anchor.shape, old, &code)
-                {
-                    self.proposal = text;
-                    return Ok(Placement { row, column, text: put.to_owned() });
-                }
-            }
-        }
-        Err("the selection has changed since it was sent".to_owned())
-    }
+/// A selection in its lines.
+#[derive(Debug)]
+pub struct Found {
+    pub rows: Range<usize>,
+    before: String,
+    text: String,
+    after: String,
 }
 
-/// The new text and what took the place of `old`, if that starts at this very place.
-fn replace_at<'a>(
+/// `earlier` is what we last put in place of this selection.
+pub fn find(
     text: &str,
-    row: usize,
-    column: usize,
-    shape: Shape,
-    old: &str,
-    new: &'a str,
-) -> Option<(String, &'a str)> {
+    selection: &Selection,
+    mark: Option<(usize, usize)>,
+    earlier: Option<&str>,
+) -> Option<Found> {
+    let whole_lines = Anchor { around: Some(Default::default()), ..Anchor::default() };
+    let anchor = selection.anchor.as_ref().unwrap_or(&whole_lines);
+    earlier.into_iter().chain([&*selection.text]).find_map(|old| {
+        // A reload or a formatter loses marks, and then the only lines that read the same are meant.
+        let twin = anchor.around.as_ref().and_then(|(before, after)| {
+            Some((only_row_of(text, &format!("{before}{old}{after}"))?, before.len()))
+        });
+        mark.into_iter()
+            .chain(twin)
+            .find_map(|(row, column)| found_at(text, row, column, anchor.shape, old))
+    })
+}
+
+fn found_at(text: &str, row: usize, column: usize, shape: Shape, old: &str) -> Option<Found> {
     let mut lines = lines(text);
     lines.extend(lines.is_empty().then_some(""));
-    let end = row + old.split('\n').count();
-    let whole = lines.get(row..end)?.join("\n");
+    let rows = row..row + old.split('\n').count();
+    let whole = lines.get(rows.clone())?.join("\n");
     let (before, rest) = whole.split_at_checked(column)?;
     let after = rest.strip_prefix(old)?;
-    if shape == Shape::Lines && whole != old {
-        return None;
+    (shape != Shape::Lines || whole == old).then(|| Found {
+        rows,
+        before: before.to_owned(),
+        text: old.to_owned(),
+        after: after.to_owned(),
+    })
+}
+
+impl Found {
+    /// Whether its lines have more than it and their indentation.
+    pub fn is_partial(&self) -> bool {
+        !(self.before.trim().is_empty() && self.after.trim().is_empty())
     }
-    // A selection that starts after the indentation is often answered with it.
-    let is_after_indentation = before.trim().is_empty() && !old.starts_with(char::is_whitespace);
-    let new = new.strip_prefix(before).filter(|_| is_after_indentation).unwrap_or(new);
-    Some((format!("{}{before}{new}{after}\n{}", join(&lines[..row]), join(&lines[end..])), new))
+
+    /// Code that replaces it as whole lines. A model may or may not repeat the rest of those.
+    pub fn widen(&self, code: &str) -> String {
+        let depth = |text: &str| {
+            text.lines()
+                .skip(1)
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| indentation(it).len())
+                .min()
+        };
+        let has_start = match self.before.trim() {
+            // The model saw the first line without its indentation, and may have written it so.
+            "" => {
+                !indentation(code).is_empty()
+                    || depth(code) != depth(&self.text).or(Some(self.before.len()))
+            }
+            start => {
+                code.trim_start().starts_with(start) && !self.text.trim_start().starts_with(start)
+            }
+        };
+        let end = self.after.trim();
+        let surplus = |text: &str| {
+            text.matches([')', ']', '}']).count() as isize
+                - text.matches(['(', '[', '{']).count() as isize
+        };
+        let has_end = match has_start && !self.before.trim().is_empty() {
+            true => code.trim_end().ends_with(end),
+            false => {
+                code.trim_end().ends_with(end)
+                    && !self.text.trim_end().ends_with(end)
+                    && (surplus(end) == 0 || surplus(code) > surplus(&self.text))
+            }
+        };
+        let start = if has_start { "" } else { &self.before };
+        let code = if start.trim().is_empty() { code } else { code.trim_start() };
+        format!("{start}{code}{}", if has_end { "" } else { &self.after })
+    }
+
+    /// What stands in its place once these rows of `text` have replaced its own.
+    pub fn replaced(&self, text: &str, rows: Range<usize>) -> Placement {
+        let whole = lines(text).get(rows.clone()).unwrap_or_default().join("\n");
+        match whole.strip_prefix(&self.before).and_then(|it| it.strip_suffix(&self.after)) {
+            Some(own) => {
+                Placement { row: rows.start, column: self.before.len(), text: own.to_owned() }
+            }
+            None => Placement { row: rows.start, column: 0, text: whole },
+        }
+    }
 }

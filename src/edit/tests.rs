@@ -269,16 +269,12 @@ fn a_selection_is_replaced_at_its_mark_or_at_its_only_twin() {
     ] {
         let around = around.map(|it: (&str, &str)| (it.0.to_owned(), it.1.to_owned()));
         let anchor = Some(Anchor { shape, around, ..Anchor::default() });
-        let selection = Selection {
-            label: String::new(),
-            path: "".into(),
-            text: "old".into(),
-            masked: None,
-            is_whole_buffer: false,
-            anchor,
-        };
-        let mut plan = FilePlan::new(Document { mark, ..document(text) });
-        let result = plan.replace_selection(&selection, "new", None);
+        let selection = Some(Selection { text: "old".into(), anchor, ..Selection::default() });
+        let mut plan = FilePlan::new(document(text));
+        let result = plan.add_block(
+            &blocks::blocks("```\nnew\n```")[0],
+            &Aim { selection, mark, ..Aim::default() },
+        );
         assert_eq!(result.map(|_| plan.proposal), expected, "{text:?}");
     }
 }

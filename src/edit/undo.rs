@@ -17,6 +17,9 @@ pub struct Checkpoint {
     text: String,
     /// They turn `text` into what it was before.
     back: Vec<Hunk>,
+    /// The number of the prompt that led to it.
+    #[serde(default)]
+    pub prompt: u64,
     /// The editor's buffer, if the text has no file or must not be stored.
     #[serde(skip)]
     pub private_buffer: Option<u64>,
@@ -60,6 +63,7 @@ impl Checkpoint {
             path: path.clone(),
             back: hunks::between(text, resolved.before()),
             text: text.to_owned(),
+            prompt: 0,
             private_buffer: document.buffer.filter(|_| written.is_private),
             action,
         })

@@ -31,6 +31,10 @@ impl DeniedList {
         self.has_changed = true;
     }
 
+    pub fn forget_from(&mut self, part: usize) {
+        self.places.retain(|it, _| *it < part);
+    }
+
     /// The edits that must be located before the list is sent, each with its part.
     pub fn take_unlocated(&mut self, chat: &Chat) -> Vec<(usize, FileEdit)> {
         let mut edits = Vec::new();

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::file_names::FileSearch;
 use super::view::Frame;
 use crate::chat::{News, Ticket};
 use crate::config::Settings;
 use crate::conversation::{Setup, Status};
-use crate::domain::{Draft, Mode, Place, Query, RequestKind, Selection};
+use crate::domain::{Draft, EditorPlaces, Mode, Place, Query, RequestKind};
 use crate::edit::Proposed;
 use crate::host::{EditTarget, FileRequest, FileWrite, Lookup, ReviewPurpose, ShownFile};
 
@@ -64,11 +65,12 @@ pub enum EditorRequest {
         part: usize,
         settings: Box<Settings>,
     },
-    /// Puts a code block in place of a selection, and saves nothing.
+    /// Places code of the answer at this row of the transcript, and saves nothing.
     ApplyBlock {
         review: String,
-        selection: Box<Selection>,
-        code: String,
+        row: usize,
+        which: Blocks,
+        editor: EditorPlaces,
         previews: bool,
     },
     /// Makes the edits of the denied call that is this part of the transcript, and saves nothing.
@@ -83,6 +85,24 @@ pub enum EditorRequest {
         proposed: Proposed,
         text: String,
     },
+    /// Says on each block of the last answer where it would go.
+    LocateBlocks {
+        editor: EditorPlaces,
+    },
+    /// Replies with the part and the title of each prompt that can be gone back to.
+    ListPrompts {
+        ticket: Ticket,
+    },
+    /// Drops the prompt that is this part of the transcript and all after it, and replies with that prompt.
+    Rewind {
+        ticket: Ticket,
+        part: usize,
+    },
+    /// Replies with the best matches. It is about no chat.
+    FindFiles {
+        ticket: Ticket,
+        search: FileSearch,
+    },
     /// A file has changed, so a denied edit may have moved or no longer fit.
     LocateDenied,
     /// `copilot login` has succeeded. It is about every chat.
@@ -91,8 +111,20 @@ pub enum EditorRequest {
     Stop,
     Withdraw,
     Close,
+    /// Closes the chat, and deletes its session.
+    Discard,
     /// The buffer was emptied, and needs every row again.
     Redraw,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Blocks {
+    This,
+    /// The last one that has a place, up to the row.
+    Last,
+    All,
 }
 
 /// All that changed in one chat since the last update. Lua applies the fields in this order.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod denied;
+mod file_names;
 mod footer;
 #[cfg(test)]
 mod generated_lua;
@@ -17,6 +18,7 @@ mod view;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use file_names::FileNames;
 use messages::{ChatId, EditorRequest};
 use pane::Pane;
 use rpc::Editor;
@@ -26,7 +28,7 @@ use tokio::time::Instant;
 use crate::agent::Agents;
 use crate::chat::Ticket;
 use crate::conversation::Setup;
-use crate::domain::{Prompt, Reply};
+use crate::domain::{Prompt, Reply, TextLine};
 use crate::edit::PlacedHunk;
 use crate::platform::tasks::sleep_until_some;
 use crate::{conversation, store};
@@ -48,6 +50,10 @@ enum TaskResult {
     /// With no reply, the connection failed meanwhile, and that has been reported.
     Queried(Ticket, Option<Result<Reply, String>>),
     HunksPlaced(Ticket, Vec<PlacedHunk>),
+    /// Where the blocks would go, of a transcript with this many prompts sent.
+    BlocksLocated(u64, Vec<(TextLine, String)>),
+    /// The agent was to forget the prompt that is this part.
+    Forgot(Ticket, usize, Result<Reply, String>),
     /// The part of each denied edit, with its line if it fits.
     DeniedLocated(Vec<(usize, Option<usize>)>),
 }
@@ -65,6 +71,7 @@ pub async fn serve(state: &Path) {
         agents: Agents::default(),
         panes: HashMap::new(),
         opening: HashMap::new(),
+        file_names: FileNames::default(),
     };
     loop {
         let next_frame = backend.send_due_frames();
@@ -97,6 +104,7 @@ struct Backend {
     panes: HashMap<ChatId, Pane>,
     /// The requests for each chat whose journal is still being read.
     opening: HashMap<ChatId, Vec<EditorRequest>>,
+    file_names: FileNames,
 }
 
 impl Backend {

@@ -1,6 +1,7 @@
 //! One conversation, and what Neovim has been told of it.
 
 use std::mem;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -11,7 +12,9 @@ use super::needs::EditorHost;
 use super::view::View;
 use crate::chat::{Chat, Ticket};
 use crate::conversation::{Conversation, Status};
-use crate::domain::{FileEdit, RequestKind};
+use crate::domain::{FileEdit, Query, RequestKind, TextLine};
+use crate::platform::tasks::blocking;
+use crate::store;
 
 /// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
 /// writes every chunk.
@@ -20,7 +23,7 @@ const FRAME: Duration = Duration::from_millis(9);
 pub struct Pane {
     pub conversation: Conversation,
     pub host: EditorHost,
-    view: View,
+    pub view: View,
     denied: DeniedList,
     /// The earliest time for the next update.
     next_frame: Instant,
@@ -90,6 +93,27 @@ impl Pane {
         self.host.needs.close();
         // Dropping it waits for its journal.
         tokio::task::spawn_blocking(move || drop(self));
+    }
+
+    pub fn discard(mut self, state: PathBuf) {
+        self.change(Chat::close);
+        self.host.needs.close();
+        let id = self.conversation.spec.id.clone();
+        let deleted = self.conversation.query(Query::Delete { id: id.clone() });
+        tokio::spawn(async move {
+            // An agent that can't delete it keeps its own record.
+            let _ = deleted.await;
+            blocking(move || {
+                drop(self);
+                store::delete_session(&state, &id);
+            })
+            .await
+        });
+    }
+
+    pub fn show_places(&mut self, places: Vec<(TextLine, String)>) {
+        self.view.show_places(places);
+        self.changed = true;
     }
 
     pub fn redraw(&mut self) {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::denied::DeniedList;
-use super::messages::{ChatId, EditorRequest, EditorUpdate, Replied};
+use super::messages::{Blocks, ChatId, EditorRequest, EditorUpdate, Replied};
 use super::needs::{EditorHost, Needs};
 use super::pane::Pane;
 use super::{Backend, LoopInput, TaskResult};
 use crate::chat::{Chat, ConnectionState, Level, Part, Ticket};
 use crate::conversation::{Conversation, Setup};
-use crate::domain::{FileEdit, Proposal, Query, Reply, WAIT_FOR_ANSWER};
+use crate::domain::{AnswerCode, Choice, FileEdit, Proposal, Query, Reply, WAIT_FOR_ANSWER};
 use crate::platform::tasks::blocking;
 use crate::store;
 use crate::store::journal;
@@ -23,9 +23,20 @@ impl Backend {
                 ..EditorUpdate::default()
             }),
             (Ok(EditorRequest::SignedIn), _) => self.agents.signed_in_again(),
+            (Ok(EditorRequest::FindFiles { ticket, search }), _) => {
+                let (names, editor, state) =
+                    (self.file_names.clone(), self.editor.clone(), self.state.clone());
+                tokio::task::spawn_blocking(move || {
+                    let replies = vec![Replied::new(ticket, Ok(names.find(search, &state)))];
+                    editor.send(&EditorUpdate { chat: id, replies, ..EditorUpdate::default() });
+                });
+            }
             (Ok(request), Some(waiting)) => waiting.push(request),
             (Ok(EditorRequest::Connect(setup)), None) => self.connect(id, *setup),
             (Ok(EditorRequest::Close), None) => self.panes.remove(&id).map_or((), Pane::close),
+            (Ok(EditorRequest::Discard), None) => {
+                self.panes.remove(&id).map_or((), |it| it.discard(self.state.clone()))
+            }
             (Ok(request), None) => self.handle_for_pane(id, request),
         }
     }
@@ -44,6 +55,17 @@ impl Backend {
             (TaskResult::HunksPlaced(ticket, hunks), _) => {
                 let replies = vec![Replied::new(ticket, Ok(hunks))];
                 self.editor.send(&EditorUpdate { chat: id, replies, ..EditorUpdate::default() });
+            }
+            (TaskResult::BlocksLocated(sent, places), Some(pane)) => {
+                if sent == pane.chat().transcript.prompts_sent() {
+                    pane.show_places(places);
+                }
+            }
+            (TaskResult::Forgot(ticket, part, reply), Some(pane)) => {
+                let mut prompt = None;
+                pane.change(|chat| prompt = reply.as_ref().ok().and_then(|_| chat.rewind(part)));
+                pane.change_denied(|it| it.forget_from(part));
+                pane.reply(ticket, reply.map(|_| prompt));
             }
             (TaskResult::DeniedLocated(lines), Some(pane)) => {
                 pane.change_denied(|it| it.note_located(lines))
@@ -103,9 +125,41 @@ impl Backend {
             EditorRequest::Answer { id, choice, reason } => {
                 pane.change(|chat| chat.answer(&id, choice.as_deref(), reason.as_deref()))
             }
-            EditorRequest::ApplyBlock { review, selection, code, previews } => pane
-                .conversation
-                .apply_unsaved(review, Proposal::Rewrite { selection, code }, previews),
+            EditorRequest::ApplyBlock { review, row, which, editor, previews } => {
+                let line = pane.view.text_line_at(row).unwrap_or_default();
+                let answer =
+                    AnswerCode { editor, ..pane.chat().answer_code(line.0).unwrap_or_default() };
+                let choice = match which {
+                    Blocks::This => Choice::At(line),
+                    Blocks::Last => Choice::Last(line),
+                    Blocks::All => Choice::All,
+                };
+                pane.conversation.apply_unsaved(
+                    review,
+                    Proposal::Code(Box::new(answer), choice),
+                    previews,
+                )
+            }
+            EditorRequest::LocateBlocks { editor } => {
+                let transcript = &pane.chat().transcript;
+                let sent = transcript.prompts_sent();
+                let answer = pane.chat().answer_code(transcript.parts().len().saturating_sub(1));
+                let answer = AnswerCode { editor, ..answer.unwrap_or_default() };
+                let toolbox = pane.conversation.spec.toolbox.clone();
+                self.spawn(id, async move {
+                    TaskResult::BlocksLocated(sent, toolbox.editing.describe_places(answer).await)
+                });
+            }
+            EditorRequest::ListPrompts { ticket } => {
+                pane.reply(ticket, Ok(pane.chat().rewind_points()))
+            }
+            EditorRequest::Rewind { ticket, part } => match pane.chat().cut_for_rewind(part) {
+                Ok(cut) => {
+                    let reply = pane.conversation.query_or_fail(Query::Forget(cut));
+                    self.spawn(id, async move { TaskResult::Forgot(ticket, part, reply.await) });
+                }
+                Err(problem) => pane.reply::<()>(ticket, Err(problem)),
+            },
             EditorRequest::ApplyDenied { review, part, previews } => {
                 let edits = match pane.chat().transcript.parts().get(part) {
                     Some(Part::Call { call, .. }) => call.edits.clone(),
@@ -122,7 +176,11 @@ impl Backend {
             EditorRequest::Stop => pane.change(Chat::stop),
             EditorRequest::Withdraw => pane.change(Chat::withdraw),
             EditorRequest::Redraw => pane.redraw(),
-            EditorRequest::Connect(_) | EditorRequest::SignedIn | EditorRequest::Close => {}
+            EditorRequest::Connect(_)
+            | EditorRequest::SignedIn
+            | EditorRequest::FindFiles { .. }
+            | EditorRequest::Close
+            | EditorRequest::Discard => {}
         }
     }
 

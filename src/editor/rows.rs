@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::domain::Selection;
-
 /// A frame is capped, so that catching up on a long chat never holds Neovim for long.
 const FRAME_ROWS: usize = 250;
 const FRAME_BYTES: usize = 32 << 10;
@@ -50,9 +48,7 @@ pub struct Span(pub usize, pub usize, pub Style);
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Role {
     /// The header of a turn, where `]]` stops.
-    Header {
-        selections: Vec<Selection>,
-    },
+    Header,
     /// The first row of the request that waits.
     Request,
     Fence,
@@ -75,6 +71,8 @@ pub struct Row {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Span>,
     pub role: Option<Role>,
+    /// Shown after the text, and no part of it.
+    pub note: Option<String>,
 }
 
 impl Row {
@@ -85,7 +83,7 @@ impl Row {
     pub fn styled(text: impl Into<String>, style: Style) -> Self {
         let text = text.into();
         let spans = if text.is_empty() { Vec::new() } else { vec![Span(0, text.len(), style)] };
-        Row { text, spans, role: None }
+        Row { text, spans, ..Row::default() }
     }
 }
 

@@ -1,13 +1,14 @@
 //! Lays a chat out as rows: a title, the parts, and a footer. Only what changed is redone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::markdown::Markdown;
 pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Style};
 use super::{calls, footer};
-use crate::chat::{Change, Chat, Level, Part, missing_fence};
-use crate::domain::{Outcome, Prompt, visible};
+use crate::chat::{Change, Chat, Level, Part};
+use crate::domain::{Outcome, Prompt, TextLine, visible};
+use crate::edit::fences::{inner_fences, missing_fence};
 
 const TITLE_ROWS: usize = 1;
 
@@ -25,6 +26,10 @@ pub struct View {
     /// The calls that are laid out as waiting for the user.
     waiting: Vec<usize>,
     denials_changed: bool,
+    /// The part of each text of the model's, by its first row.
+    texts: BTreeMap<usize, usize>,
+    /// Where each code block would go.
+    places: BTreeMap<TextLine, String>,
 }
 
 struct Growing {
@@ -46,7 +51,12 @@ impl View {
                 | Change::Settle(index, _)
                 | Change::Progress(index, _)
                 | Change::Push(Part::Call { parent: Some(index), .. }) => self.forget(parts, index),
-                Change::Push(_) | Change::Wake | Change::EndTurn => {}
+                Change::Truncate(index) => {
+                    self.drop_from(index);
+                    self.places.split_off(&(index, 0));
+                    self.denials_changed = true;
+                }
+                Change::Push(_) | Change::Forget(_) | Change::Wake | Change::EndTurn => {}
             }
         }
         let waiting = chat.waiting_calls();
@@ -57,13 +67,18 @@ impl View {
     }
 
     fn forget(&mut self, parts: &[Part], mut index: usize) {
-        while let Some(outer) = parent(&parts[index]).filter(|outer| *outer < index) {
+        while let Some(outer) = parts.get(index).and_then(parent).filter(|outer| *outer < index) {
             index = outer;
         }
+        self.drop_from(index);
+    }
+
+    fn drop_from(&mut self, index: usize) {
         if let Some(&start) = self.starts.get(index) {
             self.starts.truncate(index);
             self.growing = None;
             self.end = start;
+            self.texts.split_off(&start);
         }
     }
 
@@ -116,6 +131,30 @@ impl View {
         std::mem::take(&mut self.denials_changed)
     }
 
+    /// The line of the model's text at this row, or else the last before it.
+    pub fn text_line_at(&self, row: usize) -> Option<TextLine> {
+        self.texts.range(..=row).next_back().map(|(first, part)| (*part, row - first))
+    }
+
+    /// They replace all earlier ones, which applying a block or asking on has made untrue.
+    pub fn show_places(&mut self, places: Vec<(TextLine, String)>) {
+        let cleared: Vec<_> = std::mem::take(&mut self.places).into_keys().collect();
+        self.places.extend(places);
+        for line in cleared.into_iter().chain(self.places.keys().copied().collect::<Vec<_>>()) {
+            self.note_place(line);
+        }
+    }
+
+    fn note_place(&mut self, (part, line): TextLine) {
+        let row = self.texts.iter().rfind(|it| *it.1 == part).map(|it| it.0 + line);
+        if let Some((row, old)) = row.and_then(|row| Some((row, self.rows.all().get(row)?))) {
+            self.rows.set(
+                row,
+                Row { note: self.places.get(&(part, line)).map(|it| visible(it)), ..old.clone() },
+            );
+        }
+    }
+
     pub fn row_of_call(&self, part: usize) -> Option<usize> {
         self.call_rows.get(&part).copied()
     }
@@ -135,6 +174,7 @@ impl View {
         match part {
             Part::Prompt(prompt) => self.add_prompt(prompt, speaker),
             Part::Text(_) => {
+                self.texts.insert(self.end, index);
                 self.growing = Some(Growing { markdown: Markdown::new(self.end), bytes: 0 })
             }
             Part::Reasoning(_) => {
@@ -171,7 +211,16 @@ impl View {
             self.growing = Some(growing);
             return;
         }
+        let inner = if matches!(part, Part::Text(_)) { inner_fences(text) } else { Vec::new() };
+        if !inner.is_empty() {
+            growing.markdown = Markdown::with_inner_fences(first, inner);
+            growing.markdown.push(text, &mut self.rows);
+        }
         self.finish(growing.markdown, text);
+        let index = self.starts.len() - 1;
+        let placed: Vec<_> =
+            self.places.range((index, 0)..(index + 1, 0)).map(|it| *it.0).collect();
+        placed.into_iter().for_each(|it| self.note_place(it));
         if matches!(part, Part::Reasoning(_)) {
             self.fold_from(first - 1);
         }
@@ -214,16 +263,13 @@ impl View {
     }
 
     fn add_prompt(&mut self, prompt: &Prompt, speaker: &str) {
-        self.add(Row {
-            role: Some(Role::Header { selections: prompt.selections() }),
-            ..Row::styled("## You", Style::User)
-        });
+        self.add(Row { role: Some(Role::Header), ..Row::styled("## You", Style::User) });
         for attachment in &prompt.attachments {
             let style = if attachment.is_withheld() { Style::Warning } else { Style::Attachment };
             self.add(Row::styled(format!("+ {}", visible(&attachment.for_user())), style));
         }
         self.add_gap();
-        let mut markdown = Markdown::new(self.end);
+        let mut markdown = Markdown::with_inner_fences(self.end, inner_fences(&prompt.text));
         markdown.push(&prompt.text, &mut self.rows);
         self.finish(markdown, &prompt.text);
         self.add_gap();

@@ -76,14 +76,7 @@ impl Session {
     ) -> Ticket {
         self.last_ticket += 1;
         let directory = self.conversation.spec.directory.clone();
-        let draft = Draft {
-            text: text.to_owned(),
-            directory,
-            selections: Vec::new(),
-            piped,
-            buffer: None,
-            files,
-        };
+        let draft = Draft { text: text.to_owned(), directory, piped, files, ..Draft::default() };
         self.conversation.ask(self.last_ticket, draft, self.disk.clone());
         self.last_ticket
     }

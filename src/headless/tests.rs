@@ -45,6 +45,9 @@ impl Scene {
 
     fn restart(&mut self) {
         self.note("(restart)");
+        // The old one has to end first, which finishes its journal.
+        let other = Setup { session: None, ..self.setup.clone() };
+        self.session = Self::open(&Script::default(), &other, self.folder.path());
         self.session = Self::open(&self.script, &self.setup, self.folder.path());
     }
 

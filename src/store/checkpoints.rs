@@ -32,6 +32,8 @@ struct Memory {
     session: String,
     /// The turn under way, once it has written anything.
     turn: Option<i64>,
+    /// The number of the last prompt.
+    prompt: u64,
     /// Those that are private or could not be stored, by turn.
     unstored: BTreeMap<i64, Vec<Checkpoint>>,
 }
@@ -42,12 +44,14 @@ impl Checkpoints {
         Checkpoints { state: state.to_owned(), memory: Arc::new(Mutex::new(memory)) }
     }
 
-    pub fn begin_turn(&self) {
+    pub fn begin_turn(&self, prompt: u64) {
         self.memory().turn = None;
+        self.memory().prompt = prompt;
     }
 
     /// Adds to the turn under way. A failure, which is a message for the user, keeps them in memory.
-    pub async fn record(&self, checkpoints: Vec<Checkpoint>) -> Result<(), String> {
+    pub async fn record(&self, mut checkpoints: Vec<Checkpoint>) -> Result<(), String> {
+        checkpoints.iter_mut().for_each(|it| it.prompt = self.memory().prompt);
         let log = self.clone();
         blocking(move || {
             let known = log.memory().turn;

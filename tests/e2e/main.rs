@@ -25,8 +25,10 @@ macro_rules! assert_lacks {
 
 mod account;
 mod acp;
+mod adding;
 mod approvals;
 mod attach;
+mod blocks;
 mod channels;
 mod commands;
 mod connect;
@@ -38,6 +40,7 @@ mod exclusion;
 mod extensions;
 mod faults;
 mod highlight;
+mod inline;
 mod install;
 mod layers;
 mod leaks;
@@ -54,7 +57,9 @@ mod read_mode;
 mod recover;
 mod references;
 mod review;
+mod rewind;
 mod run;
+mod screen;
 mod sessions;
 mod soak;
 mod stream;

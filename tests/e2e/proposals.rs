@@ -22,7 +22,7 @@ fn the_block_under_the_cursor_is_yanked_without_its_nesting() {
     nvim.keys("?if x<CR>\"agy");
     assert_eq!(nvim.eval("vim.fn.getreg('a')"), "if x then\n  y()\n");
     nvim.keys("<C-y>");
-    nvim.note("came from no selection");
+    nvim.see("Proposed change");
 }
 
 #[test]

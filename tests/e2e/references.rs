@@ -140,7 +140,7 @@ fn a_reference_that_cannot_be_resolved_stops_the_send() {
         ("#file:big.txt", "over the limit of 196608 bytes"),
         ("#file:big.txt:200000", "has lines 1-100000"),
         ("#file:pipe", "not a file"),
-        ("#gitdiff", "there are no unstaged changes"),
+        ("#gitdiff:staged", "there are no staged changes"),
         ("#gitdiff:stage", "#gitdiff:staged"),
         ("#selection", "nothing was selected"),
         ("#diagnostics", "no diagnostics"),

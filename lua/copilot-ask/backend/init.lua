@@ -12,6 +12,7 @@ M.file_name = vim.fn.has("win32") == 1 and "copilot-ask.exe" or "copilot-ask"
 local STALE = 3
 local START_LIMIT_MS = 20000
 local SETTLE_LIMIT_MS = 500
+local NO_CHAT = 0
 
 ---@class copilot_ask.Listener
 ---@field on_update fun(update: copilot_ask.EditorUpdate)
@@ -24,6 +25,9 @@ local listener
 ---@type function[]
 local inbox = {}
 local has_spoken = false
+---@type table<integer, function> by ticket
+local callbacks = {}
+local last_ticket = 0
 
 ---@param options copilot_ask.Options
 ---@return string? path
@@ -105,6 +109,13 @@ end
 ---@param update copilot_ask.EditorUpdate
 function M.receive(update)
   has_spoken = true
+  local reply = update.chat == NO_CHAT and update.replies[1]
+  -- It changes no text, and the command line may be waiting for it.
+  if reply then
+    local callback = callbacks[reply.ticket]
+    callbacks[reply.ticket] = nil
+    return callback(reply.result)
+  end
   enqueue(function()
     listener.on_update(update)
   end)
@@ -185,6 +196,16 @@ function M.notify(method, chat, arguments)
   if channel then
     pcall(vim.rpcnotify, channel, method, chat, arguments or vim.NIL)
   end
+end
+
+---For what is about no chat.
+---@param method string
+---@param arguments table
+---@param callback fun(result: any)
+function M.request(method, arguments, callback)
+  last_ticket = last_ticket + 1
+  callbacks[last_ticket] = callback
+  M.notify(method, NO_CHAT, vim.tbl_extend("error", arguments, { ticket = last_ticket }))
 end
 
 ---Holds the next keys until the backend has acted on this one, which takes a few milliseconds. A macro or

@@ -19,6 +19,12 @@
 ---@field neovim? string # Names the Neovim whose buffer and mark these are.
 ---@field shape copilot_ask.Shape
 
+---@alias copilot_ask.Blocks "this"|"all"|"last"
+
+---@class copilot_ask.ChangedWords
+---@field new [integer, integer, integer][]
+---@field old [integer, integer, integer][]
+
 ---@class copilot_ask.ChannelConfig
 ---@field approvals? boolean
 ---@field endpoint string
@@ -32,6 +38,12 @@
 ---@class copilot_ask.ContextUsage
 ---@field limit integer
 ---@field used integer
+
+---@class copilot_ask.Cursor
+---@field buffer integer
+---@field language string
+---@field path string # Empty for a buffer with no name.
+---@field row integer # From 0.
 
 ---@class copilot_ask.CustomAgent
 ---@field description? string
@@ -63,7 +75,11 @@
 ---@class copilot_ask.Draft
 ---@field buffer? copilot_ask.Excerpt # The current buffer, if it is an ordinary one and nothing is selected.
 ---@field directory string # The working directory, where a relative path is looked for after the workspace.
+---@field files string[] # To attach as `#file` or `#folder` would.
+---@field focus? copilot_ask.Focus
+---@field prompt? string # What the user's function gave for the `/name` that the text starts with.
 ---@field selections copilot_ask.Excerpt[]
+---@field surroundings copilot_ask.Excerpt[] # The buffers that the selections are in, unless only those may be sent.
 ---@field text string
 
 ---@class copilot_ask.EditTarget
@@ -71,6 +87,11 @@
 ---@field buffer? integer # It comes before the path, as long as it is loaded.
 ---@field new_name? string # What it would be renamed to.
 ---@field path string
+
+---Where the user is when they take a block.
+---@class copilot_ask.EditorPlaces
+---@field commit_message? string # The file of a commit message that is open.
+---@field cursor? copilot_ask.Cursor
 
 ---@alias copilot_ask.EditorRequest
 ---| "undo"|"stop"|"withdraw"|"close"
@@ -84,11 +105,16 @@
 ---| { set_mode: { mode: copilot_ask.Mode } }
 ---| { answer: { choice?: string, id: string, reason?: string } }
 ---| { allow_and_retry: { part: integer, settings: copilot_ask.Settings, ticket: integer } }
----| { apply_block: { code: string, previews: boolean, review: string, selection: copilot_ask.Selection } }
+---| { apply_block: { editor: copilot_ask.EditorPlaces, previews: boolean, review: string, row: integer, which: copilot_ask.Blocks } }
 ---| { apply_denied: { part: integer, previews: boolean, review: string } }
 ---| { place_hunks: { proposed: copilot_ask.Proposed, text: string, ticket: integer } }
+---| { locate_blocks: { editor: copilot_ask.EditorPlaces } }
+---| { list_prompts: { ticket: integer } }
+---| { rewind: { part: integer, ticket: integer } }
+---| { find_files: { search: copilot_ask.FileSearch, ticket: integer } }
 ---| "locate_denied"
 ---| "signed_in"
+---| "discard"
 ---| "redraw"
 
 ---All that changed in one chat since the last update. Lua applies the fields in this order.
@@ -134,6 +160,12 @@
 ---@field lines? [integer, integer] # The first and the last, from 1.
 ---@field path string
 
+---@class copilot_ask.FileSearch
+---@field limit integer
+---@field pattern string
+---@field wants_folders boolean
+---@field workspace string
+
 ---@class copilot_ask.FileWrite
 ---@field anchor? [copilot_ask.Anchor, integer, integer] # An anchor, and the row and column that it should have afterwards.
 ---@field buffer? integer
@@ -151,6 +183,13 @@
 ---@field path string
 ---@field severity string
 ---@field text string # Line `first` as the model saw it, by which it can be found if it has moved.
+
+---Where the user is in the current buffer. Lines count from 1.
+---@class copilot_ask.Focus
+---@field diagnostics string[] # Those of these lines.
+---@field line integer
+---@field path string
+---@field visible [integer, integer] # The first and the last line on screen.
 
 ---Overwrites the buffer from row `first`, then cuts it to `total` rows.
 ---@class copilot_ask.Frame
@@ -298,6 +337,11 @@
 ---@field findings copilot_ask.Finding[]
 ---@field kind "findings"
 
+---An answer that should have proposed code has none. Holds the failure, or what the model said.
+---@class copilot_ask.News.NoProposal
+---@field kind "no_proposal"
+---@field reason string
+
 ---A command may have changed files on disk.
 ---@class copilot_ask.News.FilesTouched
 ---@field kind "files_touched"
@@ -311,6 +355,7 @@
 ---| copilot_ask.News.Refused
 ---| copilot_ask.News.Message
 ---| copilot_ask.News.Findings
+---| copilot_ask.News.NoProposal
 ---| copilot_ask.News.FilesTouched
 ---| copilot_ask.News.TurnEnded
 
@@ -336,6 +381,7 @@
 ---@field is_conflict boolean # Its text has changed since the plan was made.
 ---@field lines string[]
 ---@field operation? copilot_ask.OperationKind # It stands for this, on the whole file.
+---@field words copilot_ask.ChangedWords
 
 ---@class copilot_ask.Preview
 ---@field attachments string[]
@@ -457,7 +503,6 @@
 ---The header of a turn, where `]]` stops.
 ---@class copilot_ask.Role.Header
 ---@field kind "header"
----@field selections copilot_ask.Selection[]
 
 ---The first row of the request that waits.
 ---@class copilot_ask.Role.Request
@@ -486,6 +531,7 @@
 ---| copilot_ask.Role.FoldEnd
 
 ---@class copilot_ask.Row
+---@field note? string # Shown after the text, and no part of it.
 ---@field role? copilot_ask.Role
 ---@field spans copilot_ask.Span[]
 ---@field text string
@@ -493,15 +539,6 @@
 ---@class copilot_ask.Rules
 ---@field allow? string[]
 ---@field deny? string[]
-
----What a code block in the answer may replace.
----@class copilot_ask.Selection
----@field anchor? copilot_ask.Anchor
----@field is_whole_buffer boolean
----@field label string
----@field masked? string # What the model saw of it, if that differs.
----@field path string
----@field text string
 
 ---@class copilot_ask.SessionInfo
 ---@field id string
@@ -513,6 +550,7 @@
 ---@field agents? table<string, copilot_ask.AgentDefinition>
 ---@field channels? copilot_ask.ChannelConfig[]
 ---@field cli? string[]
+---@field instructions? string # For the model, after those of the user and the repository.
 ---@field max_bytes? integer # The most that one attachment may hold.
 ---@field mode? copilot_ask.Mode
 ---@field model? string
@@ -542,6 +580,7 @@
 ---@field new_name? string
 ---@field path string
 ---@field proposed copilot_ask.Proposed
+---@field warnings [integer, string][] # What the user should check, each with the index of its hunk.
 
 ---Start and end in bytes. Later spans are drawn over earlier ones.
 ---@alias copilot_ask.Span

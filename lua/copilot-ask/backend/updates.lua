@@ -34,7 +34,11 @@ local on_news = {
   files_touched = function()
     require("copilot-ask.host.files").reload_all()
   end,
-  turn_ended = chats.end_turn,
+  no_proposal = function() end,
+  turn_ended = function(chat)
+    require("copilot-ask.ui.proposals").locate(chat)
+    chats.end_turn(chat)
+  end,
 }
 
 ---@param chat copilot_ask.Chat
@@ -60,7 +64,9 @@ function M.on_update(update)
   elseif update.wanted then
     require("copilot-ask.host").answer(chat, update.wanted)
   end
-  if update.frame then
+  if update.frame and chat.inline and update.frame.open_block then
+    require("copilot-ask.inline").show_progress(chat, update.frame.footer - update.frame.open_block - 1)
+  elseif update.frame then
     transcript.draw(chat, update.frame)
   end
   if update.denials then
@@ -81,7 +87,9 @@ function M.on_update(update)
     pending.announce(chat, request)
   end
   for _, news in ipairs(update.news) do
-    on_news[news.kind](chat, news)
+    if not (chat.inline and require("copilot-ask.inline").on_news(chat, news)) then
+      on_news[news.kind](chat, news)
+    end
   end
   for _, reply in ipairs(update.replies) do
     settle(chat, reply)

@@ -6,6 +6,7 @@ local commands = require("copilot-ask.commands")
 local config = require("copilot-ask.config")
 local notify = require("copilot-ask.ui.notify")
 local prompt = require("copilot-ask.chat.prompt")
+local windows = require("copilot-ask.ui.windows")
 
 local M = {}
 
@@ -52,20 +53,44 @@ function M.ask(text, how)
   text = reading.command and text or reading.text
   problem = problem or chat.is_open and mistake or nil
 
+  -- What was selected earlier belongs to the prompt window's text, and not to a question from elsewhere.
+  local is_apart = not (selection or windows.role(0))
+  local draft
+  if not problem and vim.trim(text) ~= "" then
+    draft, problem = prompt.draft(text, is_apart and {} or chat.selections, chat.files)
+  end
+
   if problem then
     buffers.show(chat, how)
     prompt.restore(chat, { text = text, selections = {} })
     notify("error", problem)
-  elseif vim.trim(text) == "" then
+  elseif not draft then
     buffers.focus_prompt(chat, how)
   else
-    local draft = prompt.draft(chat, text)
     require("copilot-ask.chat.store").remember(text)
     buffers.show(chat, how)
-    chat.selections = {}
+    chat.selections = is_apart and prompt.trimmed(chat) ~= "" and chat.selections or {}
+    chat.files = {}
     prompt.refresh_title(chat)
     chats.send(chat, "ask", draft)
   end
+end
+
+---@param names any[]
+function M.add(names)
+  local chat = chats.current or chats.new()
+  for _, name in ipairs(names) do
+    local path = type(name) == "string" and prompt.find_file(chat, name)
+    if path then
+      prompt.add_files(chat, { path })
+    else
+      notify(
+        "error",
+        ("Can't add %s: there is no such file."):format(type(name) == "string" and name or "a " .. type(name))
+      )
+    end
+  end
+  buffers.show(chat)
 end
 
 ---@param command vim.api.keyset.create_user_command.command_args

@@ -6,6 +6,7 @@ local notify = require("copilot-ask.ui.notify")
 local pending = require("copilot-ask.chat.pending")
 local prompt = require("copilot-ask.chat.prompt")
 local status = require("copilot-ask.chat.status")
+local store = require("copilot-ask.chat.store")
 local transcript = require("copilot-ask.ui.transcript")
 local windows = require("copilot-ask.ui.windows")
 
@@ -15,7 +16,11 @@ local M = {}
 ---@class copilot_ask.Unsent
 ---@field text string
 ---@field selections copilot_ask.Excerpt[]
+---@field files? string[]
 ---@field directory? string
+---@field surroundings? copilot_ask.Excerpt[]
+---@field focus? copilot_ask.Focus
+---@field prompt? string what a function of the user's gave for its /name
 ---@field buffer? copilot_ask.Excerpt
 ---@field source? { buf: integer, cursor: [integer, integer] } what `#buffer` means
 
@@ -43,6 +48,8 @@ local M = {}
 ---@field denials copilot_ask.DeniedCall[]
 ---@field applied_denials table<integer, true> by part: the edits that the user has applied from the list
 ---@field selections copilot_ask.Excerpt[] for the next prompt
+---@field files string[] for the next prompt
+---@field inline? copilot_ask.Inline set for the unseen chat of an inline edit
 ---@field draft string the prompt's text, kept for when its buffer is gone
 ---@field saved string the unsent text that is on disk
 ---@field recall? { index: integer, prompts: table<integer, string> } while browsing the history
@@ -104,6 +111,9 @@ end
 ---@param chat copilot_ask.Chat
 ---@param failure? string
 function M.close(chat, failure)
+  if chat.inline then
+    return require("copilot-ask.inline").fail(chat, failure or "The backend stopped. Ask again.")
+  end
   local refused = next(chat.outbox) and "No active session. " or ""
   for ticket in vim.iter(vim.fn.sort(vim.tbl_keys(chat.outbox), "n")):rev() do
     M.hand_back(chat, ticket)
@@ -144,7 +154,8 @@ end
 ---@param chat copilot_ask.Chat
 ---@return boolean
 function M.is_empty(chat)
-  return not (chat.status.title or chat.attach or next(chat.outbox) or chat.selections[1]) and prompt.text(chat) == ""
+  return not (chat.status.title or chat.attach or next(chat.outbox) or chat.selections[1] or chat.files[1])
+    and prompt.text(chat) == ""
 end
 
 ---@return string
@@ -158,10 +169,10 @@ function M.workspace()
   return M.current and M.current.workspace or M.workspace_here()
 end
 
----@param session? string a stored session of the current chat's workspace
+---@param session? string
 ---@param agent? string
 ---@return copilot_ask.Chat
-function M.new(session, agent)
+local function create(session, agent)
   last_chat = last_chat + 1
   local chat = {
     id = last_chat,
@@ -179,15 +190,44 @@ function M.new(session, agent)
     reviews = {},
     applied_denials = {},
     selections = {},
+    files = {},
+    draft = "",
+    saved = "",
   }
   chat.status.session = session
   chat.status.agent = chat.agent
   chat.status.model = chat.agent == config.get().agent and chat.status.model or nil
-  chat.draft = require("copilot-ask.chat.store").claim_drafts(chat)
-  chat.saved = chat.draft
   M.all[chat.id] = chat
+  return chat
+end
+
+---@param session? string a stored session of the current chat's workspace
+---@param agent? string
+---@return copilot_ask.Chat
+function M.new(session, agent)
+  local chat = create(session, agent)
+  chat.draft = store.claim_drafts(chat)
+  chat.saved = chat.draft
   M.select(chat)
   return chat
+end
+
+---@param inline copilot_ask.Inline
+---@return copilot_ask.Chat
+function M.new_inline(inline)
+  local chat = create()
+  chat.inline = inline
+  chat.mode = "passive"
+  return chat
+end
+
+---@return string? problem
+function M.start_backend()
+  -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
+  local options, problem = config.get()
+  return problem
+    or M.installing and "The backend is being installed. Ask again when it is done."
+    or backend.start(options, require("copilot-ask.backend.updates"))
 end
 
 ---A new chat with this agent. If the current one is unused, its draft comes along.
@@ -205,15 +245,14 @@ end
 ---Starts the backend if need be, and has it connect the chat with the options as they are now.
 ---@param chat copilot_ask.Chat
 function M.connect(chat)
-  -- A mistyped `provider` or `secrets` would send text where the user didn't mean it to go.
-  local options, problem = config.get()
-  problem = problem
-    or M.installing and "The backend is being installed. Ask again when it is done."
-    or backend.start(options, require("copilot-ask.backend.updates"))
+  local problem = M.start_backend()
   if problem then
     return M.close(chat, problem)
   end
-  chat.mode = chat.mode or options.mode
+  chat.mode = chat.mode or config.get().mode
+  if not (chat.model or chat.status.session or chat.attach or config.settings(chat).model) then
+    chat.model = store.last_model(chat)
+  end
   backend.notify("connect", chat.id, {
     workspace = chat.workspace,
     directory = chat.directory,
@@ -242,7 +281,9 @@ end
 ---@param draft copilot_ask.Unsent
 ---@return copilot_ask.Draft
 local function for_backend(draft)
-  return { text = draft.text, directory = draft.directory, selections = draft.selections, buffer = draft.buffer }
+  local sent = vim.tbl_extend("force", {}, draft)
+  sent.source = nil
+  return sent --[[@as copilot_ask.Draft]]
 end
 
 ---Keeps the draft until the backend has it in the transcript, so that no failure can lose it.

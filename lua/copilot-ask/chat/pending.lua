@@ -95,7 +95,8 @@ function M.announce(chat, request)
     -- The user has just typed `/undo`.
     require("copilot-ask.ui.review")[review.purpose == "undo" and "enter" or "show"](review)
   end
-  if not (chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1) then
+  local is_in_place = chat.inline and require("copilot-ask.inline").receive(chat, request)
+  if not (is_in_place or chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1) then
     notify("info", "Waiting for you. " .. request.title)
   end
   vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskWaiting", modeline = false, data = request })
@@ -112,6 +113,9 @@ local function settle(request, choice, reason)
   end
   local chat = require("copilot-ask.chat.chats").all[request.chat]
   chat.answered[request.id] = true
+  if chat.inline and choice ~= "accept" and reason and vim.trim(reason) ~= "" then
+    require("copilot-ask.inline").rejected(chat, reason)
+  end
   for _, window in ipairs(revealed == request.id and chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
     vim.fn.win_execute(window, "normal! G$")
   end

@@ -23,28 +23,81 @@ function M.trimmed(chat)
   return (M.text(chat):gsub("^%s*\n", ""):match("^.*%S")) or ""
 end
 
----What the editor holds now for a prompt of this text.
----@param chat copilot_ask.Chat
 ---@param text string
+---@param selections copilot_ask.Excerpt[]
+---@param buf? integer
+---@return string? prompt if the text starts with the name of one that is a function
+---@return string? problem
+local function call_prompt(text, selections, buf)
+  local name, rest = text:match("^/(%S+)%s*(.*)")
+  local prompt = (config.get().prompts or {})[name or ""]
+  local make = type(prompt) == "table" and prompt.prompt or prompt
+  if type(make) ~= "function" then
+    return nil
+  end
+  local ok, result = pcall(make, { args = rest, buf = buf, selection = selections[1] and selections[1].text })
+  if ok and type(result) == "string" then
+    return result
+  end
+  return nil, ("The function of /%s %s"):format(name, ok and "must return a text." or "failed: " .. tostring(result))
+end
+
+---What the editor holds now for a prompt of this text.
+---@param text string
+---@param selections copilot_ask.Excerpt[]
+---@param files string[]
 ---@return copilot_ask.Unsent
-function M.draft(chat, text)
+---@return string? problem
+function M.draft(text, selections, files)
   local options = config.get()
   local window = capture.source_window()
   local source = window and { buf = vim.api.nvim_win_get_buf(window), cursor = vim.api.nvim_win_get_cursor(window) }
-  local draft = { text = text, directory = vim.fn.getcwd(), selections = chat.selections, source = source }
-  if source and options.attach_buffer and #chat.selections == 0 then
+  local prompt, problem = call_prompt(text, selections, source and source.buf)
+  local draft = {
+    text = text,
+    directory = vim.fn.getcwd(),
+    selections = selections,
+    surroundings = options.attach_buffer and capture.surroundings(selections) or {},
+    focus = window and #selections == 0 and capture.focus(window) or nil,
+    files = files,
+    source = source,
+    prompt = prompt,
+  }
+  if source and options.attach_buffer and #selections == 0 then
     -- The backend sends no unnamed buffer unasked, but says so.
     local is_unnamed = vim.bo[source.buf].buftype == "" and vim.api.nvim_buf_get_name(source.buf) == ""
     if capture.is_ordinary_file(source.buf) or is_unnamed and vim.bo[source.buf].modified then
       draft.buffer = capture.buffer(source.buf, source.cursor, options.max_bytes)
     end
   end
-  return draft
+  return draft, problem
+end
+
+---@param chat copilot_ask.Chat
+---@param name string
+---@return string? path of a file, folder or buffer, in the working directory or else in the workspace
+function M.find_file(chat, name)
+  name = vim.fs.normalize(name, { expand_env = false })
+  return vim.iter({ vim.fs.abspath(name), vim.fs.joinpath(chat.workspace, name) }):find(function(path)
+    return vim.uv.fs_stat(path) or capture.loaded_buffer(path)
+  end)
+end
+
+---@param chat copilot_ask.Chat
+---@param paths string[]
+function M.add_files(chat, paths)
+  for _, path in ipairs(paths) do
+    chat.files[#chat.files + 1] = not vim.list_contains(chat.files, path) and path or nil
+  end
+  M.refresh_title(chat)
 end
 
 ---Saves all that is typed and not yet sent.
 ---@param chat copilot_ask.Chat
 function M.save(chat)
+  if chat.inline then
+    return
+  end
   local texts = {}
   for _, draft in vim.spairs(chat.outbox) do
     table.insert(texts, draft.text)
@@ -113,6 +166,9 @@ function M.refresh_title(chat)
     local lines = selection.first == selection.last and selection.first or selection.first .. "-" .. selection.last
     table.insert(words, ("+ %s:%s"):format(name, lines))
   end
+  for _, path in ipairs(chat.files) do
+    table.insert(words, "+ " .. vim.fs.basename(path))
+  end
   local hints = {
     none = { keys.send_anywhere or keys.send, "sends", keys.help, "keys" },
     approval = { keys.accept, "once", keys.accept_more, "always", keys.reject, "deny", keys.reject_more, "say why" },
@@ -148,7 +204,7 @@ function M.restore(chat, draft)
     M.set_text(chat, typed == "" and draft.text or draft.text .. "\n\n" .. typed)
   end
   chat.selections = vim.list_extend(draft.selections, chat.selections)
-  M.refresh_title(chat)
+  M.add_files(chat, draft.files or {})
 end
 
 ---@param chat copilot_ask.Chat
@@ -175,6 +231,11 @@ function M.attach(chat, buf)
       end
     end,
   })
+  M.set_type(buf)
+end
+
+---@param buf integer
+function M.set_type(buf)
   vim.bo[buf].filetype = "copilot-ask-prompt"
   vim.bo[buf].omnifunc = "v:lua.require'copilot-ask.ui.completion'.omnifunc"
 end

@@ -1,4 +1,4 @@
--- Prompt history and unsent drafts on disk. They are saved here and not by the backend, so that
+-- Prompt history, unsent drafts and the last model on disk. They are saved here and not by the backend, so that
 -- quitting saves them even when it is down. Several Neovims share the folder without locks:
 -- history is only appended to, and each draft is a file that one process owns.
 local notify = require("copilot-ask.ui.notify")
@@ -74,6 +74,27 @@ function M.history()
     end
   end
   return prompts
+end
+
+---A model's name means something only to the server that listed it.
+---@param chat copilot_ask.Chat
+---@return string path
+local function model_file(chat)
+  local provider = require("copilot-ask.config").get().provider
+  local server = provider and provider.base_url or vim.env.COPILOT_PROVIDER_BASE_URL or ""
+  return ("%s/models/%s.json"):format(folder, vim.fn.sha256(chat.agent .. "\n" .. server):sub(1, 16))
+end
+
+---@param chat copilot_ask.Chat
+function M.remember_model(chat)
+  write(model_file(chat), "w", chat.model.id .. "\n" .. (chat.model.effort or ""))
+end
+
+---@param chat copilot_ask.Chat
+---@return { id: string, effort?: string }?
+function M.last_model(chat)
+  local id, effort = (read(model_file(chat))[1] or ""):match("^(.+)\n(.*)$")
+  return id and { id = id, effort = effort ~= "" and effort or nil }
 end
 
 ---@param chat copilot_ask.Chat

@@ -39,6 +39,10 @@ return {
   agent = {
     description = "Start a chat with another agent",
     takes_argument = true,
+    choices = function(_, callback)
+      local config = require("copilot-ask.config")
+      callback(config.agent_names((config.get())))
+    end,
     run = function(chat, name, placement)
       local config = require("copilot-ask.config")
       local names = config.agent_names((config.get()))
@@ -65,6 +69,7 @@ return {
   mode = {
     description = "Choose what the model may do: passive, read or agent",
     takes_argument = true,
+    choices = { "passive", "read", "agent" },
     run = function(chat, mode)
       if MODES[mode] then
         return set_mode(chat, mode)
@@ -83,6 +88,7 @@ return {
   },
   allow = {
     description = "Allow or accept what is waiting; `always` for the whole chat",
+    choices = { "always" },
     answers = true,
     takes_argument = true,
     run = function(chat, argument)
@@ -94,6 +100,9 @@ return {
   },
   answer = {
     description = "Answer the question, with a choice, its number or your own text",
+    choices = function(chat, callback)
+      callback((chat.pending[1] or {}).choices or {})
+    end,
     answers = true,
     takes_argument = true,
     run = function(chat, text)
@@ -121,6 +130,13 @@ return {
   },
   ["custom-agent"] = {
     description = "Pick one of Copilot's custom agents",
+    choices = function(chat, callback)
+      chats.query(chat, { kind = "custom_agents" }, function(agents)
+        callback(vim.tbl_map(function(it)
+          return { word = it.name, menu = it.description }
+        end, { { name = "default" }, unpack(agents) }))
+      end)
+    end,
     takes_argument = true,
     run = function(chat, name)
       if name ~= "" then

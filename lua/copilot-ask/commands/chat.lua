@@ -2,8 +2,26 @@
 local backend = require("copilot-ask.backend")
 local buffers = require("copilot-ask.ui.buffers")
 local chats = require("copilot-ask.chat.chats")
+local notify = require("copilot-ask.ui.notify")
 local prompt = require("copilot-ask.chat.prompt")
 local windows = require("copilot-ask.ui.windows")
+
+---@param chat copilot_ask.Chat
+---@param part integer
+---@param placement copilot_ask.Placement
+local function rewind(chat, part, placement)
+  chats.request(chat, "rewind", { part = part }, function(earlier)
+    chat.applied_denials = vim.iter(pairs(chat.applied_denials)):fold({}, function(kept, index)
+      kept[index] = index < part or nil
+      return kept
+    end)
+    prompt.restore(chat, earlier)
+    -- The undo of its edits may have taken the user there.
+    if not require("copilot-ask.ui.review").entered() then
+      buffers.focus_prompt(chat, placement)
+    end
+  end)
+end
 
 ---@type table<string, copilot_ask.Command>
 return {
@@ -14,13 +32,34 @@ return {
         require("copilot-ask.backend.install.jobs").stop()
       end
       backend.notify("stop", chat.id)
+      require("copilot-ask.inline").stop_all()
     end,
   },
   retry = {
-    description = "Ask the last question again",
+    description = "Ask the last question again, in place of its answer",
     run = function(chat, _, placement)
       buffers.show(chat, placement)
       chats.send(chat, "retry", { text = "", selections = {} })
+    end,
+  },
+  rewind = {
+    description = "Go back to an earlier prompt, and drop what came after",
+    run = function(chat, _, placement)
+      chats.request(chat, "list_prompts", {}, function(prompts)
+        if not prompts[1] then
+          return notify("error", "This chat is empty. Ask something first.")
+        end
+        vim.ui.select(prompts, {
+          prompt = "Go back to",
+          format_item = function(it)
+            return vim.fn.strtrans((it[2]:gsub("%z", "")))
+          end,
+        }, function(choice)
+          if choice then
+            rewind(chat, choice[1], placement)
+          end
+        end)
+      end)
     end,
   },
   new = { description = "Start a new chat" },
@@ -41,9 +80,14 @@ return {
     end,
   },
   preview = {
-    description = "Review the edit that waits, or preview the last code block or denied edit",
-    run = function(chat)
-      require("copilot-ask.ui.proposals").preview(chat)
+    description = "Review the edit that waits, or preview the last code block or denied edit; `all` for every block",
+    takes_argument = true,
+    choices = { "all" },
+    run = function(chat, argument)
+      if argument ~= "" and argument ~= "all" then
+        return notify("error", "Use /preview or /preview all.")
+      end
+      require("copilot-ask.ui.proposals")[argument == "all" and "preview_all" or "preview"](chat)
     end,
   },
   apply = {
@@ -68,13 +112,6 @@ return {
       end
       review.discard_preview()
       require("copilot-ask.ui.findings").show({})
-    end,
-  },
-  drop = {
-    description = "Drop the selections attached to the next prompt",
-    run = function(chat)
-      chat.selections = {}
-      prompt.refresh_title(chat)
     end,
   },
   denied = {

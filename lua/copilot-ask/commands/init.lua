@@ -8,12 +8,13 @@ local M = {}
 ---@field description string
 ---@field takes_argument? boolean
 ---@field takes_selection? boolean
+---@field choices? string[]|"path"|fun(chat: copilot_ask.Chat, callback: fun(items: copilot_ask.Candidate[])) of its argument
 ---@field answers? boolean a pending request
 ---@field run? fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
 
 ---@type table<string, copilot_ask.Command>
 M.all = {}
-for _, module in ipairs({ "agent", "chat", "connection", "install", "models", "sessions" }) do
+for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "sessions" }) do
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 
@@ -30,8 +31,10 @@ function M.with_prompts()
   for name, description in pairs(require("copilot-ask.config.generated").prompts) do
     all[name] = { description = description }
   end
-  for name, text in pairs(config.get().prompts or {}) do
-    all[name] = { description = vim.fn.strcharpart(text:match("[^%c]*"), 0, 50) }
+  for name, it in pairs(config.get().prompts or {}) do
+    local text = type(it) == "table" and (it.description or it.prompt) or it
+    all[name] =
+      { description = type(text) == "string" and vim.fn.strcharpart(text:match("[^%c]*"), 0, 60) or "Your prompt" }
   end
   return vim.tbl_extend("force", all, M.all)
 end

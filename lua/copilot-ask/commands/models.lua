@@ -1,8 +1,7 @@
--- Commands about the model: which one, what it gets, and what it has cost.
+-- Commands about the model: which one, and what it has cost.
 local chats = require("copilot-ask.chat.chats")
 local notify = require("copilot-ask.ui.notify")
 local popup = require("copilot-ask.ui.popup")
-local prompt = require("copilot-ask.chat.prompt")
 
 ---@param chat copilot_ask.Chat
 ---@param id string
@@ -10,6 +9,7 @@ local prompt = require("copilot-ask.chat.prompt")
 local function switch(chat, id, effort)
   chats.query(chat, { kind = "set_model", id = id, effort = effort }, function()
     chat.model = { id = id, effort = effort }
+    require("copilot-ask.chat.store").remember_model(chat)
     notify("info", ("The model is now %s%s."):format(id, effort and (" (%s)"):format(effort) or ""))
   end)
 end
@@ -64,26 +64,18 @@ local function show_usage(chat, usage)
   popup.open("Usage", lines)
 end
 
----@param preview { body: string, bytes: integer, attachments: string[], instructions: string[] }
-local function show_context(preview)
-  local lines = vim.tbl_map(function(attachment)
-    return "+ " .. attachment
-  end, preview.attachments)
-  if preview.instructions[1] then
-    table.insert(lines, "Also sent with every prompt: " .. table.concat(preview.instructions, ", "))
-  end
-  if lines[1] then
-    table.insert(lines, ("─"):rep(40))
-  end
-  table.insert(lines, preview.body)
-  popup.open(("The next prompt: %d bytes, about %d tokens"):format(preview.bytes, math.ceil(preview.bytes / 4)), lines)
-end
-
 ---@type table<string, copilot_ask.Command>
 return {
   model = {
     description = "Pick the model and its reasoning effort",
     takes_argument = true,
+    choices = function(chat, callback)
+      chats.query(chat, { kind = "models" }, function(models)
+        callback(vim.tbl_map(function(it)
+          return { word = it.id, menu = it.name }
+        end, models))
+      end)
+    end,
     run = function(chat, argument)
       local id, effort, more = unpack(vim.split(argument, "%s+", { trimempty = true }))
       if more then
@@ -102,15 +94,6 @@ return {
       chats.query(chat, { kind = "usage" }, function(usage)
         show_usage(chat, usage)
       end)
-    end,
-  },
-  context = {
-    description = "Show what the next prompt would send",
-    takes_argument = true,
-    takes_selection = true,
-    run = function(chat, text)
-      local draft = prompt.draft(chat, text ~= "" and text or prompt.trimmed(chat))
-      chats.request(chat, "preview", { draft = draft }, show_context)
     end,
   },
 }

@@ -121,13 +121,23 @@ local function save(path, markdown)
   notify("info", "Exported to " .. vim.fn.fnamemodify(path, ":~:."))
 end
 
+---@param chat copilot_ask.Chat
+---@param callback fun(items: copilot_ask.Candidate[])
+local function session_ids(chat, callback)
+  chats.query(chat, { kind = "sessions" }, function(sessions)
+    callback(vim.tbl_map(function(it)
+      return { word = it.id, menu = one_line(it.title) }
+    end, sessions))
+  end)
+end
+
 ---@type table<string, copilot_ask.Command>
 return {
   chats = {
     description = "Switch to another open chat",
     run = function(_, _, placement)
       local listed = vim.tbl_filter(function(chat)
-        return chat == chats.current or chat.pending[1] ~= nil or not chats.is_empty(chat)
+        return not chat.inline and (chat == chats.current or chat.pending[1] ~= nil or not chats.is_empty(chat))
       end, chats.list())
       vim.ui.select(listed, {
         prompt = "Chats",
@@ -144,6 +154,7 @@ return {
     end,
   },
   resume = {
+    choices = session_ids,
     description = "Resume a stored session of this workspace",
     takes_argument = true,
     run = function(chat, wanted, placement)
@@ -222,6 +233,7 @@ return {
     end),
   },
   delete = {
+    choices = session_ids,
     description = "Delete this session, or the one with this id",
     takes_argument = true,
     run = function(chat, id)
@@ -255,6 +267,7 @@ return {
     end),
   },
   export = {
+    choices = "path",
     description = "Write this chat as Markdown, to a file or a new buffer",
     takes_argument = true,
     run = after_first_question(function(chat, path)

@@ -13,6 +13,7 @@ return {
     review = "Review the code; findings become diagnostics",
     fix = "Fix the code, with its diagnostics",
     edit = "Rewrite the selection as you say, through a review",
+    insert = "Write new code at the cursor, through a review",
     tests = "Write tests for the code",
     docs = "Document the code",
     commit = "Write a message for the staged changes",

@@ -9,7 +9,8 @@ local M = {}
 ---@field backend? string
 ---@field model? string
 ---@field provider? table
----@field prompts? table<string, string>
+---@field instructions? string
+---@field prompts? table<string, string|function|{ description?: string, prompt: string|function }>
 local defaults = {
   agent = from_backend.agent,
   ---@type table<string, table>
@@ -35,6 +36,7 @@ local defaults = {
     previous_turn = "[[",
     yank = "gy",
     preview = "gd",
+    preview_all = "gD",
     apply = "<C-y>",
     accept = "ga",
     accept_more = "gA",
@@ -100,8 +102,6 @@ function M.get()
   if not vim.list_contains(M.agent_names(options), options.agent) then
     table.insert(problems, ("`agent` must be one of: %s"):format(table.concat(M.agent_names(options), ", ")))
   end
-  -- An empty table would reach the backend as a list.
-  options.prompts = next(options.prompts or {}) and options.prompts or nil
   table.sort(problems)
   return options, problems[1] and table.concat(problems, "; ") .. ". See :help copilot-ask-options."
 end
@@ -114,6 +114,12 @@ function M.settings(chat)
   for _, server in ipairs({ options.provider or {}, unpack(options.channels) }) do
     server.headers = next(server.headers or {}) and server.headers or nil
   end
+  -- A function is called for each prompt, and its text goes with that.
+  local texts = vim.tbl_map(function(it)
+    local prompt = type(it) == "table" and it.prompt or it
+    return type(prompt) == "string" and prompt or nil
+  end, options.prompts or {})
+  -- An empty table would reach the backend as a list.
   return {
     agent = chat.agent,
     agents = next(options.agents) and options.agents or nil,
@@ -123,7 +129,8 @@ function M.settings(chat)
     mode = chat.mode or options.mode,
     -- The `model` option is about the agent that the `agent` option names.
     model = chat.agent == options.agent and options.model or nil,
-    prompts = options.prompts,
+    instructions = options.instructions,
+    prompts = next(texts) and texts or nil,
     provider = options.provider,
     rules = options.rules,
     secrets = options.secrets,

@@ -61,6 +61,17 @@ local function is_tool(name, tool)
     and holds_strings(tool.required or {})
 end
 
+---@param name any
+---@param given any
+---@return boolean
+local function is_prompt(name, given)
+  local it = type(given) == "table" and given or { prompt = given }
+  return type(name) == "string"
+    and name:find("^%a[%w_-]*$") ~= nil
+    and (type(it.prompt) == "string" or type(it.prompt) == "function")
+    and type(it.description or "") == "string"
+end
+
 local text = of_type("string")
 
 local agent = {
@@ -125,12 +136,10 @@ M.options = {
     local fits = type(value) == "table" and vim.iter(pairs(value)):all(is_tool)
     return fits, "a table of { description, parameters, required, run }, by names of letters, digits and _"
   end,
+  instructions = text,
   prompts = function(value)
-    local named = holds_strings(value)
-      and vim.iter(pairs(value)):all(function(name)
-        return type(name) == "string" and name:find("^%a[%w_-]*$") ~= nil
-      end)
-    return named, "a table of texts, by names of letters, digits, - and _"
+    local fits = type(value) == "table" and vim.iter(pairs(value)):all(is_prompt)
+    return fits, "a table of texts, functions or { description, prompt }, by names of letters, digits, - and _"
   end,
   timeouts = { request = up_to(86400), stall = up_to(86400) },
   highlight = one_of("builtin", "treesitter"),

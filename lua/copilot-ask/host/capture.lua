@@ -4,6 +4,10 @@ local windows = require("copilot-ask.ui.windows")
 local api = vim.api
 local M = {}
 
+-- The backend sends only a little of it.
+local MAX_SURROUNDING_BYTES = 2 ^ 20
+local MAX_DIAGNOSTICS = 20
+
 ---@type integer?
 local last_window
 
@@ -178,6 +182,43 @@ function M.buffer(buf, cursor, max_bytes)
   local result = excerpt(buf, first, last, text)
   result.cut_from = is_cut and count or nil
   return result
+end
+
+---The buffers that these selections are in.
+---@param selections copilot_ask.Excerpt[]
+---@return copilot_ask.Excerpt[]
+function M.surroundings(selections)
+  local all = {}
+  local seen = {}
+  for _, selection in ipairs(selections) do
+    local buf = require("copilot-ask.host.anchors").buffer(selection.anchor)
+    if buf and not seen[buf] and M.is_ordinary_file(buf) then
+      seen[buf] = true
+      table.insert(all, M.buffer(buf, { selection.first, 0 }, MAX_SURROUNDING_BYTES))
+    end
+  end
+  return all
+end
+
+---@param window integer
+---@return copilot_ask.Focus
+function M.focus(window)
+  local buf = api.nvim_win_get_buf(window)
+  local line = api.nvim_win_get_cursor(window)[1]
+  local top = vim.fn.line("w0", window)
+  local bottom = vim.fn.line("w$", window)
+  local lookups = require("copilot-ask.host.lookups")
+  local visible = vim.tbl_filter(function(it)
+    return it.lnum < bottom and it.end_lnum + 1 >= top
+  end, lookups.diagnostics(buf))
+  table.sort(visible, function(a, b)
+    return math.abs(a.lnum + 1 - line) < math.abs(b.lnum + 1 - line)
+  end)
+  local diagnostics = vim.tbl_map(function(it)
+    local item = lookups.describe(it)
+    return ("%d: %s"):format(item.line, vim.fn.strcharpart((item.text:gsub("%z", "")), 0, 500))
+  end, vim.list_slice(visible, 1, MAX_DIAGNOSTICS))
+  return { path = api.nvim_buf_get_name(buf), line = line, visible = { top, bottom }, diagnostics = diagnostics }
 end
 
 ---@param buf integer

@@ -16,6 +16,9 @@ function M.show(need, chat, callback)
   if need.purpose ~= "preview" then
     function review.on_decided(accepted)
       require("copilot-ask.chat.pending").answer(need.review, accepted and "accept" or "reject")
+      backend.settle(function()
+        return not (chat.inline and chat.reviews[need.review])
+      end)
     end
     -- It comes on screen with its request.
     return callback(true)
@@ -55,6 +58,7 @@ function M.write(need, chat, callback)
       review.on_written(need.files)
     end
     require("copilot-ask.ui.denied").locate_again()
+    require("copilot-ask.ui.proposals").locate(chat)
   end
 end
 
@@ -64,6 +68,9 @@ function M.close(need, chat)
   ui.close(chat.reviews[need.review])
   chat.reviews[need.review] = nil
   documents.close(need.review)
+  if chat.inline then
+    require("copilot-ask.inline").review_closed(chat, need.review)
+  end
 end
 
 return M

@@ -58,14 +58,17 @@ end
 ---@return boolean
 local function is_abandoned(chat)
   local is_shown = chat == chats.current or chat.view and vim.fn.win_findbuf(chat.view.buf)[1]
-  return not (is_shown or chat.pending[1] or next(chat.requests)) and chats.is_empty(chat)
+  return not (is_shown or chat.inline or chat.pending[1] or next(chat.requests)) and chats.is_empty(chat)
 end
 
 ---@param chat copilot_ask.Chat
 ---@param placement? copilot_ask.Placement
 ---@return integer prompt_window
 function M.show(chat, placement)
+  local selections = chat.selections
   local window = windows.show(M.load(chat, "chat"), M.load(chat, "prompt"), placement or {})
+  -- A change of layout hides it first.
+  chat.selections = selections
   chats.select(chat)
   prompt.refresh_title(chat)
   vim.iter(chats.list()):filter(is_abandoned):each(M.discard)
@@ -86,7 +89,7 @@ end
 ---@param chat copilot_ask.Chat
 function M.discard(chat)
   local heir = chat == chats.current and chats.new() or chats.current --[[@as copilot_ask.Chat]]
-  prompt.restore(heir, { text = prompt.text(chat), selections = chat.selections })
+  prompt.restore(heir, { text = prompt.text(chat), selections = chat.selections, files = chat.files })
   prompt.set_text(chat, "")
   prompt.save(chat)
   if chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1 then
@@ -134,6 +137,12 @@ on("BufUnload", function(_, chat, role)
       M.load(chat, "chat")
     end
   end)
+end)
+on("BufWinLeave", function(_, chat, role)
+  -- A selection that is hidden with no question about it is abandoned.
+  if role == "prompt" and prompt.trimmed(chat) == "" then
+    chat.selections = {}
+  end
 end)
 on("BufWinEnter", function(buf, chat, role)
   local window = vim.api.nvim_get_current_win()

@@ -1,10 +1,11 @@
--- The findings of `/review`, as diagnostics.
+-- The findings of `/review`, as diagnostics and in quickfix.
 local capture = require("copilot-ask.host.capture")
 
 local M = {}
 
 local namespace = vim.api.nvim_create_namespace("copilot-ask.review-findings")
 local MAX_DRIFT = 500
+local TITLE = "Copilot: review"
 
 ---The line that the model saw, which may have moved while it answered.
 ---@param buf integer
@@ -20,6 +21,19 @@ local function row_of(buf, finding)
     end
   end
   return finding.first - 1
+end
+
+---A new list goes on top of the user's own, which `:colder` brings back.
+---@param items vim.quickfix.entry[]
+local function list(items)
+  local is_current = vim.fn.getqflist({ title = 0 }).title == TITLE
+  if is_current or items[1] then
+    vim.fn.setqflist(
+      {},
+      is_current and "r" or " ",
+      { title = TITLE, items = items, nr = not is_current and "$" or nil }
+    )
+  end
 end
 
 ---@param findings copilot_ask.Finding[]
@@ -45,6 +59,7 @@ function M.show(findings)
   for buf, diagnostics in pairs(by_buffer) do
     vim.diagnostic.set(namespace, buf, diagnostics)
   end
+  list(vim.diagnostic.toqflist(vim.diagnostic.get(nil, { namespace = namespace })))
 end
 
 return M

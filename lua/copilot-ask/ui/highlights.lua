@@ -23,6 +23,9 @@ local links = {
   Markup = "Comment",
   Added = "DiffAdd",
   Removed = "DiffDelete",
+  AddedWord = "DiffText",
+  RemovedWord = "DiffText",
+  Reference = "Special",
 }
 
 local function define()

@@ -44,7 +44,7 @@ local function stop(chat)
   end
 end
 
----@param name "yank"|"preview"|"apply"
+---@param name "yank"|"preview"|"preview_all"|"apply"
 ---@return fun(chat: copilot_ask.Chat)
 local function proposal(name)
   return function(chat)
@@ -110,6 +110,7 @@ local actions = {
     in_quickfix = true,
     run = proposal("preview"),
   },
+  { name = "preview_all", description = "Preview all of the answer's code", run = proposal("preview_all") },
   { name = "apply", description = "Apply it", in_quickfix = true, answers = true, run = proposal("apply") },
   {
     name = "accept",

@@ -14,7 +14,7 @@ local last_review = 0
 ---@class copilot_ask.Block
 ---@field row integer
 ---@field text string
----@field is_complete boolean
+---@field last integer the row of its last line of code
 
 ---@param view copilot_ask.View
 ---@param row integer any row of the block, or a fence of it
@@ -36,7 +36,7 @@ local function block_at(view, row)
   for index, line in ipairs(lines) do
     lines[index] = line:sub(roles[fence + index].column + 1)
   end
-  return { row = fence, text = table.concat(lines, "\n"), is_complete = (roles[last + 1] or {}).kind == "fence" }
+  return { row = fence, text = table.concat(lines, "\n"), last = last }
 end
 
 ---In quickfix, the entry under the cursor. In the transcript, the nearest proposal at or above
@@ -63,21 +63,28 @@ local function find(chat)
   end
 end
 
----The selections of the block's own question, or else of the last one before it that had any.
----@param view copilot_ask.View
----@param block copilot_ask.Block
----@return copilot_ask.Selection[]
----@return boolean is_own
-local function selections_for(view, block)
-  local is_own = true
-  for row = block.row, 0, -1 do
-    local selections = (view.roles[row] or {}).selections
-    if selections and selections[1] then
-      return selections, is_own
-    end
-    is_own = is_own and not selections
+---@return copilot_ask.EditorPlaces
+local function editor_places()
+  local window = require("copilot-ask.host.capture").source_window()
+  local buf = window and vim.api.nvim_win_get_buf(window)
+  local message = vim.iter(vim.api.nvim_list_bufs()):find(function(it)
+    return vim.api.nvim_buf_is_loaded(it) and vim.bo[it].filetype == "gitcommit" and vim.bo[it].buftype == ""
+  end)
+  local places = vim.empty_dict()
+  places.commit_message = message and vim.api.nvim_buf_get_name(message)
+  if window and buf and vim.bo[buf].buftype == "" then
+    local row = vim.api.nvim_win_get_cursor(window)[1] - 1
+    places.cursor = { path = vim.api.nvim_buf_get_name(buf), buffer = buf, language = vim.bo[buf].filetype, row = row }
   end
-  return {}, false
+  return places
+end
+
+---Has the backend say on each block of the last answer where it would go.
+---@param chat copilot_ask.Chat
+function M.locate(chat)
+  if not chat.inline then
+    backend.notify("locate_blocks", chat.id, { editor = editor_places() })
+  end
 end
 
 ---@param written copilot_ask.FileWrite[]
@@ -92,7 +99,7 @@ end
 ---Has the backend work the change out, and then preview or write it. Each buffer is left unsaved.
 ---@param chat copilot_ask.Chat
 ---@param method "apply_block"|"apply_denied"
----@param arguments { previews: boolean, part?: integer, selection?: copilot_ask.Selection, code?: string }
+---@param arguments table
 local function start(chat, method, arguments)
   review.discard_preview()
   chats.ensure_open(chat)
@@ -118,36 +125,19 @@ end
 
 ---@param chat copilot_ask.Chat
 ---@param previews boolean
-local function propose(chat, previews)
+---@param takes_all? boolean every block of the answer
+local function propose(chat, previews, takes_all)
   local block, denial = find(chat)
   if denial and denial.is_edit then
     return start(chat, "apply_denied", { part = denial.part, previews = previews })
   elseif not block then
     return notify("error", denial and "That call is not an edit." or "There is no code block or denied edit here.")
-  elseif not block.is_complete then
-    return notify("error", "That code block is unfinished.")
   end
-  local selections, is_own = selections_for(chat.view --[[@as copilot_ask.View]], block)
-  ---@param selection? copilot_ask.Selection
-  local function replace(selection)
-    if selection then
-      -- Where the block may not have been meant for this text, the user looks first.
-      previews = previews or not is_own or selection.is_whole_buffer
-      start(chat, "apply_block", { selection = selection, code = block.text, previews = previews })
-    end
-  end
-  if #selections == 0 then
-    notify("error", "That code block came from no selection, so it has no place to go. Yank it instead.")
-  elseif #selections == 1 then
-    replace(selections[1])
-  else
-    vim.ui.select(selections, {
-      prompt = "Replace which selection?",
-      format_item = function(selection)
-        return selection.label
-      end,
-    }, replace)
-  end
+  local line = vim.api.nvim_get_current_buf() == chat.view.buf and vim.fn.line(".")
+  -- A cursor at the very end only follows the answer.
+  local is_inside = line and line <= block.last + 2 and line < vim.fn.line("$")
+  local which = takes_all and "all" or is_inside and "this" or "last"
+  start(chat, "apply_block", { row = block.row, which = which, editor = editor_places(), previews = previews })
 end
 
 ---An edit that waits comes before any code block.
@@ -158,6 +148,11 @@ function M.preview(chat)
     return review.enter(waiting)
   end
   propose(chat, true)
+end
+
+---@param chat copilot_ask.Chat
+function M.preview_all(chat)
+  propose(chat, true, true)
 end
 
 ---@param chat copilot_ask.Chat

@@ -132,6 +132,10 @@ function M.draw(chat, frame)
     if view.code then
       paint(view, row, content)
     end
+    if content.note then
+      local note = { { "  → " .. content.note, groups.Attachment } }
+      api.nvim_buf_set_extmark(buf, namespace, row, #content.text, { virt_text = note, virt_text_pos = "inline" })
+    end
     for _, window in ipairs(role and role.kind == "fold_end" and windows or {}) do
       fold(window, assert(role).first, row)
     end

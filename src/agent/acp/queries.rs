@@ -59,6 +59,7 @@ impl AcpAgent {
             Query::Login => return lacks("sign in now"),
             Query::Delete { .. } => return lacks("delete a session"),
             Query::Fork { .. } => return lacks("fork a session"),
+            Query::Forget(_) => return lacks("take back a turn"),
             Query::Compact => return lacks("compact a session"),
             Query::CustomAgents | Query::SetCustomAgent { .. } => {
                 return lacks("use Copilot's custom agents");

@@ -195,7 +195,7 @@ impl AcpAgent {
     fn prompt(
         &mut self,
         connection: &mut AcpConnection,
-        Message { body, images, .. }: Message,
+        Message { body, images, replaces, .. }: Message,
         turn: CancellationToken,
     ) -> AcpTurn {
         let of_mode =
@@ -205,7 +205,13 @@ impl AcpAgent {
             false => String::new(),
         };
         let notes = std::mem::take(&mut *self.notes.lock().expect("no holder panics"));
-        let mut text = (briefing + &notes + &body).trim_start().to_owned();
+        // The protocol has no way to take a turn back.
+        let again = if replaces.is_some() {
+            "Disregard your last answer, and answer this anew.\n\n"
+        } else {
+            ""
+        };
+        let mut text = (briefing + &notes + again + &body).trim_start().to_owned();
         // The agent would run one of its own commands, such as `/extensions install`.
         if text.starts_with(['/', '$']) {
             text.insert_str(0, "The user says: ");

@@ -13,7 +13,7 @@ use crate::domain::{Call, Event, Outcome};
 use crate::platform::os::{SHELL, Shell};
 
 /// Those that a session has by default, without `system-notifications`.
-pub const CAPABILITIES: [&str; 2] = ["ask-user", "elicitation"];
+pub const CAPABILITIES: [&str; 3] = ["ask-user", "elicitation", "interactive-mode"];
 const READER: &str = match SHELL {
     Shell::Bash => "read_bash",
     Shell::PowerShell => "read_powershell",

@@ -1,6 +1,34 @@
 //! What the model is told at the start of a session, and when the mode denies a call.
 
+use async_trait::async_trait;
+use copilot_sdk::transforms::{SystemMessageTransform, TransformContext};
+
 use crate::domain::Mode;
+
+const TONE: &str =
+    "Be concise and direct. Start with the answer, and give it the length that the question needs.";
+
+/// Takes out of the CLI's own prompt what holds only in a terminal, such as a limit of 100 words.
+pub struct ForEditor;
+
+#[async_trait]
+impl SystemMessageTransform for ForEditor {
+    fn section_ids(&self) -> Vec<String> {
+        ["tone", "tool_efficiency"].map(String::from).into()
+    }
+
+    async fn transform_section(
+        &self,
+        section: &str,
+        content: &str,
+        _: TransformContext,
+    ) -> Option<String> {
+        Some(match section {
+            "tone" => TONE.to_owned(),
+            _ => content.replace("Your output appears in a command-line interface.", ""),
+        })
+    }
+}
 
 pub fn briefing(mode: Mode) -> &'static str {
     match mode {

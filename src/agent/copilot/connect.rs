@@ -12,7 +12,7 @@ use copilot_sdk::{
 };
 use serde_json::json;
 
-use super::briefing::briefing;
+use super::briefing::{ForEditor, briefing};
 use super::error::Error;
 use super::extensions::Extensions;
 use super::governance::Governance;
@@ -132,6 +132,8 @@ pub async fn connect(
             config.event_buffer_capacity = Some(EVENT_BUFFER);
             config.system_message =
                 Some(SystemMessageConfig::new().with_mode("append").with_content(&system_message));
+            config.system_message_transform =
+                (!spec.settings().is_unattended).then(|| Arc::new(ForEditor) as _);
             // The CLI's own loader follows imports and symlinks to any file.
             config.skip_custom_instructions = Some(true);
             config.enable_on_demand_instruction_discovery = Some(false);

@@ -26,21 +26,31 @@ pub struct History {
 }
 
 pub async fn fetch(link: &SessionLink) -> Result<Vec<HistoryItem>, Error> {
-    let log = link.session.rpc().event_log();
     let mut history = History::default();
+    read_log(link, &KINDS, |events| history.read(events, &link.workspace)).await?;
+    Ok(history.past)
+}
+
+/// Passes on the session's events of these kinds, a page at a time.
+pub async fn read_log(
+    link: &SessionLink,
+    kinds: &[&str],
+    mut take: impl FnMut(&[SessionEvent]),
+) -> Result<(), Error> {
+    let log = link.session.rpc().event_log();
     let mut cursor = None;
     loop {
         let request = EventLogReadRequest {
             cursor,
-            types: Some(KINDS.into()),
+            types: Some(kinds.into()),
             include_ephemeral: Some(false),
             max: Some(PAGE_EVENTS),
             ..Default::default()
         };
         let page = link.cli.request("read the session's history", log.read(request)).await?;
-        history.read(&page.events, &link.workspace);
+        take(&page.events);
         if !page.has_more {
-            return Ok(history.past);
+            return Ok(());
         }
         cursor = Some(page.cursor);
     }

@@ -12,8 +12,8 @@ use super::link::SessionLink;
 use super::models;
 use crate::agent::server_errors::plain;
 use crate::domain::{
-    ContextUsage, Event, ModelUsage, PlanStep, Query, Quota, Reply, SessionInfo, StepState, Usage,
-    find_session,
+    ContextUsage, Event, ModelChoice, ModelUsage, PlanStep, Query, Quota, Reply, SessionInfo,
+    StepState, Usage, find_session,
 };
 
 /// Compacting waits for the model, so it gets this many times the usual limit.
@@ -83,16 +83,21 @@ async fn run(link: &SessionLink, query: Query) -> Result<Reply, Error> {
         Query::Models => return Ok(Reply::Models(models::list(link).await?)),
         Query::SetModel(choice) => {
             models::check(link, &choice).await?;
-            // The SDK's own call leaves out a null effort, and then the old one stays.
-            let params = json!({"modelId": choice.id, "reasoningEffort": choice.effort});
-            link.call("switch models", "session.model.switchTo", params).await?;
+            switch_model(link, &choice).await?;
         }
         Query::CustomAgents => return Ok(Reply::CustomAgents(link.custom_agents.clone())),
         Query::SetCustomAgent { name } => set_custom_agent(link, name.as_deref()).await?,
+        Query::Forget(cut) => super::rollback::forget(link, &cut).await?,
         Query::Usage => return Ok(Reply::Usage(usage(link).await?)),
         Query::TakesImages => return Ok(Reply::Done(models::takes_images(link).await)),
     }
     Ok(Reply::Done(true))
+}
+
+pub async fn switch_model(link: &SessionLink, choice: &ModelChoice) -> Result<(), Error> {
+    // The SDK's own call leaves out a null effort, and then the old one stays.
+    let params = json!({"modelId": choice.id, "reasoningEffort": choice.effort});
+    link.call("switch models", "session.model.switchTo", params).await.map(drop)
 }
 
 pub async fn set_custom_agent(link: &SessionLink, name: Option<&str>) -> Result<(), Error> {

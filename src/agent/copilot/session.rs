@@ -84,6 +84,12 @@ impl Agent for Copilot {
                 return Ok(Progress::TurnEnded);
             }
         }
+        if let Some(cut) = &message.replaces
+            && let Err(error) = super::rollback::forget(&connection.link, cut).await
+            && !error.is_unknown_session()
+        {
+            self.spec.events.warn_once(&error.to_string());
+        }
         self.translator.sent = Some(message.typed.clone());
         let mut result = deliver(&connection.link, &message).await;
         // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
@@ -326,7 +332,10 @@ impl Copilot {
         if let (Query::Ready, Some(problem)) = (&query, &connection.model_problem) {
             return drop(sender.send(Err(problem.clone())));
         }
-        if !matches!(query, Query::SetModel(_) | Query::SetCustomAgent { .. } | Query::Compact) {
+        if !matches!(
+            query,
+            Query::SetModel(_) | Query::SetCustomAgent { .. } | Query::Compact | Query::Forget(_)
+        ) {
             tokio::spawn(async move { sender.send(queries::answer(&link, query).await) });
             return;
         }

@@ -9,6 +9,7 @@ mod parse;
 use parse::{Parsed, ParsedLine, parse};
 
 use super::rows::{Role, Row, Rows, Style};
+use crate::edit::fences;
 
 /// Neovim's cost for redrawing a line grows with its length, so until a longer one ends it is
 /// shown in pieces of this size.
@@ -23,6 +24,8 @@ pub struct Markdown {
     next_row: usize,
     /// Set for text that is shown as it is.
     one_style: Option<Style>,
+    /// The indexes of the lines that look like fences, and are code.
+    inner_fences: Vec<usize>,
     window: Vec<ParsedLine>,
     unfinished: String,
     /// The full pieces of `unfinished` that are shown: their number and their bytes.
@@ -35,6 +38,7 @@ impl Markdown {
             first_row,
             next_row: first_row,
             one_style: None,
+            inner_fences: Vec::new(),
             window: Vec::new(),
             unfinished: String::new(),
             pieces: (0, 0),
@@ -43,6 +47,11 @@ impl Markdown {
 
     pub fn in_one_style(first_row: usize, style: Style) -> Self {
         Markdown { one_style: Some(style), ..Markdown::new(first_row) }
+    }
+
+    /// For a text that is complete. Only then is it known which of its fences stand inside a block.
+    pub fn with_inner_fences(first_row: usize, inner_fences: Vec<usize>) -> Self {
+        Markdown { inner_fences, ..Markdown::new(first_row) }
     }
 
     pub fn first_row(&self) -> usize {
@@ -117,7 +126,9 @@ impl Markdown {
             return rows.set(row, Row::styled(text, style));
         }
 
-        let start = text[..text.floor_char_boundary(MAX_PARSED_BYTES)].to_owned();
+        let start = &text[..text.floor_char_boundary(MAX_PARSED_BYTES)];
+        let is_inner_fence = self.inner_fences.binary_search(&(row - self.first_row)).is_ok();
+        let start = if is_inner_fence { fences::disarm(start) } else { start.to_owned() };
         self.window.push(ParsedLine { row, text: start, restyle: true });
         let mut parsed = parse(&self.window);
         let mut styled = std::mem::take(&mut parsed.rows);
@@ -125,7 +136,7 @@ impl Markdown {
         for (line, Row { spans, role, .. }) in self.window.iter().zip(styled) {
             let old = &rows.all()[line.row];
             if line.restyle && (&old.spans, &old.role) != (&spans, &role) {
-                rows.set(line.row, Row { text: old.text.clone(), spans, role });
+                rows.set(line.row, Row { text: old.text.clone(), spans, role, note: None });
             }
         }
         rows.set(row, newest);

@@ -1,6 +1,7 @@
 //! Carries a change from its plan, through the user's review, to the front end. `crate::edit` does the
 //! working out.
 
+mod code;
 mod offers;
 mod review;
 mod style;
@@ -16,7 +17,7 @@ use super::Refusal;
 use crate::approval::Attempt;
 use crate::context::{Gate, TextKind};
 use crate::domain::{Edit, EventBus, FileEdit, Request, Selection};
-use crate::host::{EditTarget, Host, ReviewPurpose};
+use crate::host::{EditTarget, FileRequest, Host, ReviewPurpose};
 use crate::platform::tasks::blocking;
 use crate::policy::{Access, Verdict};
 use crate::store::checkpoints::Checkpoints;
@@ -148,6 +149,13 @@ impl Editing {
             review.plans.push(plan);
         }
         review.drop_empty_plans()
+    }
+
+    /// Reads a file without loading its buffer, which could start a language server.
+    async fn read_text(&self, path: &Path) -> Option<String> {
+        let request = FileRequest { path: path.to_owned(), lines: None, is_attachment: false };
+        let text = self.host.read_file(request).await.ok()?.text;
+        Some(if text.is_empty() { text } else { text + "\n" })
     }
 
     fn refusal(&self, path: &Path, problem: &str) -> String {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::Editing;
+use super::code::Planned;
 use super::review::Review;
 use crate::context::TextKind;
-use crate::domain::{FileEdit, Proposal, Selection};
-use crate::edit::{Operation, Placement, first_changed_line};
-use crate::host::{EditTarget, FileRequest, ReviewPurpose};
+use crate::domain::{FileEdit, Proposal, Request};
+use crate::edit::{Operation, first_changed_line};
+use crate::host::ReviewPurpose;
 use crate::platform::tasks::blocking;
 use crate::store::outputs;
 use crate::tools::Refusal;
@@ -18,6 +19,8 @@ impl Editing {
     pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
         let note = match proposal {
             Proposal::Undo => self.undo().await?,
+            // The model has forgotten those edits.
+            Proposal::UndoSince(prompt) => self.undo_since(prompt).await.map(|()| None)?,
             proposal => self.offer_change(proposal).await?,
         };
         let Some(note) = note else { return Ok(None) };
@@ -34,7 +37,7 @@ impl Editing {
         previews: bool,
     ) -> Result<(), String> {
         let mut review = Review::new(self, id);
-        let placed = self.plan(&mut review, proposal).await?;
+        let Planned { placed, is_plain } = self.plan(&mut review, proposal).await?;
         for plan in &review.plans {
             let verb = match plan.operation {
                 Some(Operation::Delete) => "deletes",
@@ -45,7 +48,7 @@ impl Editing {
                 "Can't apply that: it {verb} the file. Allow and retry it from /denied."
             ));
         }
-        if !previews || review.show(ReviewPurpose::Preview).await? {
+        if is_plain && !previews || review.show(ReviewPurpose::Preview).await? {
             review.conclude(false).await?;
             self.placed.lock().expect("no holder panics").extend(placed);
         }
@@ -57,15 +60,7 @@ impl Editing {
         let mut texts = HashMap::new();
         for FileEdit { path, .. } in &edits {
             if !texts.contains_key(path) {
-                let file = self.host.read_file(FileRequest {
-                    path: path.clone(),
-                    lines: None,
-                    is_attachment: false,
-                });
-                let text = file
-                    .await
-                    .ok()
-                    .map(|it| if it.text.is_empty() { it.text } else { it.text + "\n" });
+                let text = self.read_text(path).await;
                 texts.insert(path.clone(), text);
             }
         }
@@ -77,52 +72,30 @@ impl Editing {
 
     async fn offer_change(&self, proposal: Proposal) -> Result<Option<String>, String> {
         let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
-        let placed = self.plan(&mut review, proposal).await?;
-        if self.events.ask(review.request("Change", ReviewPurpose::Edit).await?).await.is_err() {
+        let planned = self.plan(&mut review, proposal).await?;
+        let request =
+            Request { is_proposal: true, ..review.request("Change", ReviewPurpose::Edit).await? };
+        if self.events.ask(request).await.is_err() {
             return Ok(None);
         }
         let report = review.apply().await.map_err(|refusal| match refusal {
             Refusal::Failed(cause) => cause,
             denied => denied.to_string(),
         })?;
-        self.placed.lock().expect("no holder panics").extend(placed);
+        self.placed.lock().expect("no holder panics").extend(planned.placed);
         Ok(Some(format!("The user applied your code.\n{report}")))
     }
 
-    /// Returns any selection that is replaced, with what replaces it.
-    async fn plan(
-        &self,
-        review: &mut Review<'_>,
-        proposal: Proposal,
-    ) -> Result<Option<(Selection, String)>, String> {
-        let (selection, code) = match proposal {
-            Proposal::Rewrite { selection, code } => (*selection, code),
-            // The nearest text is for the model.
+    async fn plan(&self, review: &mut Review<'_>, proposal: Proposal) -> Result<Planned, String> {
+        match proposal {
+            Proposal::Code(answer, choice) => self.plan_code(review, &answer, choice).await,
             Proposal::Edits(edits) => {
-                let first_line = |problem: String| problem.lines().take(1).collect();
-                return self.plan_edits(review, &edits).await.map(|()| None).map_err(first_line);
+                // The nearest text is for the model.
+                let first_line = |problem: String| problem.lines().take(1).collect::<String>();
+                self.plan_edits(review, &edits).await.map_err(first_line)?;
+                Ok(Planned { is_plain: true, ..Planned::default() })
             }
-            Proposal::Undo => return Err("Use /undo for that.".to_owned()),
-        };
-        let target = EditTarget {
-            path: selection.path.clone(),
-            anchor: selection.anchor.clone(),
-            ..EditTarget::default()
-        };
-        let mut plan = review.take_plan(target).await?;
-        let earlier = self
-            .placed
-            .lock()
-            .expect("no holder panics")
-            .iter()
-            .rfind(|it| it.0 == selection)
-            .map(|it| it.1.clone());
-        let placement = plan.replace_selection(&selection, &code, earlier.as_deref());
-        let Placement { row, column, text } =
-            placement.map_err(|problem| self.refusal(&selection.path, &problem))?;
-        review.anchor = selection.anchor.clone().map(|anchor| (anchor, row, column));
-        review.plans.push(plan);
-        review.drop_empty_plans()?;
-        Ok(Some((selection, text)))
+            Proposal::Undo | Proposal::UndoSince(_) => Err("Use /undo for that.".to_owned()),
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::{fs, io};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Editing;
-use crate::domain::{Anchor, Request, RequestKind};
+use crate::domain::{Anchor, Request, RequestKind, visible};
 use crate::edit::{
     Backup, Checkpoint, Document, EditReport, FilePlan, OnDisk, Operation, Resolved, Written,
 };
@@ -29,6 +29,8 @@ pub struct Review<'a> {
     pub plans: Vec<FilePlan>,
     /// Of a selection that is replaced, with the row and column of what replaces it.
     pub anchor: Option<(Anchor, usize, usize)>,
+    /// Says of each block that it lacks, why.
+    pub left_out: Vec<String>,
 }
 
 /// What became of one plan.
@@ -41,7 +43,7 @@ pub struct Concluded {
 
 impl<'a> Review<'a> {
     pub fn new(editing: &'a Editing, id: String) -> Self {
-        Review { editing, id, plans: Vec::new(), anchor: None }
+        Review { editing, id, plans: Vec::new(), anchor: None, left_out: Vec::new() }
     }
 
     /// Fails with a message.
@@ -85,7 +87,11 @@ impl<'a> Review<'a> {
     /// Returns whether to go on.
     pub async fn show(&self, purpose: ReviewPurpose) -> Result<bool, String> {
         let plans = self.plans.clone();
-        let files = blocking(move || plans.iter().map(shown).collect()).await;
+        let mut files: Vec<_> = blocking(move || plans.iter().map(shown).collect()).await;
+        files
+            .iter_mut()
+            .take(1)
+            .for_each(|it| it.warnings.extend(self.left_out.iter().map(|text| (0, visible(text)))));
         self.editing.host.show(&self.id, purpose, files).await
     }
 
@@ -95,7 +101,7 @@ impl<'a> Review<'a> {
         let editing = self.editing;
         let mut request = Request::new(RequestKind::Edit, String::new(), String::new());
         let mut names = Vec::new();
-        let mut diffs = Vec::new();
+        let mut diffs = self.left_out.clone();
         for plan in &self.plans {
             let path = &plan.document.path;
             let file = editing.gate.file(path).await;
@@ -106,6 +112,9 @@ impl<'a> Review<'a> {
             });
             let report = plan.describe(|it| editing.name(it));
             request.is_private |= self.shows_secret(plan, &report).await;
+            diffs.extend(
+                plan.doubts.iter().map(|it| format!("Check {}: {it}.", editing.name(path))),
+            );
             diffs.push(format!("{}: {report}", editing.name(path)));
         }
         Ok(Request {
@@ -257,7 +266,10 @@ impl<'a> Review<'a> {
                 _ => None,
             },
             new_name: new_name(&resolved.operation),
-            anchor: self.anchor.clone(),
+            anchor: self
+                .anchor
+                .clone()
+                .filter(|it| it.0.buf.is_none_or(|it| Some(it) == document.buffer)),
             path: document.path,
             buffer: document.buffer,
             hunks,
@@ -295,7 +307,17 @@ fn target(FilePlan { document, operation, .. }: &FilePlan) -> EditTarget {
 fn shown(plan: &FilePlan) -> ShownFile {
     let proposed = plan.proposed();
     let hunks = proposed.place(&plan.document.text);
+    let nearest = |row: usize| {
+        (0..hunks.len()).min_by_key(|it| {
+            row.saturating_sub(hunks[*it].hunk.after).max(hunks[*it].hunk.first.saturating_sub(row))
+        })
+    };
     ShownFile {
+        warnings: plan
+            .doubts
+            .iter()
+            .map(|it| (it.row().and_then(nearest).unwrap_or(0), format!("Check: {it}.")))
+            .collect(),
         path: plan.document.path.clone(),
         buffer: plan.document.buffer,
         new_name: new_name(&plan.operation),

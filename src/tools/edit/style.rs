@@ -1,5 +1,7 @@
 //! Reads `.editorconfig`.
 
+use std::path::Path;
+
 use ec4rs::property::{Charset, EndOfLine, FinalNewline, IndentSize, IndentStyle, TrimTrailingWs};
 
 use crate::domain::{Edit, FileEdit};
@@ -13,7 +15,12 @@ pub fn of(FileEdit { path, edit, .. }: &FileEdit) -> FileStyle {
         Edit::Replace { old, .. } => old.is_empty(),
         edit => matches!(edit, Edit::Create { .. }),
     };
-    let Some(Ok(mut properties)) = may_create.then(|| ec4rs::properties_of(path)) else {
+    if may_create { of_path(path) } else { FileStyle::default() }
+}
+
+/// It blocks.
+pub fn of_path(path: &Path) -> FileStyle {
+    let Ok(mut properties) = ec4rs::properties_of(path) else {
         return FileStyle::default();
     };
     properties.use_fallbacks();

@@ -10,6 +10,8 @@ use crate::host::{EditTarget, ReviewPurpose};
 
 const HEADING: &str = "Undo the last turn's edits (commands can't be undone) in";
 
+const REWIND_HEADING: &str = "Undo the edits of the dropped turns (commands can't be undone) in";
+
 /// A turn's trails, by what the undo can do for them.
 #[derive(Default)]
 struct Sorted {
@@ -40,13 +42,36 @@ impl Editing {
                 continue;
             }
             self.events.emit_all(problems.into_iter().map(Event::Warning));
-            return self.review_undo(turn, &review, sorted).await;
+            return self.review_undo(HEADING, &[turn], &review, sorted).await;
         }
         if problems.is_empty() {
             problems
                 .push("There is no accepted edit to undo. Commands can't be undone.".to_owned());
         }
         Err(problems.join(" "))
+    }
+
+    /// Offers to take back, as one change, what was accepted from the prompt with this number on.
+    pub(super) async fn undo_since(&self, prompt: u64) -> Result<(), String> {
+        let mut found = Vec::new();
+        for turn in self.checkpoints.turns().await {
+            let checkpoints = self.checkpoints.load(turn).await.unwrap_or_default();
+            // A turn from before prompts had numbers has 0.
+            let number = checkpoints.first().map(|it| it.prompt).filter(|it| *it >= prompt.max(1));
+            found.extend(number.map(|number| (number, turn, checkpoints)));
+        }
+        found.sort_by_key(|it| (it.0, it.1));
+        let turns: Vec<_> = found.iter().map(|it| it.1).collect();
+        let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
+        let mut problems = Vec::new();
+        let sorted = self
+            .plan_undo(&mut review, found.into_iter().flat_map(|it| it.2).collect(), &mut problems)
+            .await;
+        self.events.emit_all(problems.into_iter().map(Event::Warning));
+        if !sorted.planned.is_empty() {
+            self.review_undo(REWIND_HEADING, &turns, &review, sorted).await?;
+        }
+        Ok(())
     }
 
     /// A file that is as it was before the turn is forgotten.
@@ -91,11 +116,13 @@ impl Editing {
 
     async fn review_undo(
         &self,
-        turn: i64,
+        heading: &str,
+        turns: &[i64],
         review: &Review<'_>,
         sorted: Sorted,
     ) -> Result<Option<String>, String> {
-        let answer = self.events.ask(review.request(HEADING, ReviewPurpose::Undo).await?).await;
+        let turn = turns[0];
+        let answer = self.events.ask(review.request(heading, ReviewPurpose::Undo).await?).await;
         let is_contested = |plan: &FilePlan| !plan.contested.is_empty();
         if let Err(denial) = answer {
             if denial.is_users() && review.plans.iter().any(is_contested) {
@@ -108,8 +135,11 @@ impl Editing {
         for (trail, it) in sorted.planned.into_iter().zip(&concluded) {
             rest.extend(trail.rest(&it.resolved, &it.written));
         }
-        if let Err(problem) = self.checkpoints.replace(turn, rest).await {
-            self.events.warn_once(&problem);
+        // What is left of them all is filed under the first.
+        for turn in turns {
+            if let Err(problem) = self.checkpoints.replace(*turn, std::mem::take(&mut rest)).await {
+                self.events.warn_once(&problem);
+            }
         }
         if concluded.iter().any(|it| !it.resolved.is_whole()) {
             self.put_off(turn).await;

@@ -24,14 +24,27 @@ local M = {}
 ---@field accepted table<integer, boolean> by the hunk's index; none for one that is undecided
 ---@field placed_in? string the text that the hunks' rows are for
 ---@field is_placing? boolean the backend is working their rows out
+---@field marks? integer[] the extmarks that show it
 ---@field is_edited? boolean the user has changed the proposal
 ---@field draft? integer the buffer in which they do that
 
----@type copilot_ask.Review[] where two have the same buffer, the earlier one shows
+---@type copilot_ask.Review[] of two in one buffer the earlier one shows, and each inline edit
 local shown = {}
----The one that the user has gone to. No other has keys.
----@type { review: copilot_ask.Review, give_back: function }?
+---The one that the user has gone to.
+---@type copilot_ask.Review?
 local entered
+
+---@param review copilot_ask.Review
+---@return boolean
+local function is_inline(review)
+  return review.chat ~= nil and review.chat.inline ~= nil
+end
+
+---@param review copilot_ask.Review
+---@return boolean
+local function has_keys(review)
+  return review == entered or is_inline(review)
+end
 
 ---@type fun()
 local redraw
@@ -70,12 +83,21 @@ local function words_for(review)
   local keys = config.get().keys
   ---@param parts (string|false)[]
   local function hint(parts)
-    local has_keys = entered and entered.review == review
-    return has_keys and ".  " .. require("copilot-ask.ui.keys").hint(parts) or ". :CopilotAsk /preview"
+    return has_keys(review) and ".  " .. require("copilot-ask.ui.keys").hint(parts) or ". :CopilotAsk /preview"
   end
   return {
     name = review.purpose == "undo" and "Undo" or "Proposed change",
-    hint = hint({ keys.accept, "accept", keys.reject, "reject", keys.help, "keys" }),
+    hint = hint({
+      keys.accept,
+      "accept",
+      keys.reject,
+      "reject",
+      is_inline(review) and keys.reject_more,
+      "refine",
+      keys.help,
+      "keys",
+    }),
+    is_one_change = is_inline(review),
     conflict_hint = hint({ keys.reject, "reject" }),
   }
 end
@@ -88,10 +110,12 @@ function redraw()
       if not api.nvim_buf_is_loaded(file.buf) then
         file.buf = require("copilot-ask.host.capture").loaded_buffer(file.path) or file.buf
       end
-      if not drawn[file.buf] and api.nvim_buf_is_loaded(file.buf) and is_placed(review, file) then
-        overlay.draw(file, words)
+      if drawn[file.buf] and not is_inline(review) then
+        overlay.erase(file)
+      elseif api.nvim_buf_is_loaded(file.buf) and is_placed(review, file) then
+        overlay.draw(file, words, redraw)
       end
-      drawn[file.buf] = true
+      drawn[file.buf] = drawn[file.buf] or not is_inline(review)
     end
   end
 end
@@ -133,6 +157,16 @@ function M.new_file(file)
 end
 
 local function watch()
+  local bufs = {}
+  for _, review in ipairs(vim.tbl_filter(has_keys, shown)) do
+    for _, file in ipairs(review.files) do
+      bufs[file.buf] = true
+    end
+  end
+  require("copilot-ask.ui.review.keys").lend_to(bufs)
+  if not shown[1] then
+    require("copilot-ask.ui.review.colours").forget()
+  end
   local group = api.nvim_create_augroup("copilot-ask.review", {})
   if shown[1] then
     api.nvim_create_autocmd({ "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "FileChangedShellPost" }, {
@@ -147,29 +181,22 @@ local function watch()
   redraw()
 end
 
-local function leave()
-  if entered then
-    entered.give_back()
-    entered = nil
-  end
-end
-
 ---@param review copilot_ask.Review
 function M.hide(review)
-  if entered and entered.review == review then
-    leave()
+  if entered == review then
+    entered = nil
   end
   review.actions = nil
   shown = vim.tbl_filter(function(other)
     return other ~= review
   end, shown)
   for _, file in ipairs(review.files) do
-    overlay.erase(file.buf)
+    overlay.erase(file)
   end
   watch()
 end
 
----Draws the diff, and takes neither focus nor keys.
+---Draws the diff, and takes no focus. Only an inline edit has keys before the user goes to it.
 ---@param review copilot_ask.Review
 function M.show(review)
   table.insert(shown, review)
@@ -195,6 +222,7 @@ end
 ---@param review copilot_ask.Review
 ---@return copilot_ask.Stop[] undecided
 ---@return integer nearest to the cursor, or 0 if this buffer has none
+---@return number distance of that
 local function undecided(review)
   local stops = {}
   local nearest = 0
@@ -212,7 +240,7 @@ local function undecided(review)
       end
     end
   end
-  return stops, nearest
+  return stops, nearest, least
 end
 
 ---@param review copilot_ask.Review
@@ -233,6 +261,8 @@ end
 ---@param reach "hunk"|"file"|"all"
 ---@param accepted boolean
 local function decide(review, reach, accepted)
+  -- Half of a rewritten selection is seldom valid code.
+  reach = is_inline(review) and "all" or reach
   local stops, nearest = undecided(review)
   local chosen = {}
   local rest = {}
@@ -274,6 +304,7 @@ local function edit(review)
     file.is_edited = true
     file.placed_in = nil
     file.contested = {}
+    file.warnings = {}
     file.accepted = operation == "rename" and { file.accepted[1] } or {}
     redraw()
   end)
@@ -287,12 +318,11 @@ M.edit = once_placed(edit)
 ---@param review copilot_ask.Review
 function M.enter(review)
   M.hide(review)
-  leave()
   local bufs = vim.tbl_map(function(file)
     file.buf = documents.load(file.buf, file.path) or file.buf
     return file.buf
   end, review.files)
-  entered = { review = review, give_back = require("copilot-ask.ui.review.keys").lend(review, bufs) }
+  entered = review
   table.insert(shown, 1, review)
   watch()
   once_placed(function()
@@ -301,9 +331,19 @@ function M.enter(review)
   end)(review)
 end
 
+---The one that a key acts on: the nearest to the cursor, or else the one that the user has gone to.
 ---@return copilot_ask.Review?
 function M.entered()
-  return entered and entered.review
+  local best = entered
+  local least = math.huge
+  for _, review in ipairs(vim.tbl_filter(has_keys, shown)) do
+    local _, _, distance = undecided(review)
+    if distance < least then
+      best = review
+      least = distance
+    end
+  end
+  return best
 end
 
 function M.discard_preview()

@@ -10,7 +10,12 @@ local actions = {
   { name = "accept", description = "Accept this hunk", run = review.decide, with = { "hunk", true } },
   { name = "reject", description = "Reject this hunk", run = review.decide, with = { "hunk", false } },
   { name = "accept_more", description = "Accept the rest of this file", run = review.decide, with = { "file", true } },
-  { name = "reject_more", description = "Reject the rest of this file", run = review.decide, with = { "file", false } },
+  {
+    name = "reject_more",
+    description = "Reject the rest of this file, or refine an inline edit",
+    run = review.decide,
+    with = { "file", false },
+  },
   { name = "apply", description = "Accept the rest of every file", run = review.decide, with = { "all", true } },
   { name = "hide", description = "Reject the whole change", run = review.decide, with = { "all", false } },
   { name = "change", description = "Change the proposal first", run = review.edit, with = {} },
@@ -46,24 +51,39 @@ local function borrow(buf, key, action, description)
   end
 end
 
----@param open copilot_ask.Review
----@param bufs integer[]
----@return function give_back
-function M.lend(open, bufs)
-  local keys = config.get().keys
-  local borrowed = {}
-  for _, buf in ipairs(bufs) do
-    for _, action in ipairs(actions) do
-      local key = api.nvim_buf_is_valid(buf) and keys[action.name]
-      local function run()
-        action.run(open, unpack(action.with))
-      end
-      borrowed[#borrowed + 1] = key and borrow(buf, key, run, action.description) or nil
-    end
+---@type table<integer, function[]> what gives each buffer its own keys back
+local lent = {}
+
+---@param action { name: string, run: function, with: any[] }
+local function run(action)
+  local open = review.entered()
+  if open and action.name == "reject_more" and open.chat.inline then
+    require("copilot-ask.inline").refine(open.chat)
+  elseif open then
+    action.run(open, unpack(action.with))
   end
-  return function()
-    for index = #borrowed, 1, -1 do
+end
+
+---Every other buffer gets its own keys back.
+---@param bufs table<integer, true>
+function M.lend_to(bufs)
+  for buf, borrowed in pairs(lent) do
+    for index = bufs[buf] and 0 or #borrowed, 1, -1 do
       borrowed[index]()
+    end
+    lent[buf] = bufs[buf] and borrowed
+  end
+  for buf in pairs(bufs) do
+    if not lent[buf] and api.nvim_buf_is_valid(buf) then
+      local keys = config.get().keys
+      lent[buf] = {}
+      for _, action in ipairs(actions) do
+        local key = keys[action.name]
+        local function on_key()
+          run(action)
+        end
+        lent[buf][#lent[buf] + 1] = key and borrow(buf, key, on_key, action.description) or nil
+      end
     end
   end
 end

@@ -1,4 +1,5 @@
 -- Draws a file's hunks over its buffer, which stays as it is.
+local colours = require("copilot-ask.ui.review.colours")
 local files = require("copilot-ask.host.files")
 local groups = require("copilot-ask.ui.highlights")
 
@@ -9,7 +10,7 @@ local namespace = api.nvim_create_namespace("copilot-ask.review")
 local MAX_LINE_CHARS = 2000
 
 ---What the line under each hunk says. A hint names the keys that decide it.
----@alias copilot_ask.HunkWords { name: string, hint: string, conflict_hint: string }
+---@alias copilot_ask.HunkWords { name: string, hint: string, conflict_hint: string, is_one_change: boolean }
 
 ---@param buf integer
 ---@return integer
@@ -22,22 +23,56 @@ local function text_width(buf)
   return math.max(10, width)
 end
 
+---Cuts a line wherever its colours change.
+---@param line string
+---@param base integer the group under all others
+---@param marks any[] a start, an end and a group, repeated
+---@return [string, any[]][] chunks
+local function chunks_of(line, base, marks)
+  local cuts = { [#line] = true }
+  for index = 1, #marks, 3 do
+    cuts[math.min(marks[index], #line)] = true
+    cuts[math.min(marks[index + 1], #line)] = true
+  end
+  local chunks = {}
+  local from = 0
+  for to in vim.spairs(cuts) do
+    local stack = { base }
+    for index = 1, #marks, 3 do
+      stack[#stack + 1] = marks[index] <= from and to <= marks[index + 1] and marks[index + 2] or nil
+    end
+    chunks[#chunks + 1] = from < to and { line:sub(from + 1, to), stack } or nil
+    from = to
+  end
+  return chunks
+end
+
 ---Virtual lines don't wrap, and the end of a long line must not escape review.
 ---@param rows table[] receives them
 ---@param line string
 ---@param group integer
----@param width integer
-local function add_wrapped(rows, line, group, width)
+---@param layout { width: integer, tab: string }
+---@param marks? any[]
+local function add_wrapped(rows, line, group, layout, marks)
   local shown = vim.fn.strcharpart((line:gsub("%z", "\n")), 0, MAX_LINE_CHARS)
-  shown = vim.fn.strtrans(shown) .. (#shown < #line and "…" or "")
-  repeat
-    local piece = vim.fn.strcharpart(shown, 0, width)
-    while api.nvim_strwidth(piece) > width do
-      piece = vim.fn.slice(piece, 0, -1)
+  local row = {}
+  local room = layout.width
+  for _, chunk in ipairs(chunks_of(shown .. (#shown < #line and "…" or ""), group, marks or {})) do
+    local text = vim.fn.strtrans((chunk[1]:gsub("\t", layout.tab)))
+    while api.nvim_strwidth(text) > room do
+      local piece = vim.fn.strcharpart(text, 0, room)
+      while api.nvim_strwidth(piece) > room do
+        piece = vim.fn.slice(piece, 0, -1)
+      end
+      table.insert(rows, vim.list_extend(row, { { piece, chunk[2] }, { (" "):rep(layout.width), group } }))
+      text = text:sub(#piece + 1)
+      row = {}
+      room = layout.width
     end
-    table.insert(rows, { { piece .. (" "):rep(width), group } })
-    shown = shown:sub(#piece + 1)
-  until shown == ""
+    table.insert(row, { text, chunk[2] })
+    room = room - api.nvim_strwidth(text)
+  end
+  table.insert(rows, vim.list_extend(row, { { (" "):rep(layout.width + 2), group } }))
 end
 
 ---@param file copilot_ask.ReviewFile
@@ -56,36 +91,65 @@ local function describe(file, index, words)
     .. (file.accepted[index] and "" or hunk.is_conflict and words.conflict_hint or words.hint)
 end
 
----@param buf integer
-function M.erase(buf)
-  if api.nvim_buf_is_valid(buf) then
-    api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+---@param file copilot_ask.ReviewFile
+function M.erase(file)
+  for _, mark in ipairs(api.nvim_buf_is_valid(file.buf) and file.marks or {}) do
+    api.nvim_buf_del_extmark(file.buf, namespace, mark)
+  end
+  file.marks = {}
+end
+
+---@param file copilot_ask.ReviewFile
+---@param row integer
+---@param column integer
+---@param options vim.api.keyset.set_extmark
+local function mark(file, row, column, options)
+  table.insert(file.marks, api.nvim_buf_set_extmark(file.buf, namespace, row, column, options))
+end
+
+---@param file copilot_ask.ReviewFile
+---@param hunk copilot_ask.PlacedHunk
+---@param after integer
+local function draw_removed(file, hunk, after)
+  local lines = { end_row = after, hl_group = groups.Removed, hl_eol = true, strict = false }
+  mark(file, hunk.first, 0, lines)
+  mark(file, hunk.first, 0, { sign_text = "-", sign_hl_group = groups.Removed, end_row = after - 1 })
+  for _, span in ipairs(hunk.words.old) do
+    local word = { end_col = span[3], hl_group = groups.RemovedWord, priority = 4097, strict = false }
+    mark(file, hunk.first + span[1], span[2], word)
   end
 end
 
 ---@param file copilot_ask.ReviewFile
 ---@param index integer
----@param width integer
+---@param layout { width: integer, tab: string }
 ---@param words copilot_ask.HunkWords
-local function draw_hunk(file, index, width, words)
+---@param redraw function
+local function draw_hunk(file, index, layout, words, redraw)
   local buf = file.buf
   local hunk = file.hunks[index]
-  local is_accepted = file.accepted[index]
   local after = hunk.operation == "create" and 0 or math.min(hunk.after, api.nvim_buf_line_count(buf))
   if hunk.first < after and not hunk.is_conflict then
-    local mark =
-      { line_hl_group = groups.Removed, sign_text = "-", sign_hl_group = groups.Removed, end_row = after - 1 }
-    api.nvim_buf_set_extmark(buf, namespace, hunk.first, 0, mark)
+    draw_removed(file, hunk, after)
+  end
+  local marks = vim.deepcopy(colours.of(buf, hunk, redraw))
+  for _, span in ipairs(hunk.words.new) do
+    marks[span[1]] = vim.list_extend(marks[span[1]] or {}, { span[2], span[3], groups.AddedWord })
   end
   local rows = {}
-  local tab = (" "):rep(vim.bo[buf].tabstop)
-  for _, line in ipairs(hunk.lines) do
-    add_wrapped(rows, (line:gsub("\t", tab)), groups.Added, width)
+  for number, line in ipairs(hunk.lines) do
+    add_wrapped(rows, line, groups.Added, layout, marks[number - 1])
   end
-  local label = "└ " .. describe(file, index, words)
-  add_wrapped(rows, label, hunk.is_conflict and groups.Error or is_accepted and groups.Muted or groups.Waiting, width)
-  local mark = { virt_lines = rows, virt_lines_above = after == 0 }
-  api.nvim_buf_set_extmark(buf, namespace, math.max(0, after - 1), 0, mark)
+  for _, warning in ipairs(file.warnings) do
+    if warning[1] + 1 == index then
+      add_wrapped(rows, "│ " .. warning[2], groups.Warning, layout)
+    end
+  end
+  if hunk.is_conflict or index == #file.hunks or not words.is_one_change then
+    local group = hunk.is_conflict and groups.Error or file.accepted[index] and groups.Muted or groups.Waiting
+    add_wrapped(rows, "└ " .. describe(file, index, words), group, layout)
+  end
+  mark(file, math.max(0, after - 1), 0, { virt_lines = rows, virt_lines_above = after == 0 })
   -- Lines above the first are off screen until the window is told of them.
   for _, window in ipairs(after == 0 and vim.fn.win_findbuf(buf) or {}) do
     api.nvim_win_call(window, function()
@@ -98,12 +162,13 @@ end
 
 ---@param file copilot_ask.ReviewFile
 ---@param words copilot_ask.HunkWords
-function M.draw(file, words)
-  M.erase(file.buf)
-  local width = text_width(file.buf)
+---@param redraw function called once there are more colours
+function M.draw(file, words, redraw)
+  M.erase(file)
+  local layout = { width = text_width(file.buf), tab = (" "):rep(vim.bo[file.buf].tabstop) }
   for index in ipairs(file.hunks) do
     if file.accepted[index] ~= false then
-      draw_hunk(file, index, width, words)
+      draw_hunk(file, index, layout, words, redraw)
     end
   end
 end

@@ -1,13 +1,19 @@
 //! Resolves a draft's references, and decides for each text whether it may be sent.
 
+mod repository;
+mod screen;
+
 use std::path::{Path, PathBuf};
 
-use super::gate::{Gate, Passed, Reach, TextKind};
+use super::gate::{Gate, Reach};
 use super::references::{FilePart, Reference};
-use super::{git, images, prompts, references};
+use super::{files, images, prompts, references};
 use crate::domain::{Attachment, AttachmentKind, Content, Draft, Excerpt, Mode, Prompt, Purpose};
 use crate::host::{FileLines, FileRequest, Host};
 use crate::platform::paths::{display_path, resolve, without_dots};
+
+/// A path, and its first and last line.
+type Place = (PathBuf, Option<(usize, usize)>);
 
 const MAX_REFERENCES: usize = 100;
 /// All of a prompt's text may be this many times `max_bytes`.
@@ -15,12 +21,24 @@ const TOTAL_FACTOR: usize = 2;
 
 /// Fails with a message for the user if the draft can't be sent as it is.
 pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt, String> {
-    let Draft { text, directory, selections, buffer, files, piped } = draft;
+    let Draft { text, directory, selections, buffer, surroundings, focus, prompt, files, piped } =
+        draft;
     let settings = gate.settings.get();
     let mut all = Gathering { gate, directory, prompt_folder: None, host, attachments: Vec::new() };
-    let named = prompts::expand(&text, gate).await?;
+    let named = prompts::expand(&text, prompt, gate).await?;
     let current = buffer.as_ref().map(|it| it.path.clone());
     let name = named.as_ref().map(|named| named.name);
+    let purpose = match name {
+        Some("review") => Purpose::Review,
+        Some("fix" | "docs") => Purpose::Rewrite,
+        Some("edit") => Purpose::Edit,
+        Some("insert") => Purpose::Insert,
+        Some("explain") => Purpose::Explain,
+        Some("tests") => Purpose::Tests,
+        Some("commit") => Purpose::Commit,
+        _ => Purpose::Question,
+    };
+    let may_add_unasked = buffer.is_some() || !surroundings.is_empty() || settings.is_unattended;
     for selection in selections {
         all.add(AttachmentKind::Selection, selection, Reach::Anywhere).await;
     }
@@ -28,11 +46,14 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
         let input = Excerpt { text, ..Excerpt::default() };
         all.add_as(AttachmentKind::Report, "piped input".to_owned(), input, Reach::Anywhere).await;
     }
-    for path in files {
-        let path = path.to_string_lossy().into_owned();
-        let result =
-            all.add_file(vec![FilePart { path: path.clone(), lines: None }], Reach::Anywhere).await;
-        result.map_err(|problem| format!("{path}: {problem}"))?;
+    for path in &files {
+        let result = all
+            .add_file(
+                vec![FilePart { path: path.to_string_lossy().into_owned(), lines: None }],
+                Reach::Anywhere,
+            )
+            .await;
+        result.map_err(|problem| format!("{}: {problem}", all.name(path)))?;
     }
     if let Some(named) = &named {
         all.add_prompts_own(named)
@@ -40,15 +61,27 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
             .map_err(|problem| format!("/{}: {problem}", named.name))?;
     }
     all.add_references(named.as_ref().map_or(&text, |named| named.rest), Reach::Anywhere).await?;
-    if let Some(buffer) = buffer.filter(|it| name != Some("commit") && !all.has(&it.path)) {
+    if let Some(buffer) = buffer.filter(|it| purpose != Purpose::Commit && !all.has(&it.path)) {
         all.add(AttachmentKind::Buffer, buffer, Reach::Workspace).await;
     }
     if name == Some("fix") {
         all.add_report("diagnostics", host.diagnostics().await?, Reach::Anywhere).await;
     }
 
+    match purpose {
+        Purpose::Commit => all.add_recent_messages().await,
+        Purpose::Tests if may_add_unasked => all.add_neighbouring_test().await,
+        _ => {}
+    }
+    for file in surroundings {
+        all.add_surroundings(file, all.room()).await;
+    }
+    if let Some(focus) = focus.filter(|_| purpose != Purpose::Commit) {
+        all.add_focus(focus).await;
+    }
+
     let limit = TOTAL_FACTOR * settings.max_bytes;
-    if all.attachments.iter().filter_map(Attachment::text).map(str::len).sum::<usize>() > limit {
+    if all.bytes() > limit {
         let fix = "Attach less, or raise `max_bytes`";
         return Err(format!("The attachments are over the limit of {limit} bytes in all. {fix}."));
     }
@@ -60,23 +93,15 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
     };
     let prompt = Prompt {
         expansion: named.as_ref().map(|it| it.fill(&place)).transpose()?,
-        purpose: match name {
-            Some("review") => Purpose::Review,
-            Some("fix" | "docs") => Purpose::Rewrite,
-            Some("edit") => Purpose::Edit,
-            _ => Purpose::Question,
-        },
+        hints: references::hints(&text),
         attachments: all.attachments,
-        text,
+        added: files,
+        purpose,
+        text: text.clone(),
+        ..Prompt::default()
     };
-    if prompt.purpose == Purpose::Edit && prompt.rewritten().is_none() {
-        if let Some(barred) =
-            prompt.attachments.iter().find(|it| matches!(it.content, Content::Barred(_)))
-        {
-            return Err(format!("/edit can't go on. {}.", barred.for_user()));
-        }
-        let fix = "Select the text, and /drop any other selection. A secret can't be sent";
-        return Err(format!("/edit needs one selection, or a whole file. {fix}."));
+    if matches!(purpose, Purpose::Edit | Purpose::Insert) {
+        check_subject(&prompt, name.unwrap_or_default())?;
     }
     // As after `git diff |` on a clean tree. The model would answer all the same.
     let is_bare = prompt.attachments.is_empty() && prompt.text.trim() == "/review";
@@ -84,6 +109,21 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
         return Err("/review has nothing to review. Pipe a text in, or attach a file.".to_owned());
     }
     Ok(prompt)
+}
+
+/// An edit needs a text that the model may see.
+fn check_subject(prompt: &Prompt, name: &str) -> Result<(), String> {
+    let of_kind = |kind| prompt.attachments.iter().filter(move |it| it.kind == kind);
+    let selected: Vec<_> = of_kind(AttachmentKind::Selection).collect();
+    let subject =
+        if selected.is_empty() { of_kind(AttachmentKind::Buffer).collect() } else { selected };
+    match subject.iter().find(|it| it.is_withheld()) {
+        Some(it) if !matches!(it.content, Content::Unnamed) => {
+            Err(format!("/{name} can't go on. {}.", it.for_user().trim_end_matches('.')))
+        }
+        None if !subject.is_empty() || !prompt.selections().is_empty() => Ok(()),
+        _ => Err(format!("/{name} needs one selection, or a whole file. Select the text.")),
+    }
 }
 
 struct Gathering<'a> {
@@ -150,7 +190,18 @@ impl Gathering<'_> {
             Reference::File { readings, secret } => {
                 self.add_file(readings, if secret { Reach::Secrets } else { reach }).await?
             }
-            Reference::GitDiff { staged } => self.add_diff(staged).await?,
+            Reference::Folder(readings) => match self.find(&readings, Path::is_dir) {
+                Some((folder, _)) => {
+                    self.add_file(
+                        vec![FilePart { path: folder.to_string_lossy().into_owned(), lines: None }],
+                        reach,
+                    )
+                    .await?
+                }
+                None => return Err("there is no such folder.".to_owned()),
+            },
+            Reference::Symbol(name) => self.add_symbol(&name, reach).await?,
+            Reference::GitDiff(revision) => self.add_diff(&revision).await?,
             Reference::Diagnostics => match self.host.diagnostics().await? {
                 found if found.is_empty() => {
                     return Err("there are no diagnostics here.".to_owned());
@@ -169,23 +220,63 @@ impl Gathering<'_> {
         Ok(())
     }
 
-    async fn add_file(&mut self, readings: Vec<FilePart>, reach: Reach) -> Result<(), String> {
-        let bases: Vec<_> =
-            self.prompt_folder.iter().chain([&self.gate.workspace.root, &self.directory]).collect();
-        let places = |part: &FilePart| match (part.path.strip_prefix("~/"), std::env::home_dir()) {
+    /// The longest reading that leads to something of this kind.
+    fn find(&self, readings: &[FilePart], is_wanted: fn(&Path) -> bool) -> Option<Place> {
+        readings.iter().rev().flat_map(|it| self.places(it)).find(|it| is_wanted(&it.0))
+    }
+
+    fn places(&self, part: &FilePart) -> Vec<Place> {
+        let bases = self.prompt_folder.iter().chain([&self.gate.workspace.root, &self.directory]);
+        match (part.path.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => vec![(home.join(rest), part.lines)],
-            _ => bases.iter().map(|base| (base.join(&part.path), part.lines)).collect(),
+            _ => bases.map(|base| (base.join(&part.path), part.lines)).collect(),
+        }
+    }
+
+    /// For a name that is no path: a buffer that is not saved yet, or else the one file whose path ends so.
+    async fn find_by_name(&self, part: &FilePart) -> Result<Place, String> {
+        let (path, lines) =
+            self.places(part).into_iter().rev().take(2).next_back().expect("it has a place");
+        let is_open = self
+            .host
+            .read_file(FileRequest {
+                path: path.clone(),
+                lines: Some((1, 1)),
+                is_attachment: false,
+            })
+            .await
+            .is_ok();
+        let workspace = &self.gate.workspace;
+        match &if is_open || path.exists() {
+            Vec::new()
+        } else {
+            files::named(workspace, &part.path)
+        }[..]
+        {
+            [] => Ok((path, lines)),
+            [only] => Ok((workspace.root.join(only), lines)),
+            all => Err(format!(
+                "{} files have that name, such as {} and {}. Give more of its path.",
+                all.len(),
+                all[0],
+                all[1]
+            )),
+        }
+    }
+
+    /// A folder stands for its files.
+    async fn add_file(&mut self, readings: Vec<FilePart>, reach: Reach) -> Result<(), String> {
+        let (path, lines) = match self.find(&readings, Path::is_file) {
+            Some(place) => place,
+            None => self.find_by_name(&readings[0]).await?,
         };
-        let longest = readings.iter().rev().flat_map(places).find(|it| it.0.is_file());
-        // One that is not on disk may still be a buffer of the workspace, the last base but one.
-        let (path, lines) = longest.unwrap_or_else(|| {
-            places(&readings[0]).into_iter().rev().take(2).next_back().expect("it has a place")
-        });
         let path = without_dots(&path);
         if reach == Reach::Workspace && !self.gate.workspace.holds(&resolve(&path)) {
             return Err("a repository's prompt can't reach outside the workspace.".to_owned());
         }
-        if images::is_image(&path) {
+        if path.is_dir() && reach != Reach::Secrets {
+            return self.add_folder(&path, reach).await;
+        } else if images::is_image(&path) {
             return self.add_image(path, reach).await;
         }
         let kind = if lines.is_some() { AttachmentKind::Lines } else { AttachmentKind::File };
@@ -208,39 +299,6 @@ impl Gathering<'_> {
             content,
             ..Attachment::new(AttachmentKind::File, name, Excerpt { path, ..Excerpt::default() })
         });
-        Ok(())
-    }
-
-    async fn add_diff(&mut self, staged: bool) -> Result<(), String> {
-        let workspace = &self.gate.workspace;
-        let settings = self.gate.settings.get();
-        let here = resolve(&self.directory);
-        if let Some(other) =
-            here.ancestors().find(|it| it.join(".git").exists()).filter(|it| *it != workspace.root)
-        {
-            return Err(format!(
-                "this chat is about {}, and you are now in {}. Ask again after /new, which starts a chat there.",
-                workspace.root.display(),
-                other.display()
-            ));
-        }
-        let diff = git::diff(&workspace.root, staged, settings.timeouts.request).await?;
-        let Passed { text, withheld } = self.gate.pass(&diff, TextKind::Output, &[]).await;
-        let name = if staged { "staged changes" } else { "unstaged changes" };
-        if text.is_empty() {
-            let but =
-                withheld.first().map_or(String::new(), |it| format!(" to send. {}", it.for_user()));
-            return Err(format!("there are no {name}{}.", but.trim_end_matches('.')));
-        } else if text.len() > settings.max_bytes {
-            let limit = settings.max_bytes;
-            return Err(format!(
-                "the diff is over the limit of {limit} bytes. Stage less, or raise `max_bytes`."
-            ));
-        }
-        let text = text.trim_end_matches('\n').to_owned();
-        let excerpt = Excerpt { text, language: "diff".to_owned(), ..Excerpt::default() };
-        self.push(Attachment::new(AttachmentKind::Report, name.to_owned(), excerpt));
-        withheld.into_iter().for_each(|it| self.push(it));
         Ok(())
     }
 
@@ -308,6 +366,22 @@ impl Gathering<'_> {
     }
 
     fn has(&self, path: &Path) -> bool {
-        self.attachments.iter().any(|it| resolve(&it.path) == resolve(path))
+        self.attachments
+            .iter()
+            .any(|it| it.kind != AttachmentKind::Reference && resolve(&it.path) == resolve(path))
+    }
+
+    fn bytes(&self) -> usize {
+        self.attachments
+            .iter()
+            .filter(|it| it.kind != AttachmentKind::Focus)
+            .filter_map(Attachment::text)
+            .map(str::len)
+            .sum()
+    }
+
+    /// How many more bytes fit.
+    fn room(&self) -> usize {
+        (TOTAL_FACTOR * self.gate.settings.get().max_bytes).saturating_sub(self.bytes())
     }
 }

@@ -1,0 +1,132 @@
+//! The last check of a placed block. It compares the two texts, and so doesn't depend on how they were merged.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::text::{BlockLine, File, Kind};
+use super::{Doubt, Placed, Site};
+use crate::edit::outline::{definitions, is_comment};
+use crate::edit::{Hunk, hunks, join, lines};
+
+/// To replace more lines than this between two quoted ones is worth a word.
+const MAX_REPLACED: usize = 3;
+/// A copy of this many lines suggests that the block was meant for their place.
+const LEAST_REPEATED: usize = 10;
+const MAX_QUOTED: usize = 12;
+
+/// What the new text lacks. The rows that the block `rewrites` in full may shrink, unless it elides anything.
+pub fn find(
+    file: &File,
+    block: &[BlockLine],
+    placed: &Placed,
+    rewrites: &[Range<usize>],
+    selection: Option<&Range<usize>>,
+) -> Vec<Doubt> {
+    let new = lines(&placed.text);
+    let mut surplus: HashMap<&str, isize> = HashMap::new();
+    file.lines.iter().for_each(|it| *surplus.entry(it.trim()).or_default() += 1);
+    new.iter().for_each(|it| *surplus.entry(it.trim()).or_default() -= 1);
+    let is_gone = |row: &usize| !file.is_blank(*row) && surplus[file.lines[*row].trim()] > 0;
+    let rewrites = if block.iter().any(BlockLine::elides) { &[] } else { rewrites };
+    let remarks: HashSet<_> = block
+        .iter()
+        .filter(|it| matches!(it.kind, Kind::Comment | Kind::Worded))
+        .map(|it| it.text.trim())
+        .collect();
+    let is_loss = |hunk: &&Hunk| {
+        let gone = (hunk.first..hunk.after).filter(is_gone);
+        let written = hunk.lines.iter().filter(|it| !it.trim().is_empty());
+        // The comment may be an elision in words that we don't know.
+        let has_remark = hunk.lines.iter().any(|it| remarks.contains(it.trim()));
+        let code_gone = gone
+            .clone()
+            .filter(|it| !is_comment(file.lines[*it]) || !file.prints[*it].is_telling());
+        has_remark && code_gone.count() > written.clone().filter(|it| !is_comment(it)).count()
+            || gone.filter(|row| !rewrites.iter().any(|it| it.contains(row))).count()
+                > written.count().min(MAX_REPLACED)
+    };
+    let known: HashMap<_, _> = file.lines.windows(LEAST_REPEATED).zip(0..).collect();
+    let copied = |hunk: &Hunk| {
+        let added: Vec<_> = hunk.lines.iter().map(String::as_str).collect();
+        let is_extra = |row: &usize| {
+            file.lines[*row..row + LEAST_REPEATED].iter().all(|it| surplus[it.trim()] < 0)
+        };
+        added.windows(LEAST_REPEATED).find_map(|it| known.get(it).copied().filter(is_extra))
+    };
+    let all = hunks::between(&join(&file.lines), &placed.text);
+    let names: HashSet<_> = definitions(&new).into_iter().map(|it| it.name).collect();
+    let lost = file.definitions.iter().filter(|it| is_gone(&it.head) && !names.contains(&it.name));
+    let elsewhere =
+        selection.filter(|_| !matches!(placed.site, Site::Selection | Site::OverSelection));
+    let outside = elsewhere.and_then(|rows| {
+        all.iter().flat_map(|it| it.first..it.after).filter(is_gone).find(|it| !rows.contains(it))
+    });
+
+    let mut doubts: Vec<_> = all
+        .iter()
+        .filter(is_loss)
+        .map(|it| Doubt::Drops(file.trimmed(it.first..it.after)))
+        .collect();
+    doubts.extend(lost.map(|it| Doubt::Loses(it.name.clone())));
+    doubts.extend(all.iter().find_map(copied).map(Doubt::Repeats));
+    let replacing = all.iter().filter(|it| {
+        block.iter().any(BlockLine::elides) && (it.first..it.after).any(|row| is_gone(&row))
+    });
+    doubts.extend(
+        replacing
+            .filter_map(|it| twin_of(file, block, it, selection))
+            .take(1)
+            .map(Doubt::FitsTwice),
+    );
+    let is_balanced = |lines: &[&str]| {
+        ["()", "{}"].iter().all(|pair| {
+            let count = |sign: &str| {
+                lines
+                    .iter()
+                    .filter(|it| !is_comment(it))
+                    .map(|it| it.matches(sign).count())
+                    .sum::<usize>()
+            };
+            count(&pair[..1]) == count(&pair[1..])
+        })
+    };
+    doubts.extend(
+        (!file.definitions.is_empty() && is_balanced(&file.lines) && !is_balanced(&new))
+            .then_some(Doubt::Unbalanced),
+    );
+    doubts.extend(outside.map(Doubt::OutsideSelection));
+    doubts
+}
+
+/// Another row that has the lines which the block quotes just above this hunk, unless those show just one place.
+fn twin_of(
+    file: &File,
+    block: &[BlockLine],
+    hunk: &Hunk,
+    selection: Option<&Range<usize>>,
+) -> Option<usize> {
+    let rows = selection
+        .filter(|it| it.contains(&hunk.first))
+        .map_or(0..file.lines.len(), |it| it.start..it.end.min(file.lines.len()));
+    let hash = |row: usize| file.prints[row].hash;
+    let above: Vec<_> =
+        (rows.start..hunk.first).rev().filter(|it| !file.is_blank(*it)).take(MAX_QUOTED).collect();
+    let filled: Vec<_> = block.iter().filter(|it| !it.is_blank()).collect();
+    let quoted_from = |end: usize| {
+        filled[..=end]
+            .iter()
+            .rev()
+            .zip(&above)
+            .take_while(|(line, row)| line.print.hash == hash(**row))
+            .count()
+    };
+    let quoted = &above[..(0..filled.len()).map(quoted_from).max()?];
+    let nearest = *quoted.first()?;
+    let is_twin = |row: &usize| {
+        let theirs = (rows.start..=*row).rev().filter(|it| !file.is_blank(*it)).map(hash);
+        *row != nearest
+            && hash(*row) == hash(nearest)
+            && theirs.take(quoted.len()).eq(quoted.iter().map(|it| hash(*it)))
+    };
+    rows.clone().find(is_twin)
+}
