@@ -94,6 +94,14 @@ pub fn find(
         (!file.definitions.is_empty() && is_balanced(&file.lines) && !is_balanced(&new))
             .then_some(Doubt::Unbalanced),
     );
+    // An import that the file seemed to have already may have been in a part that is rewritten.
+    let kept: HashSet<_> = new.iter().map(|it| it.trim()).collect();
+    let wanted: HashSet<_> =
+        block.iter().filter(|it| it.is_filled()).map(|it| it.text.trim()).collect();
+    let is_missing = |row: &usize| {
+        wanted.contains(file.lines[*row].trim()) && !kept.contains(file.lines[*row].trim())
+    };
+    doubts.extend((0..file.lines.len()).find(is_missing).map(|row| Doubt::Drops(row..row + 1)));
     doubts.extend(outside.map(Doubt::OutsideSelection));
     doubts
 }

@@ -88,7 +88,7 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
     let selected: Vec<_> =
         file.lines[selection.clone().unwrap_or(0..0)].iter().map(|it| it.trim_start()).collect();
     if !super::outline::imports(&selected).is_empty() || !is_excerpt(&block, &rest, &file) {
-        (rest, added) = (block, Vec::new());
+        (rest, added) = (block.clone(), Vec::new());
     }
     let merged = |rows: Range<usize>, is_selection| {
         merge(rest.clone(), &file, &Target { rows, is_selection, near })
@@ -111,7 +111,8 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
         let text = hunks::merge(&added, text, &hunks::apply([&own], text), hunks::Winner::Text);
         let text = with_line_ends(text, &file);
         let mut placed = Placed { text, site, doubts: merged.doubts, selection };
-        for loss in losses::find(&file, &rest, &placed, &merged.rewritten, clues.selection.as_ref())
+        for loss in
+            losses::find(&file, &block, &placed, &merged.rewritten, clues.selection.as_ref())
         {
             placed
                 .doubts
