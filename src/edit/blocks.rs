@@ -15,6 +15,10 @@ const CAPTIONS: &str =
 const COMMANDS: &str =
     "$,cargo,cd,git,go run,go test,make,npm,npx,pip,pnpm,pytest,python,python3,uv,yarn";
 
+/// A line of these words alone leads from a block of old code to its replacement.
+const CONNECTIVES: &str = "with to by into after becomes new fixed should be it this that the following \
+    code version one line lines replace change and use instead";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
     /// The lines of the text that it takes, with its fences.
@@ -26,6 +30,8 @@ pub struct Block {
     pub path: Option<NamedPath>,
     /// Its first line, if that only names the file. It is not part of `code`.
     pub caption: Option<String>,
+    /// The code of the block before it, if the answer says that it replaces that.
+    pub replaces: Option<String>,
     /// Set for a diff, or a search and replacement.
     pub changes: Option<Vec<diffs::Change>>,
 }
@@ -42,7 +48,7 @@ pub fn blocks(text: &str) -> Vec<Block> {
     let source = fences::disarmed(text);
     let ends: Vec<_> = text.match_indices('\n').map(|it| it.0).collect();
     let line_at = |offset: usize| ends.partition_point(|it| *it < offset);
-    let mut all = Vec::new();
+    let mut all: Vec<Block> = Vec::new();
     let mut open: Option<(String, String)> = None;
     let mut prose_start = 0;
     for (event, range) in Parser::new(&source).into_offset_iter() {
@@ -58,7 +64,12 @@ pub fn blocks(text: &str) -> Vec<Block> {
                 let lines = line_at(range.start)..line_at(range.end - 1) + 1;
                 let is_closed = lines.len() == code.lines().count() + 2;
                 let prose = &text[prose_start.min(range.start)..range.start];
-                all.extend(split(Block { lines, is_closed, ..read(info, code, prose) }));
+                let mut block = Block { lines, is_closed, ..read(info, code, prose) };
+                if let Some(old) = all.last().filter(|_| is_connective(prose)) {
+                    block.replaces = Some(old.code.clone());
+                    block.path = block.path.or(old.path.clone());
+                }
+                all.extend(split(block));
                 prose_start = range.end;
                 open = None;
             }
@@ -130,6 +141,16 @@ fn read(info: &str, code: &str, prose: &str) -> Block {
         language,
         ..Block::default()
     }
+}
+
+fn is_connective(prose: &str) -> bool {
+    let prose = prose.to_lowercase();
+    let words: Vec<_> =
+        prose.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty()).collect();
+    let is_among = |list: &str, word: &str| list.split_whitespace().any(|it| it == word);
+    words.iter().all(|it| is_among(CONNECTIVES, it))
+        && words.iter().any(|it| is_among("with to by into becomes new fixed be instead", it))
+        || words == ["after"]
 }
 
 fn split(block: Block) -> Vec<Block> {

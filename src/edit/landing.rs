@@ -1,9 +1,11 @@
 //! Adds a code block to a file's plan.
 
+use std::ops::Range;
+
 use super::blocks::Block;
 use super::place::{Clues, Doubt, Placed, Site, diffs, place};
 use super::selection::{self, Placement};
-use super::{FilePlan, FileStyle, hunks, join, lines, masks};
+use super::{FilePlan, FileStyle, hunks, join, languages, lines, masks};
 use crate::domain::{Selection, Shape};
 
 const CHANGED: &str = "the selection has changed since it was sent";
@@ -30,8 +32,8 @@ pub struct Aim {
 pub struct Landing {
     pub site: Site,
     pub doubts: Vec<Doubt>,
-    /// The first row that it changes, if any.
-    pub row: Option<usize>,
+    /// From the first row that it changes to the last, if it changes any.
+    pub rows: Option<Range<usize>>,
     /// What stands in the selection's place, if it has replaced that.
     pub placement: Option<Placement>,
     /// It changes nothing outside the selection.
@@ -42,6 +44,10 @@ impl FilePlan {
     /// Fails with the reason.
     pub fn add_block(&mut self, block: &Block, aim: &Aim) -> Result<Landing, String> {
         let before = self.proposal.clone();
+        let mut aim = aim.clone();
+        aim.clues.has_keys = languages::has_keys(&self.document.path.to_string_lossy());
+        aim.clues.quoted = block.replaces.clone();
+        let aim = &aim;
         let (placed, placement) = match &aim.selection {
             _ if aim.is_commit_message => (commit_message(&before, &block.code), None),
             _ if !self.document.is_there() && self.operation.is_none() && aim.style.is_some() => {
@@ -51,12 +57,12 @@ impl FilePlan {
             _ => (self.place_as_seen(block, aim)?, None),
         };
         let changes = hunks::between(&before, &placed.text);
-        let is_inside = |rows: &std::ops::Range<usize>| {
+        let is_inside = |rows: &Range<usize>| {
             lines(&before).get(..rows.start) == lines(&placed.text).get(..rows.start)
         };
         let landing = Landing {
             is_contained: placed.selection.as_ref().is_some_and(is_inside),
-            row: changes.first().map(|it| it.first),
+            rows: changes.first().zip(changes.last()).map(|(first, last)| first.first..last.after),
             site: placed.site,
             doubts: placed.doubts,
             placement,

@@ -55,6 +55,11 @@ pub fn is_markdown(label: &str) -> bool {
     family(label) == family("markdown")
 }
 
+/// Whether such a file is made of keys and values.
+pub fn has_keys(path: &str) -> bool {
+    ["json", "yaml", "css"].map(family).contains(&family(&of_path(path)))
+}
+
 /// Whether the label says nothing of the language.
 pub fn is_plain(label: &str) -> bool {
     label.is_empty() || lists(PLAIN, label)

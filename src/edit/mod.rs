@@ -30,7 +30,9 @@ pub use place::{Doubt, Site};
 pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
 pub use report::{EditReport, Written};
 pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
-pub use targets::{Candidate, NoPlace, Placing, Target, candidates, choose, has_new_version, pick};
+pub use targets::{
+    Candidate, NoPlace, Placing, Target, candidates, has_new_version, pick, place_all,
+};
 pub use undo::{Checkpoint, Trail, trails};
 
 fn lines(text: &str) -> Vec<&str> {

@@ -3,8 +3,9 @@
 use super::blocks::{Block, blocks};
 use super::landing::{Aim, Landing};
 use super::place::{Clues, Doubt, Site, place};
+use super::selection::Placement;
 use super::{Document, FilePlan, languages};
-use crate::domain::{AnswerCode, Choice, Purpose, TextLine};
+use crate::domain::{AnswerCode, Choice, Purpose, Selection, TextLine};
 
 /// Later blocks have no place.
 const MAX_BLOCKS: usize = 100;
@@ -87,8 +88,26 @@ pub fn has_new_version(answer: &AnswerCode) -> bool {
     candidates(answer).iter().any(|it| it.block.is_closed && is_version(&it.block))
 }
 
-/// The best place for the block with this index.
-pub fn choose(
+/// The best place for each block.
+pub fn place_all(
+    answer: &AnswerCode,
+    all: &[Candidate],
+    targets: &[Target],
+) -> Vec<Result<Placing, NoPlace>> {
+    let mut placings: Vec<_> = (0..all.len()).map(|it| choose(answer, all, it, targets)).collect();
+    let claim = |it: &Placing| Some((it.target, it.landing.rows.clone().filter(|_| it.is_firm())?));
+    let claims: Vec<_> = placings.iter().flatten().filter_map(claim).collect();
+    for placing in placings.iter_mut().flatten() {
+        let Some((target, rows)) = claim(placing) else { continue };
+        let overlapping = claims
+            .iter()
+            .filter(|it| it.0 == target && it.1.start < rows.end && rows.start < it.1.end);
+        placing.landing.doubts.extend((overlapping.count() > 1).then_some(Doubt::Rival));
+    }
+    placings
+}
+
+fn choose(
     answer: &AnswerCode,
     all: &[Candidate],
     index: usize,
@@ -144,7 +163,7 @@ pub fn choose(
         {
             Err(problem)
         }
-        (Some(best), _) if best.landing.row.is_none() => nowhere("it would change nothing"),
+        (Some(best), _) if best.landing.rows.is_none() => nowhere("it would change nothing"),
         (Some(mut best), _) => {
             best.landing.doubts.extend(has_rival.then_some(Doubt::OtherSelection));
             best.is_plain &= !has_rival;
@@ -214,7 +233,23 @@ fn placing(
         Site::OverSelection => Evidence::SameLanguage,
         Site::Cursor | Site::End | Site::NewFile => Evidence::None,
     };
-    let is_meant = evidence == Evidence::Selection || rivals == 1 && is_bare(answer);
+    // A question may as well be answered with an example, which keeps none of the selection's lines.
+    let keeps_a_line = |(selection, new): (&Selection, &Placement)| {
+        let mut old = selection.text.lines().filter(|it| it.contains(char::is_alphanumeric));
+        old.any(|old| new.text.lines().any(|it| it.trim() == old.trim()))
+    };
+    let is_meant = match answer.purpose {
+        Purpose::Question => {
+            rivals == 1 && prose_length(answer) == 0
+                || evidence == Evidence::Selection
+                    && aim
+                        .selection
+                        .as_ref()
+                        .zip(landing.placement.as_ref())
+                        .is_some_and(keeps_a_line)
+        }
+        _ => evidence == Evidence::Selection || rivals == 1 && is_bare(answer),
+    };
     let is_plain = is_meant
         && landing.is_contained
         && landing.placement.is_some()
@@ -261,6 +296,10 @@ fn is_commit_message(answer: &AnswerCode, block: &Block) -> bool {
 }
 
 fn is_bare(answer: &AnswerCode) -> bool {
+    prose_length(answer) <= BARE_PROSE_CHARS
+}
+
+fn prose_length(answer: &AnswerCode) -> usize {
     let prose = |(_, text): &(usize, String)| {
         let all = blocks(text);
         let outside = text
@@ -269,5 +308,5 @@ fn is_bare(answer: &AnswerCode) -> bool {
             .filter(|(row, _)| !all.iter().any(|it| it.lines.contains(row)));
         outside.map(|it| it.1.trim().chars().count()).sum::<usize>()
     };
-    answer.texts.iter().map(prose).sum::<usize>() <= BARE_PROSE_CHARS
+    answer.texts.iter().map(prose).sum()
 }

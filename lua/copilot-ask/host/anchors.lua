@@ -60,4 +60,11 @@ function M.move(anchor, row, column)
   end
 end
 
+---@param anchor copilot_ask.Anchor
+function M.lift(anchor)
+  if M.buffer(anchor) then
+    api.nvim_buf_del_extmark(anchor.buf, namespace, anchor.mark)
+  end
+end
+
 return M

@@ -16,6 +16,7 @@ local namespace = api.nvim_create_namespace("copilot-ask.inline")
 ---@class copilot_ask.Inline
 ---@field buf integer
 ---@field mark integer over the lines that it is about
+---@field anchor copilot_ask.Anchor
 ---@field request string what was asked for last
 ---@field last_review? string the one that ends it
 
@@ -55,6 +56,9 @@ end
 ---@param chat copilot_ask.Chat
 function M.finish(chat)
   erase(chat)
+  if chat.inline then
+    require("copilot-ask.host.anchors").lift(chat.inline.anchor)
+  end
   backend.notify("discard", chat.id)
   chats.all[chat.id] = nil
   chats.drop_requests(chat)
@@ -170,7 +174,7 @@ function M.start()
   end
 
   local mark = api.nvim_buf_set_extmark(buf, namespace, selection.first - 1, 0, { end_row = selection.last - 1 })
-  local chat = chats.new_inline({ buf = buf, mark = mark, request = "" })
+  local chat = chats.new_inline({ buf = buf, mark = mark, anchor = selection.anchor, request = "" })
   show(chat.inline, is_selection and "" or nil)
   -- The agent starts while the user types.
   chats.connect(chat)

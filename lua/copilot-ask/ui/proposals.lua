@@ -108,8 +108,11 @@ local function start(chat, method, arguments)
   end
   last_review = last_review + 1
   local id = tostring(last_review)
+  local role = vim.api.nvim_get_current_buf() == chat.view.buf and (chat.view.roles[vim.fn.line(".") - 1] or {})
+  local may_scroll = role and role.kind ~= "code" and role.kind ~= "fence" and not arguments.previews
   chat.reviews[id] = {
     files = {},
+    scrolled_at = may_scroll and vim.uv.hrtime() or nil,
     on_written = function(written)
       if arguments.part then
         chat.applied_denials[arguments.part] = true

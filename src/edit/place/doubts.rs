@@ -23,6 +23,8 @@ pub enum Doubt {
     Unbalanced,
     OutsideSelection(usize),
     OtherSelection,
+    /// Another block of the answer changes the same lines.
+    Rival,
     /// The text has changed since the model saw it.
     Outdated,
 }
@@ -48,8 +50,15 @@ impl Doubt {
         }
     }
 
-    pub(super) fn overlaps(&self, other: &Doubt) -> bool {
-        matches!((self, other), (Doubt::Drops(a), Doubt::Drops(b)) if a.start < b.end && b.start < a.end)
+    /// Two losses that overlap are one.
+    pub(super) fn absorbs(&mut self, other: &Doubt) -> bool {
+        match (self, other) {
+            (Doubt::Drops(a), Doubt::Drops(b)) if a.start < b.end && b.start < a.end => {
+                *a = a.start.min(b.start)..a.end.max(b.end);
+                true
+            }
+            _ => false,
+        }
     }
 }
 
@@ -77,6 +86,7 @@ impl fmt::Display for Doubt {
                 write!(f, "it changes line {}, outside the selection", row + 1)
             }
             Doubt::OtherSelection => write!(f, "it may be meant for another selection"),
+            Doubt::Rival => write!(f, "another block has its own version of these lines"),
             Doubt::Outdated => write!(f, "this text has changed since the model saw it"),
         }
     }

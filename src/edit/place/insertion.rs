@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::shift::{margin, margin_of, shift};
 use super::text::{BlockLine, File, Kind, outline};
 use crate::edit::indent::{USUAL_STEP, indentation, step_of};
-use crate::edit::outline::{is_closer, scopes};
+use crate::edit::outline::{imports, is_closer, scopes};
 
 /// New code at the cursor, or at the end. A definition goes after the one that the cursor is in.
 pub fn insertion(
@@ -22,6 +22,10 @@ pub fn insertion(
         || block.iter().any(|it| {
             ["(self", "(&self", "(&mut self", "this."].iter().any(|word| it.text.contains(word))
         }) && !outline(&block).iter().any(|it| it.is_type);
+    let last_import = imports(&file.lines).last().map(|it| it.end - 1);
+    let is_above_imports =
+        |row: &usize| defines && file.definitions.first().is_none_or(|it| *row < it.start);
+    let cursor = cursor.max(cursor.filter(is_above_imports).and(last_import));
     let around: Vec<_> = scopes(
         &file.definitions,
         cursor.unwrap_or(file.trimmed(0..file.lines.len()).end.saturating_sub(1)),
@@ -32,7 +36,13 @@ pub fn insertion(
         (Some(row), ..)
             if file.is_blank(row) && !(defines && sibling.is_some_and(|it| !it.is_type)) =>
         {
-            (row..row + usize::from(!defines), margin_at(file, row, defines && !is_member))
+            let end = file.trimmed(0..row).end;
+            let method = file.definitions.iter().find(|it| it.end == end && !it.is_type);
+            let margin = match method.filter(|_| defines && is_member) {
+                Some(it) => indentation(file.lines[it.head]).to_owned(),
+                None => margin_at(file, row, defines && !is_member),
+            };
+            (row..row + usize::from(!defines), margin)
         }
         (Some(row), ..) if !defines => (row + 1..row + 1, margin_at(file, row + 1, false)),
         (_, Some(it), _) if defines && (cursor.is_some() || is_member) => {

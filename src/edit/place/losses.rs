@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::text::{BlockLine, File, Kind};
+use super::text::{BlockLine, File, Kind, words};
 use super::{Doubt, Placed, Site};
 use crate::edit::outline::{definitions, is_comment};
 use crate::edit::{Hunk, hunks, join, lines};
@@ -12,9 +12,12 @@ use crate::edit::{Hunk, hunks, join, lines};
 const MAX_REPLACED: usize = 3;
 /// A copy of this many lines suggests that the block was meant for their place.
 const LEAST_REPEATED: usize = 10;
+/// A rewrite may leave no trace of this many lines.
+const MAX_VANISHED: usize = 1;
 const MAX_QUOTED: usize = 12;
 
-/// What the new text lacks. The rows that the block `rewrites` in full may shrink, unless it elides anything.
+/// What the new text lacks. The rows that the block `rewrites` in full may change at will, unless it
+/// elides anything, but lines that leave no trace may have been left out only for brevity.
 pub fn find(
     file: &File,
     block: &[BlockLine],
@@ -33,6 +36,11 @@ pub fn find(
         .filter(|it| matches!(it.kind, Kind::Comment | Kind::Worded))
         .map(|it| it.text.trim())
         .collect();
+    let written = words(block.iter().filter(|it| it.is_filled()).map(|it| it.text.as_str()));
+    let has_vanished = |row: &usize| {
+        let own = words([file.lines[*row]]);
+        !is_comment(file.lines[*row]) && 2 * own.difference(&written).count() >= own.len().max(1)
+    };
     let is_loss = |hunk: &&Hunk| {
         let gone = (hunk.first..hunk.after).filter(is_gone);
         let written = hunk.lines.iter().filter(|it| !it.trim().is_empty());
@@ -42,6 +50,8 @@ pub fn find(
             .clone()
             .filter(|it| !is_comment(file.lines[*it]) || !file.prints[*it].is_telling());
         has_remark && code_gone.count() > written.clone().filter(|it| !is_comment(it)).count()
+            || gone.clone().filter(has_vanished).count() > MAX_VANISHED
+                && gone.clone().count() > written.clone().count()
             || gone.filter(|row| !rewrites.iter().any(|it| it.contains(row))).count()
                 > written.count().min(MAX_REPLACED)
     };

@@ -22,6 +22,7 @@ pub struct Target {
     pub near: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Merged {
     /// In place of the rows.
     pub lines: Vec<String>,

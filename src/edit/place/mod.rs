@@ -8,6 +8,7 @@ mod doubts;
 mod elision;
 mod imports;
 mod insertion;
+mod keys;
 mod losses;
 mod merge;
 mod pairs;
@@ -15,13 +16,12 @@ mod shift;
 mod splice;
 mod text;
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 pub use doubts::Doubt;
 use insertion::insertion;
 use merge::{Merged, Target, merge};
-use text::{BlockLine, File, Kind, outline, telling};
+use text::{BlockLine, File, Kind, outline, telling, words};
 
 use super::{Hunk, hunks, join, lines};
 
@@ -40,6 +40,10 @@ pub struct Clues {
     pub is_named: bool,
     /// New code was asked for, so a line or two that are like the file's mean nothing.
     pub is_new: bool,
+    /// The file is made of keys and values.
+    pub has_keys: bool,
+    /// The lines that the answer says it replaces.
+    pub quoted: Option<String>,
 }
 
 #[derive(Debug)]
@@ -67,6 +71,10 @@ pub enum Site {
 
 /// Fails with the reason.
 pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
+    if let Some(rows) = quoted_rows(text, clues).filter(|it| Some(it) != clues.selection.as_ref()) {
+        let clues = Clues { selection: Some(rows), must_replace: true, ..Clues::default() };
+        return Ok(Placed { site: Site::Lines, selection: None, ..place(text, code, &clues)? });
+    }
     let file = File::new(lines(text));
     let written: Vec<_> = code.lines().skip_while(|it| it.trim().is_empty()).collect();
     let written =
@@ -108,15 +116,18 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
             .filter(|_| matches!(site, Site::Selection | Site::OverSelection))
             .map(moved);
         let own = Hunk { first: rows.start, after: rows.end, lines: merged.lines };
-        let text = hunks::merge(&added, text, &hunks::apply([&own], text), hunks::Winner::Text);
+        let text = match added.iter().all(|it| it.after <= own.first) {
+            true => hunks::apply(added.iter().chain([&own]), text),
+            false => hunks::merge(&added, text, &hunks::apply([&own], text), hunks::Winner::Text),
+        };
         let text = with_line_ends(text, &file);
         let mut placed = Placed { text, site, doubts: merged.doubts, selection };
         for loss in
             losses::find(&file, &block, &placed, &merged.rewritten, clues.selection.as_ref())
         {
-            placed
-                .doubts
-                .extend((!placed.doubts.iter().any(|it| it.overlaps(&loss))).then_some(loss));
+            if !placed.doubts.iter_mut().any(|it| it.absorbs(&loss)) {
+                placed.doubts.push(loss);
+            }
         }
         let changes = hunks::between(&join(&file.lines), &placed.text);
         placed.doubts.iter_mut().for_each(|it| it.narrow_to(&changes));
@@ -124,6 +135,12 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
         Ok(placed)
     };
 
+    if clues.has_keys
+        && !coverage::is_complete(&block, &file, selection.as_ref().unwrap_or(&all), &[])
+        && let Some((rows, merged)) = keys::merge(&block, &file, clues)
+    {
+        return finish(rows, merged, Site::Lines);
+    }
     if let Some(rows) = selection.clone().filter(|it| !reaches_outside(&anywhere, &file, it, &rest))
     {
         let inside = merged(rows.clone(), true);
@@ -138,7 +155,7 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
                 || rest.iter().any(BlockLine::elides)
                 || !inside.same.is_empty())
                 && !calls(&rest, &file, &rows);
-        let fits_elsewhere = is_anchored(&anywhere, &rest, clues)
+        let fits_elsewhere = is_anchored(&anywhere, &rest, &file, clues)
             && anywhere.same.iter().chain(&anywhere.alike).any(|it| !rows.contains(it));
         if resembles && is_version {
             return finish(rows, inside, Site::Selection);
@@ -148,7 +165,7 @@ pub fn place(text: &str, code: &str, clues: &Clues) -> Result<Placed, String> {
             return finish(rows, inside, Site::OverSelection);
         }
     }
-    if is_anchored(&anywhere, &rest, clues) {
+    if is_anchored(&anywhere, &rest, &file, clues) {
         let mut anywhere = anywhere;
         anywhere.doubts.extend(unlike(&anywhere, &file, near));
         let site = if anywhere.names.is_empty() {
@@ -189,7 +206,19 @@ fn is_excerpt(block: &[BlockLine], rest: &[BlockLine], file: &File) -> bool {
         && !(is_most && has_context > 1)
 }
 
-fn is_anchored(merged: &Merged, block: &[BlockLine], clues: &Clues) -> bool {
+fn quoted_rows(text: &str, clues: &Clues) -> Option<Range<usize>> {
+    let quoted: Vec<_> = clues.quoted.as_ref()?.lines().map(String::from).collect();
+    let found = super::matching::find_lines(text, &quoted).filter(|_| !quoted.is_empty())?;
+    let near = clues.selection.as_ref().map(|it| it.start).or(clues.cursor).unwrap_or(0);
+    found.rows.into_iter().min_by_key(|it| it.abs_diff(near)).map(|it| it..it + quoted.len())
+}
+
+fn is_anchored(merged: &Merged, block: &[BlockLine], file: &File, clues: &Clues) -> bool {
+    // A statement that uses a definition has many of the words of its head.
+    let is_head = |row: &usize| file.definitions.iter().any(|it| it.head == *row);
+    if merged.same.is_empty() && merged.alike.iter().any(is_head) && outline(block).is_empty() {
+        return false;
+    }
     let third = telling(block).len() / 3;
     let paired = merged.same.len() + merged.alike.len();
     !merged.names.is_empty()
@@ -253,12 +282,6 @@ pub fn resembles(code: &str, text: &str) -> bool {
 
 /// The percentage of the words in `lines` that the block has.
 fn resemblance(block: &[BlockLine], lines: &[&str]) -> usize {
-    fn words<'a>(lines: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
-        lines
-            .flat_map(|it| it.split(|it: char| !it.is_alphanumeric()))
-            .filter(|it| !it.is_empty())
-            .collect()
-    }
     let old = words(lines.iter().copied());
     let new = words(block.iter().filter(|it| it.is_filled()).map(|it| it.text.as_str()));
     // A part of it is a version too.

@@ -22,15 +22,7 @@ pub struct Splicer<'a> {
 
 impl<'a> Splicer<'a> {
     pub fn new(file: &'a File<'a>, target: &'a Target) -> Self {
-        let merged = Merged {
-            lines: Vec::new(),
-            doubts: Vec::new(),
-            names: Vec::new(),
-            rewritten: Vec::new(),
-            same: Vec::new(),
-            alike: Vec::new(),
-        };
-        Splicer { file, target, merged }
+        Splicer { file, target, merged: Merged::default() }
     }
 
     pub fn finish(self) -> Merged {

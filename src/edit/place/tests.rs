@@ -56,6 +56,75 @@ fn new_code_goes_beside_the_cursor_and_its_imports_to_the_top() {
 }
 
 #[test]
+fn a_rewrite_that_leaves_no_trace_of_lines_says_so() {
+    let python =
+        "def get(self, key):\n    check(key)\n    self.hits += 1\n    return self.items[key]\n";
+    let script = "function f(a) {\n  check(a);\n  const b = load(a);\n  save(b);\n  return b;\n}\n";
+    for (text, code) in [
+        (python, "def get(self, key: str):\n    pass"),
+        (python, "def get(self, key: str):\n    \"\"\"Body is the same as before.\"\"\""),
+        (script, "/** Loads a. */\nfunction f(a) {\n  const b = load(a); // etc.\n}"),
+    ] {
+        let clues = Clues { selection: Some(0..lines(text).len()), ..Clues::default() };
+        assert!(matches!(placed(text, code, clues).1[..], [Doubt::Drops(_)]), "{code}");
+    }
+}
+
+#[test]
+fn a_fragment_of_data_is_merged_by_its_keys() {
+    let json = "{\n  \"name\": \"x\",\n  \"scripts\": {\n    \"build\": \"tsc\"\n  },\n  \"files\": [\n    \"a\"\n  ]\n}\n";
+    let linted = json.replace("\"tsc\"", "\"tsc\",\n    \"lint\": \"eslint .\"");
+    let yaml = "services:\n  web:\n    image: a\n  db:\n    image: pg\n    ports:\n    - 5432\n    restart: always\n";
+    let css = ".a {\n  color: red;\n  margin: 0;\n}\n\n.a:hover {\n  color: blue;\n}\n";
+    for (text, code, expected) in [
+        (json, "{\n  \"scripts\": {\n    \"lint\": \"eslint .\"\n  }\n}", linted.clone()),
+        (json, "\"scripts\": {\n  // ...\n  \"lint\": \"eslint .\",\n}", linted),
+        (json, "{\n  \"name\": \"y\"\n}", json.replace("\"x\"", "\"y\"")),
+        (yaml, "services:\n  db:\n    restart: \"no\"", yaml.replace("always", "\"no\"")),
+        (
+            yaml,
+            "db:\n  image: pg\n  volumes:\n    - data",
+            format!("{yaml}    volumes:\n      - data\n"),
+        ),
+        (css, ".a {\n  display: flex;\n}", css.replace("0;", "0;\n  display: flex;")),
+    ] {
+        for selection in [None, Some(0..lines(text).len())] {
+            let clues = Clues { has_keys: true, selection, ..Clues::default() };
+            assert_eq!(placed(text, code, clues), (expected.clone(), Vec::new()));
+        }
+    }
+}
+
+#[test]
+fn what_fits_nowhere_leaves_the_structure_whole() {
+    let class = "class Store:\n    def get(self):\n        return 1\n\n    def put(self):\n        return 2\n";
+    let go = "package a\n\nimport \"fmt\"\n\nfunc A() {\n}\n";
+    for (text, row, code, expected) in [
+        (
+            class,
+            3,
+            "def more(self):\n    go()",
+            class.replace("    def put", "    def more(self):\n        go()\n\n    def put"),
+        ),
+        (
+            class,
+            4,
+            "store = Store()",
+            class.replace("put(self):\n", "put(self):\n        store = Store()\n"),
+        ),
+        (
+            go,
+            0,
+            "import \"errors\"\n\nfunc C() error {\n\treturn errors.New(\"c\")\n}",
+            go.replace("import", "import \"errors\"\nimport")
+                .replace("func", "func C() error {\n\treturn errors.New(\"c\")\n}\n\nfunc"),
+        ),
+    ] {
+        assert_eq!(placed(text, code, Clues { cursor: Some(row), ..Clues::default() }).0, expected);
+    }
+}
+
+#[test]
 fn a_test_of_the_selection_does_not_replace_it() {
     let text = "def area(width, height):\n    return width * height\n";
     let clues = Clues { selection: Some(0..2), ..Clues::default() };
@@ -113,13 +182,13 @@ proptest! {
 
     #[test]
     fn no_text_panics(
-        text in r"(def f\(\):|fn g\(\) \{|class A:|\}|end|import a|// \.\.\.|# …|\.\.\.|@x|é|x = 1|'''|[ \t\n\n\r]){0,30}",
-        code in r"(def f\(\):|fn g\(\) \{|class A:|\}|end|import b|// \.\.\.|# …|\.\.\.|@x|é|x = 2|@@|[-+ \t\n\n]){0,30}",
+        text in r"(def f\(\):|fn g\(\) \{|class A:|\}|end|import a|// \.\.\.|# …|\.\.\.|@x|é|x = 1|a:|b: 1|'''|[ \t\n\n\r]){0,30}",
+        code in r"(def f\(\):|fn g\(\) \{|class A:|\}|end|import b|// \.\.\.|# …|\.\.\.|@x|é|x = 2|a:|c: 1|@@|[-+ \t\n\n]){0,30}",
         (first, length, must_replace) in (0..9usize, 0..5usize, any::<bool>()),
     ) {
         let text = join(text.split('\n'));
         for selection in [None, Some(first..first + length)] {
-            place(&text, &code, &Clues { selection, must_replace, cursor: Some(first), ..Clues::default() }).unwrap();
+            place(&text, &code, &Clues { selection, must_replace, has_keys: length % 2 == 0, cursor: Some(first), ..Clues::default() }).unwrap();
         }
         for (_, changes) in diffs::read(&code, true).unwrap() {
             let _ = diffs::apply(&text, &changes, None);

@@ -143,3 +143,8 @@ pub fn telling(block: &[BlockLine]) -> HashSet<u64> {
         .map(|it| it.print.hash)
         .collect()
 }
+
+pub fn words<'a>(lines: impl IntoIterator<Item = &'a str>) -> HashSet<&'a str> {
+    let words = lines.into_iter().flat_map(|it| it.split(|it: char| !it.is_alphanumeric()));
+    words.filter(|it| !it.is_empty()).collect()
+}

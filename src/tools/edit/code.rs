@@ -7,7 +7,8 @@ use super::{Editing, style};
 use crate::context::files;
 use crate::domain::{AnswerCode, Choice, Purpose, Selection, TextLine};
 use crate::edit::{
-    Aim, Candidate, Document, NoPlace, OnDisk, Placing, Site, Target, candidates, choose, pick,
+    Aim, Candidate, Document, Doubt, NoPlace, OnDisk, Placing, Site, Target, candidates, pick,
+    place_all,
 };
 use crate::host::EditTarget;
 use crate::platform::paths::{resolve, without_dots};
@@ -50,7 +51,7 @@ impl Editing {
                     format!("changes {} in {name}", names.join(", "))
                 }
                 Site::Definitions(_) | Site::Lines => {
-                    format!("changes {name}:{}", landing.row.unwrap_or(0) + 1)
+                    format!("changes {name}:{}", landing.rows.map_or(0, |it| it.start) + 1)
                 }
                 Site::End => format!("adds to {name}"),
                 Site::NewFile => format!("creates {name}"),
@@ -115,7 +116,7 @@ impl Editing {
                     .landing
                     .doubts
                     .iter()
-                    .filter(|it| **it == crate::edit::Doubt::OtherSelection)
+                    .filter(|it| matches!(it, Doubt::OtherSelection | Doubt::Rival))
                     .cloned(),
             );
             if let (Some(selection), Some(placement)) = (&target.aim.selection, landing.placement) {
@@ -155,8 +156,7 @@ impl Editing {
         }
         let answer = answer.clone();
         blocking(move || {
-            let placings =
-                (0..blocks.len()).map(|index| choose(&answer, &blocks, index, &targets)).collect();
+            let placings = place_all(&answer, &blocks, &targets);
             Survey { blocks, targets, placings }
         })
         .await
