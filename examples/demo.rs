@@ -20,9 +20,8 @@ use model::{Model, Step, tool};
 use serde_json::{Value, json};
 
 const SOURCE: &str = "\
--- A demo of copilot-ask.nvim.
--- The model is SCRIPTED: no account, no network.
--- Select lines and run :CopilotAsk. :qa! quits.
+-- A tour of copilot-ask.nvim. :qa! quits.
+-- The model is SCRIPTED, and needs no account.
 
 local function average(numbers)
   local sum = 0
@@ -35,15 +34,15 @@ end
 return average
 ";
 
-const OPENING: &str = "\
-*Scripted answer: no real model reads your question.*
-
-The loop starts at **0**, but Lua lists start at **1**. I'll try to edit the file.";
-
 const ANSWER: &str = "\
-### The fix
+## The loop starts too early
 
-The edit was denied, since no tool runs in passive mode. Here is the change:
+Lua lists start at **1**, so `numbers[0]` is `nil` and the first addition fails.
+
+| Index | Value | Result |
+|--:|---|---|
+| 0 | `nil` | an error |
+| 1 | the first number | never reached |
 
 ```lua
 local function average(numbers)
@@ -55,8 +54,15 @@ local function average(numbers)
 end
 ```
 
-- `:CopilotAsk /denied` lists the denied call
-- `g?` in the chat lists the keys";
+> [!TIP]
+> 1. **Apply it.** Go here with `<C-w>l`. `gd` previews the block, and `<C-y>` applies it.
+> 2. **Edit in place.** In the file, select the line `return sum / #numbers` with `V`. Press `<Space>e`, type a request and press `<C-s>`. `ga` accepts.
+> 3. **Let it work.** Run `:CopilotAsk /mode agent`, and then `:CopilotAsk document it`.";
+
+const INLINE: &str = "```lua\n  return #numbers > 0 and sum / #numbers or 0\n```";
+const BEFORE_EDIT: &str =
+    "I'll document the function. In this chat `ga` accepts, and `gd` reviews it in the file.";
+const END: &str = "That is the tour. `/undo` takes an edit back, and `g?` lists the rest.";
 
 fn paced(text: &str, step: fn(String) -> Step) -> impl Iterator<Item = Step> {
     let pause = Step::Pause(Duration::from_millis(35));
@@ -64,13 +70,20 @@ fn paced(text: &str, step: fn(String) -> Step) -> impl Iterator<Item = Step> {
 }
 
 fn script(request: &Value) -> Vec<Step> {
-    let last = request["messages"].as_array().and_then(|messages| messages.last());
-    if last.is_some_and(|message| message["role"] == "tool") {
-        return paced(ANSWER, Step::Text).collect();
+    let last = request["messages"].as_array().and_then(|it| it.last()).cloned().unwrap_or_default();
+    let prompt = last["content"].to_string();
+    let head = "local function average";
+    let new = format!("---The arithmetic mean.\n---@param numbers number[]\n{head}");
+    let edit = json!({"path": "average.lua", "old_str": head, "new_str": new});
+    if last["role"] == "tool" {
+        paced(END, Step::Text).collect()
+    } else if prompt.contains("Why does this fail?") {
+        paced("numbers[0] is nil.", Step::Reasoning).chain(paced(ANSWER, Step::Text)).collect()
+    } else if prompt.contains("Rewrite the selected text") {
+        paced(INLINE, Step::Text).collect()
+    } else {
+        paced(BEFORE_EDIT, Step::Text).chain([tool("edit", edit)]).collect()
     }
-    let edit = json!({"path": "average.lua", "old_str": "index = 0", "new_str": "index = 1"});
-    let thought = paced("numbers[0] is nil.\nSo the first addition fails.", Step::Reasoning);
-    thought.chain(paced(OPENING, Step::Text)).chain([tool("edit", edit)]).collect()
 }
 
 fn main() -> std::io::Result<()> {
@@ -79,11 +92,11 @@ fn main() -> std::io::Result<()> {
     let terminal = terminal.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let setup = "lua vim.opt.runtimepath:prepend(vim.env.PLUGIN) \
                  vim.g.copilot_ask = { window = { width = 0.5 } } \
-                 vim.diagnostic.config({ virtual_text = true })";
+                 vim.keymap.set({ 'n', 'x' }, '<Space>e', '<Plug>(copilot-ask-edit)')";
     (home.command("nvim").envs(terminal).env("PLUGIN", ROOT))
         .args(["--clean", "--cmd", setup, "-c", "set number"])
         .args(["-c", "execute 'helptags' fnameescape($PLUGIN . '/doc')"])
-        .args(["-c", "autocmd VimEnter * ++nested 5,11CopilotAsk Why does this fail?"])
+        .args(["-c", "autocmd VimEnter * ++nested 4,10CopilotAsk Why does this fail?"])
         .arg(home.write("average.lua", SOURCE))
         .status()
         .map(drop)

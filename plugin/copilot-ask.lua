@@ -30,6 +30,20 @@ end, {
   end,
 })
 
+-- A session file has only the names of a chat's buffers, so it restores none of them.
+vim.api.nvim_create_autocmd("SessionLoadPost", {
+  callback = function()
+    for _, buf in ipairs(vim.api.nvim_list_bufs()) do
+      local is_ours = vim.api.nvim_buf_is_valid(buf) and vim.api.nvim_buf_get_name(buf):find("^copilot%-ask://")
+      if is_ours and not vim.b[buf].copilot_ask_is_live then
+        vim.schedule(function()
+          pcall(vim.api.nvim_buf_delete, buf, { force = true })
+        end)
+      end
+    end
+  end,
+})
+
 for _, mode in ipairs({ "n", "x" }) do
   local keys = "<Cmd>lua require('copilot-ask.inline').start()<CR>"
   vim.api.nvim_set_keymap(mode, "<Plug>(copilot-ask-edit)", keys, { noremap = true })

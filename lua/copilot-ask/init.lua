@@ -44,7 +44,7 @@ end
 function M.statusline()
   local status = require("copilot-ask.chat.status")
   local current = status.current()
-  return status.escape((current.agent:gsub("^%l", string.upper))) .. " " .. status.describe(current)
+  return status.escape(current.agent:gsub("^%l", string.upper) .. " " .. table.concat(status.words(current), " · "))
 end
 
 return M

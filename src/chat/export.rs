@@ -5,7 +5,7 @@ use crate::domain::{Attachment, backticks_around};
 use crate::edit::fences::missing_fence;
 
 pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
-    let blocks = parts.iter().map(|part| match part {
+    let blocks = parts.iter().filter(|it| !matches!(it, Part::Aside(_))).map(|part| match part {
         Part::Prompt(prompt) => {
             let item = |it: &Attachment| format!("- {}\n", code(&it.for_user()));
             let attachments: String = prompt.attachments.iter().map(item).collect();
@@ -19,7 +19,9 @@ pub fn markdown(title: &str, speaker: &str, parts: &[Part]) -> String {
         Part::Call { call, outcome, .. } => {
             format!("> {} {}", outcome.label(), code(&call.to_string()))
         }
-        Part::Notice { text, .. } | Part::Note(text) => format!("> {}", text.replace('\n', "\n> ")),
+        Part::Notice { text, .. } | Part::Note(text) | Part::Aside(text) => {
+            format!("> {}", text.replace('\n', "\n> "))
+        }
     });
     [format!("# {title}")].into_iter().chain(blocks).collect::<Vec<_>>().join("\n\n") + "\n"
 }

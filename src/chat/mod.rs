@@ -183,10 +183,10 @@ impl Chat {
         std::mem::take(&mut self.effects)
     }
 
-    /// The name that the user or the agent gave the session, or else its first question.
+    /// The name that the user or the agent gave the session, or else its first question with its file.
     pub fn title(&self) -> Option<String> {
-        let text = self.name.as_ref().or(self.transcript.prompts().next().map(|it| &it.text))?;
-        Some(title_of(text))
+        let name = self.name.as_deref();
+        self.transcript.prompts().next().map(|it| it.title(name)).or(name.map(title_of))
     }
 
     pub fn export(&self) -> String {

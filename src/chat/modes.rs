@@ -45,14 +45,15 @@ impl Chat {
             Ok(found) => found,
             Err(problem) => return self.refuse(ticket, problem),
         };
-        let text = format!("Try this call again, I allow it now. {call}");
+        let text = format!("Allow and retry {call}");
+        let expansion = Some(format!("Try this call again, I allow it now. {call}"));
         // What the list didn't show in full is asked about in full.
         let call = Some(call).filter(|call| call.target.chars().count() <= SUMMARY_CHARS);
         let retry = AllowedRetry { ticket, call, mode_before: self.mode };
         self.switch_mode(mode, " for one turn");
         self.enqueue(ticket, &text);
         self.retry = Some(retry);
-        self.prepared(ticket, Ok(Prompt { text, ..Prompt::default() }));
+        self.prepared(ticket, Ok(Prompt { text, expansion, ..Prompt::default() }));
     }
 
     /// The denied call at `index`, and the mode that it needs. Fails with a message for the user.

@@ -70,7 +70,7 @@ impl Chat {
             let note = format!(
                 "An earlier attempt at this prompt made these calls, and what they did stays:{calls}"
             );
-            self.transcript.apply(Change::Push(Part::Note(note)));
+            self.transcript.apply(Change::Push(Part::Aside(note)));
         }
         if has_answer {
             self.transcript.notice(Level::Info, "Asking again, in place of this answer.");
@@ -84,7 +84,7 @@ impl Chat {
     pub(super) fn repeat_notes(&mut self, part: usize) {
         let before =
             self.transcript.parts()[..part].iter().rev().take_while(|it| it.prompt().is_none());
-        let notes: Vec<_> = before.filter(|it| matches!(it, Part::Note(_))).cloned().collect();
+        let notes: Vec<_> = before.filter(|it| matches!(it, Part::Aside(_))).cloned().collect();
         notes.into_iter().rev().for_each(|note| self.transcript.apply(Change::Push(note)));
     }
 

@@ -84,7 +84,7 @@ impl Chat {
         for part in
             self.transcript.parts().iter().rev().take_while(|it| !matches!(it, Part::Prompt(_)))
         {
-            if let Part::Note(text) = part {
+            if let Part::Aside(text) | Part::Note(text) = part {
                 message.body = format!("From the editor: {text}\n\n{}", message.body);
             }
         }

@@ -126,9 +126,11 @@ fn play(name: &str, mode: Mode, steps: &[Step]) -> String {
     let describe = |part: &Part| match part {
         Part::Prompt(prompt) => format!("> {}", prompt.text),
         Part::Call { call, outcome, .. } => format!("{} {outcome:?}", call.tool),
-        Part::Text(text) | Part::Reasoning(text) | Part::Note(text) | Part::Notice { text, .. } => {
-            text.clone()
-        }
+        Part::Text(text)
+        | Part::Reasoning(text)
+        | Part::Aside(text)
+        | Part::Note(text)
+        | Part::Notice { text, .. } => text.clone(),
     };
     let parts: Vec<_> = chat.transcript.parts().iter().map(describe).collect();
     log + &format!(

@@ -20,7 +20,9 @@ pub enum Part {
         #[serde(skip)]
         progress: String,
     },
-    /// What the user did to the files. The model is told with the next prompt.
+    /// For the model, with the next prompt. It is not shown.
+    Aside(String),
+    /// An aside that is shown too, as journals of version 1 have them.
     Note(String),
     Notice {
         level: Level,

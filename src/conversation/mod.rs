@@ -27,7 +27,7 @@ use crate::platform::paths::resolve;
 use crate::platform::tasks::off_loop;
 use crate::store::journal::Journal;
 use crate::store::journal_writer::JournalWriter;
-use crate::tools::Toolbox;
+use crate::tools::{Applied, Toolbox};
 
 /// Where a conversation takes place, and with whom.
 #[derive(Clone, Default, Deserialize)]
@@ -56,8 +56,8 @@ pub enum Input {
         ticket: Ticket,
         prompt: Result<Prompt, String>,
     },
-    /// A change that the user asked for is applied. Holds what the model is told of that.
-    Applied(String),
+    /// A change that the user asked for is applied.
+    Applied(Applied),
     /// Something that the user should know, and that is no part of the transcript.
     Message(Level, String),
 }
@@ -234,7 +234,10 @@ impl Conversation {
         self.change(|chat| match input {
             Input::Agent(event) => chat.handle(event),
             Input::Prepared { ticket, prompt } => chat.prepared(ticket, prompt),
-            Input::Applied(note) => chat.transcript.apply(Change::Push(Part::Note(note))),
+            Input::Applied(Applied { for_user, for_model }) => {
+                chat.transcript.notice(Level::Info, for_user);
+                chat.transcript.apply(Change::Push(Part::Aside(for_model)));
+            }
             Input::Message(level, text) => chat.say(level, text),
         });
     }
@@ -311,7 +314,7 @@ impl Conversation {
         let post = self.post.clone();
         tokio::spawn(async move {
             match toolbox.editing.offer(proposal).await {
-                Ok(Some(note)) => post(Input::Applied(note)),
+                Ok(Some(applied)) => post(Input::Applied(applied)),
                 Ok(None) => {}
                 Err(problem) => post(Input::Message(Level::Error, problem)),
             }

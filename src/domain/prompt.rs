@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, AttachmentKind, Content, Excerpt, Image, Message, SeenFile, Selection};
+use super::{
+    Attachment, AttachmentKind, Content, Excerpt, Image, Message, SeenFile, Selection, title_of,
+};
 
 /// What the user sends, before any check.
 #[derive(Debug, Default, Deserialize)]
@@ -84,6 +86,23 @@ pub enum Purpose {
 }
 
 impl Prompt {
+    /// Of a session that it begins. An agent that has no better `name` repeats the prompt.
+    pub fn title(&self, name: Option<&str>) -> String {
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let is_echo = |name: &&str| {
+            squeezed(&self.text).starts_with(squeezed(name).trim_end_matches(['.', '…']))
+        };
+        let of_kind =
+            |kind| self.attachments.iter().find(|it| it.kind == kind && !it.is_withheld());
+        let subject =
+            [AttachmentKind::Selection, AttachmentKind::Buffer].into_iter().find_map(of_kind);
+        match (name.filter(|it| !is_echo(it)), subject.and_then(|it| it.path.file_name())) {
+            (Some(name), _) => title_of(name),
+            (None, Some(file)) => title_of(&format!("{}: {}", file.display(), self.text)),
+            (None, None) => title_of(&self.text),
+        }
+    }
+
     /// What a code block in the answer may replace.
     pub fn selections(&self) -> Vec<Selection> {
         let selected = self

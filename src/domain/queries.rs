@@ -74,6 +74,8 @@ pub struct SessionInfo {
     pub title: Option<String>,
     /// In ISO 8601, UTC.
     pub modified: String,
+    /// How many it has, if we have its journal.
+    pub prompts: Option<usize>,
 }
 
 #[derive(Debug, Default, Serialize)]

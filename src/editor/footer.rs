@@ -1,12 +1,20 @@
 //! The end of the transcript, which holds what is true only for now.
 
 use super::calls::{indented, summary};
-use super::rows::{Role, Row, Style};
-use crate::chat::{Chat, ConnectionState, Level};
+use super::rows::{Role, Row, Span, Style};
+use crate::chat::{Chat, ConnectionState, Level, Part};
 use crate::domain::{PlanStep, Request, RequestKind, StepState, Throttle, visible};
 
 const PLAN_STEPS: usize = 10;
 const DIFF_LINES: usize = 40;
+
+const WELCOME: [(&str, &str); 5] = [
+    ("Ask", " about your file or a selection."),
+    ("#", " attaches more: #file:, #gitdiff"),
+    ("/", " runs a command: /fix, /resume"),
+    ("/mode", " picks passive, read or agent."),
+    ("/help", " lists the keys and commands."),
+];
 
 pub fn sections(chat: &Chat) -> impl Iterator<Item = Vec<Row>> {
     let stall =
@@ -15,15 +23,32 @@ pub fn sections(chat: &Chat) -> impl Iterator<Item = Vec<Row>> {
         if let ConnectionState::Error(reason) = chat.connection() { reason.as_str() } else { "" };
     let queued = |text| Row::styled(format!("Queued: {}", summary(text)), Style::Muted);
     let more = chat.pending().count().saturating_sub(1);
+    let has_begun = !matches!(chat.transcript.parts().last(), Some(Part::Prompt(_)))
+        || !chat.transcript.in_turn();
+    let activity = |text| vec![Row::styled(text, Style::Muted).with_role(Role::Activity)];
+    let is_starting = has_begun
+        && matches!(chat.connection(), ConnectionState::Connecting)
+        && chat.queue().next().is_some()
+        && chat.pending().next().is_none();
+    let is_empty = chat.transcript.parts().is_empty() && !chat.is_working();
     let sections = [
+        if is_empty { WELCOME.map(welcome).into() } else { Vec::new() },
+        if has_begun { Vec::new() } else { activity("Working") },
         plan(&chat.plan),
         notice(Level::Warning, stall),
         notice(Level::Warning, &chat.throttle().map_or(String::new(), countdown)),
         notice(Level::Error, error),
         chat.queue().map(queued).collect(),
+        if is_starting { activity("Connecting") } else { Vec::new() },
         chat.pending().next().map_or(Vec::new(), |first| request(first, more)),
     ];
     sections.into_iter().filter(|rows| !rows.is_empty())
+}
+
+fn welcome((key, text): (&str, &str)) -> Row {
+    let mut row = Row::styled(format!("{key}{text}"), Style::Muted);
+    row.spans.push(Span(0, key.len(), Style::Attachment));
+    row
 }
 
 fn countdown(throttle: Throttle) -> String {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::file_names::FileSearch;
-use super::view::Frame;
+use super::layout::Frame;
 use crate::chat::{News, Ticket};
 use crate::config::Settings;
 use crate::conversation::{Setup, Status};
@@ -113,6 +113,17 @@ pub enum EditorRequest {
     Close,
     /// Closes the chat, and deletes its session.
     Discard,
+    Fit {
+        /// Of the transcript's window. None shows the source as it is.
+        width: Option<usize>,
+        /// The key that allows a denied call.
+        allow_key: Option<String>,
+    },
+    /// Replies with the rows that have this text, in every stored chat of the workspace.
+    Search {
+        ticket: Ticket,
+        text: String,
+    },
     /// The buffer was emptied, and needs every row again.
     Redraw,
 }

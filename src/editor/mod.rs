@@ -6,6 +6,7 @@ mod file_names;
 mod footer;
 #[cfg(test)]
 mod generated_lua;
+mod layout;
 mod markdown;
 mod messages;
 mod needs;
@@ -13,6 +14,7 @@ mod pane;
 mod requests;
 mod rows;
 mod rpc;
+mod search;
 mod view;
 
 use std::collections::HashMap;
@@ -52,6 +54,7 @@ enum TaskResult {
     HunksPlaced(Ticket, Vec<PlacedHunk>),
     /// Where the blocks would go, of a transcript with this many prompts sent.
     BlocksLocated(u64, Vec<(TextLine, String)>),
+    Searched(Ticket, Result<Vec<search::Hit>, String>),
     /// The agent was to forget the prompt that is this part.
     Forgot(Ticket, usize, Result<Reply, String>),
     /// The part of each denied edit, with its line if it fits.

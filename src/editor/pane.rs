@@ -116,6 +116,11 @@ impl Pane {
         self.changed = true;
     }
 
+    pub fn fit(&mut self, width: Option<usize>, allow_key: Option<String>) {
+        self.view.fit(width, allow_key);
+        self.changed = true;
+    }
+
     pub fn redraw(&mut self) {
         self.view.forget_buffer();
         self.changed = true;
@@ -136,7 +141,7 @@ impl Pane {
         self.unsent.news.extend(self.conversation.take_news());
         let chat = self.conversation.chat();
         self.view.note(&changes, chat);
-        self.view.render(chat, self.status.as_ref().and_then(|it| it.session.as_deref()));
+        self.view.render(chat);
         let frame = self.view.next_frame();
         self.changed = self.view.is_behind();
         self.denied.has_changed |= self.view.take_denials_changed();

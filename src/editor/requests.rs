@@ -6,7 +6,7 @@ use super::denied::DeniedList;
 use super::messages::{Blocks, ChatId, EditorRequest, EditorUpdate, Replied};
 use super::needs::{EditorHost, Needs};
 use super::pane::Pane;
-use super::{Backend, LoopInput, TaskResult};
+use super::{Backend, LoopInput, TaskResult, search};
 use crate::chat::{Chat, ConnectionState, Level, Part, Ticket};
 use crate::conversation::{Conversation, Setup};
 use crate::domain::{AnswerCode, Choice, FileEdit, Proposal, Query, Reply, WAIT_FOR_ANSWER};
@@ -61,6 +61,7 @@ impl Backend {
                     pane.show_places(places);
                 }
             }
+            (TaskResult::Searched(ticket, hits), Some(pane)) => pane.reply(ticket, hits),
             (TaskResult::Forgot(ticket, part, reply), Some(pane)) => {
                 let mut prompt = None;
                 pane.change(|chat| prompt = reply.as_ref().ok().and_then(|_| chat.rewind(part)));
@@ -175,6 +176,20 @@ impl Backend {
             EditorRequest::Undo => pane.change(Chat::undo),
             EditorRequest::Stop => pane.change(Chat::stop),
             EditorRequest::Withdraw => pane.change(Chat::withdraw),
+            EditorRequest::Fit { width, allow_key } => pane.fit(width, allow_key),
+            EditorRequest::Search { ticket, text } => {
+                let reply = pane.conversation.query_or_fail(Query::Sessions);
+                let state = self.state.clone();
+                self.spawn(id, async move {
+                    let hits = match reply.await {
+                        Ok(Reply::Sessions(all)) => {
+                            Ok(blocking(move || search::find(&state, &all, &text)).await)
+                        }
+                        other => other.map(|_| Vec::new()),
+                    };
+                    TaskResult::Searched(ticket, hits)
+                });
+            }
             EditorRequest::Redraw => pane.redraw(),
             EditorRequest::Connect(_)
             | EditorRequest::SignedIn
@@ -215,8 +230,16 @@ impl Backend {
         let reply = pane.conversation.query(query.clone());
         let state = self.state.clone();
         self.spawn(id, async move {
-            let reply = reply.await.ok();
-            match (query, &reply) {
+            let mut reply = reply.await.ok();
+            match (query, &mut reply) {
+                (_, Some(Ok(Reply::Sessions(sessions)))) => {
+                    let mut all = std::mem::take(sessions);
+                    *sessions = blocking(move || {
+                        search::describe(&state, &mut all);
+                        all
+                    })
+                    .await
+                }
                 (Query::Delete { id }, Some(Ok(_))) => {
                     blocking(move || store::delete_session(&state, &id)).await
                 }

@@ -1,14 +1,8 @@
-//! The rows that the buffer should hold, and the frames that bring it there.
+//! The rows of a transcript, whatever the width of its window.
 
 use std::ops::Range;
 
 use serde::Serialize;
-
-/// A frame is capped, so that catching up on a long chat never holds Neovim for long.
-const FRAME_ROWS: usize = 250;
-const FRAME_BYTES: usize = 32 << 10;
-/// A span costs Neovim about as much as this much text.
-const SPAN_BYTES: usize = 24;
 
 /// Each is a highlight group, without its `CopilotAsk` prefix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -26,10 +20,12 @@ pub enum Style {
     Warning,
     Error,
     Heading,
+    Title,
     Strong,
     Emphasis,
     Strikethrough,
     Code,
+    CodeBlock,
     Link,
     Url,
     List,
@@ -43,15 +39,34 @@ pub enum Style {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Span(pub usize, pub usize, pub Style);
 
+/// Bytes that are hidden, and what shows in their place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Swap {
+    pub bytes: Range<usize>,
+    pub text: &'static str,
+    pub style: Style,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Role {
     /// The header of a turn, where `]]` stops.
     Header,
+    /// The header of its answer.
+    Speaker,
     /// The first row of the request that waits.
     Request,
-    Fence,
+    /// It stands for an answer that has not begun.
+    Activity,
+    Rule,
+    TableRow {
+        /// It is still streaming, and so has no say in the width of a column.
+        is_open: bool,
+    },
+    Fence {
+        opens: bool,
+    },
     /// A line of the code block that opens at row `block`. Its code starts at byte `column`.
     Code {
         block: usize,
@@ -64,15 +79,17 @@ pub enum Role {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub text: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Span>,
+    /// In order, and none overlaps another.
+    pub swaps: Vec<Swap>,
     pub role: Option<Role>,
     /// Shown after the text, and no part of it.
     pub note: Option<String>,
+    /// It is Markdown of the model's, and so in no fold.
+    pub is_prose: bool,
 }
 
 impl Row {
@@ -85,26 +102,28 @@ impl Row {
         let spans = if text.is_empty() { Vec::new() } else { vec![Span(0, text.len(), style)] };
         Row { text, spans, ..Row::default() }
     }
-}
 
-/// Overwrites the buffer from row `first`, then cuts it to `total` rows.
-#[derive(Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Frame {
-    pub first: usize,
-    pub rows: Vec<Row>,
-    pub total: usize,
-    /// The first row of what is true only for now.
-    pub footer: usize,
-    /// The code block that is still streaming.
-    pub open_block: Option<usize>,
+    pub fn with_role(self, role: Role) -> Self {
+        Row { role: Some(role), ..self }
+    }
+
+    pub fn hidden(self) -> Self {
+        Row {
+            swaps: vec![Swap { bytes: 0..self.text.len(), text: "", style: Style::Markup }],
+            ..self
+        }
+    }
+
+    pub fn is_in_table(&self) -> bool {
+        matches!(self.role, Some(Role::TableRow { .. }))
+    }
 }
 
 #[derive(Default)]
 pub struct Rows {
     rows: Vec<Row>,
-    /// The rows that the buffer doesn't have yet.
-    stale: Option<Range<usize>>,
+    /// The rows that have changed since they were laid out.
+    pub stale: Option<Range<usize>>,
 }
 
 impl Rows {
@@ -132,26 +151,5 @@ impl Rows {
     pub fn mark(&mut self, rows: Range<usize>) {
         let stale = self.stale.take().unwrap_or(rows.clone());
         self.stale = Some(stale.start.min(rows.start)..stale.end.max(rows.end));
-    }
-
-    pub fn is_behind(&self) -> bool {
-        self.stale.is_some()
-    }
-
-    pub fn next_frame(&mut self, footer: usize, open_block: Option<usize>) -> Option<Frame> {
-        let stale = self.stale.take()?;
-        let total = self.rows.len();
-        let first = stale.start.min(total);
-        let end = stale.end.min(total);
-        let mut bytes = 0;
-        let fits = |row: &&Row| {
-            let before = bytes;
-            bytes += row.text.len() + SPAN_BYTES * row.spans.len();
-            before < FRAME_BYTES
-        };
-        let rows: Vec<_> =
-            self.rows[first..end].iter().take(FRAME_ROWS).take_while(fits).cloned().collect();
-        self.stale = Some(first + rows.len()..end).filter(|rest| !rest.is_empty());
-        Some(Frame { first, rows, total, footer, open_block })
     }
 }

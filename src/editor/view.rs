@@ -1,20 +1,21 @@
-//! Lays a chat out as rows: a title, the parts, and a footer. Only what changed is redone.
+//! Lays a chat out as rows: the parts, and a footer. Only what changed is redone.
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::layout::{Frame, Layout};
 use super::markdown::Markdown;
-pub use super::rows::Frame;
 use super::rows::{Role, Row, Rows, Style};
 use super::{calls, footer};
 use crate::chat::{Change, Chat, Level, Part};
-use crate::domain::{Outcome, Prompt, TextLine, visible};
+use crate::domain::{Denial, Outcome, Prompt, TextLine, visible};
 use crate::edit::fences::{inner_fences, missing_fence};
-
-const TITLE_ROWS: usize = 1;
 
 #[derive(Default)]
 pub struct View {
     rows: Rows,
+    layout: Layout,
+    /// The key that allows a denied call.
+    allow_key: Option<String>,
     /// The first row of each part that has been laid out.
     starts: Vec<usize>,
     /// The last of those parts, while it may still grow.
@@ -83,15 +84,24 @@ impl View {
     }
 
     pub fn forget_buffer(&mut self) {
-        self.rows.mark(0..self.rows.all().len());
+        self.layout.forget_buffer(&mut self.rows);
         self.denials_changed = true;
     }
 
-    pub fn render(&mut self, chat: &Chat, session: Option<&str>) {
-        let title = session.map_or("New chat".to_owned(), |id| format!("Session {id}"));
-        self.rows.set(0, Row::styled(title, Style::Muted));
-        self.end = self.end.max(TITLE_ROWS);
+    pub fn fit(&mut self, width: Option<usize>, allow_key: Option<String>) {
+        self.layout.resize(width, &mut self.rows);
+        if self.allow_key != allow_key {
+            self.allow_key = allow_key;
+            self.drop_from(0);
+        }
+    }
 
+    /// Those of the parts.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.rows.all()[..self.end].iter().map(|it| &*it.text)
+    }
+
+    pub fn render(&mut self, chat: &Chat) {
         let parts = chat.transcript.parts();
         loop {
             if let Some(last) = self.starts.len().checked_sub(1) {
@@ -114,16 +124,17 @@ impl View {
     }
 
     pub fn next_frame(&mut self) -> Option<Frame> {
-        let last = self.growing.as_ref().and_then(|_| self.rows.all()[self.end - 1].role.as_ref());
+        let last =
+            self.growing.as_ref().and_then(|_| self.rows.all()[..self.end].last()?.role.as_ref());
         let open_block = match last {
             Some(Role::Code { block, .. }) => Some(*block),
             _ => None,
         };
-        self.rows.next_frame(self.end, open_block)
+        self.layout.next_frame(&mut self.rows, self.end, open_block)
     }
 
     pub fn is_behind(&self) -> bool {
-        self.rows.is_behind()
+        self.rows.stale.is_some()
     }
 
     /// Whether a denied call was added or moved since the last call.
@@ -150,7 +161,10 @@ impl View {
         if let Some((row, old)) = row.and_then(|row| Some((row, self.rows.all().get(row)?))) {
             self.rows.set(
                 row,
-                Row { note: self.places.get(&(part, line)).map(|it| visible(it)), ..old.clone() },
+                Row {
+                    note: self.places.get(&(part, line)).map(|it| format!("→ {}", visible(it))),
+                    ..old.clone()
+                },
             );
         }
     }
@@ -161,9 +175,9 @@ impl View {
 
     fn begin(&mut self, parts: &[Part], index: usize, speaker: &str) {
         let part = &parts[index];
-        let before = parts[..index].last();
+        let before = parts[..index].iter().rfind(|it| !matches!(it, Part::Aside(_)));
         self.starts.push(self.end);
-        if parent(part).is_some() {
+        if parent(part).is_some() || matches!(part, Part::Aside(_)) {
             return;
         }
         let follows_prompt = matches!(before, Some(Part::Prompt(_)));
@@ -183,6 +197,7 @@ impl View {
                 self.growing = Some(Growing { markdown, bytes: 0 });
             }
             Part::Call { .. } => self.add_call(parts, index, 0),
+            Part::Aside(_) => {}
             Part::Note(text) => {
                 let details = self.end + 1;
                 footer::notice(Level::Info, text).into_iter().for_each(|row| self.add(row));
@@ -230,7 +245,7 @@ impl View {
         self.end = markdown.finish(&mut self.rows);
         // It has no role, so the block still counts as unfinished.
         if let Some(fence) = missing_fence(text) {
-            self.add(Row::styled(fence, Style::Markup));
+            self.add(Row::styled(fence, Style::Markup).hidden());
         }
     }
 
@@ -240,7 +255,12 @@ impl View {
         self.denials_changed |= matches!(outcome, Outcome::Denied(_));
         self.call_rows.insert(index, self.end);
         let mut first = self.end;
-        self.add(calls::heading(call, outcome, self.waiting.contains(&index), depth));
+        let may_allow = matches!(outcome, Outcome::Denied(it) if !matches!(it.root_cause(), Denial::Rule(_) | Denial::Policy(_)));
+        let note = self.allow_key.as_ref().filter(|_| may_allow).map(|key| format!("{key} allows"));
+        self.add(Row {
+            note,
+            ..calls::heading(call, outcome, self.waiting.contains(&index), depth)
+        });
         let turn =
             parts.iter().enumerate().skip(index).take_while(|it| !matches!(it.1, Part::Prompt(_)));
         turn.filter(|it| parent(it.1) == Some(index))
@@ -263,7 +283,7 @@ impl View {
     }
 
     fn add_prompt(&mut self, prompt: &Prompt, speaker: &str) {
-        self.add(Row { role: Some(Role::Header), ..Row::styled("## You", Style::User) });
+        self.add(Row::styled("## You", Style::User).with_role(Role::Header));
         for attachment in &prompt.attachments {
             let style = if attachment.is_withheld() { Style::Warning } else { Style::Attachment };
             self.add(Row::styled(format!("+ {}", visible(&attachment.for_user())), style));
@@ -271,15 +291,22 @@ impl View {
         self.add_gap();
         let mut markdown = Markdown::with_inner_fences(self.end, inner_fences(&prompt.text));
         markdown.push(&prompt.text, &mut self.rows);
+        let first = markdown.first_row();
         self.finish(markdown, &prompt.text);
+        // What the user typed is seldom meant as Markdown.
+        for index in first..self.end {
+            let row = self.rows.all()[index].clone();
+            let role = row.role.filter(|it| matches!(it, Role::Fence { .. } | Role::Code { .. }));
+            self.rows.set(index, Row { swaps: Vec::new(), is_prose: false, role, ..row });
+        }
         self.add_gap();
-        self.add(Row::styled(format!("## {speaker}"), Style::Assistant));
+        self.add(Row::styled(format!("## {speaker}"), Style::Assistant).with_role(Role::Speaker));
         self.add_gap();
     }
 
     fn add_gap(&mut self) {
-        let last = &self.rows.all()[self.end - 1];
-        if !last.text.is_empty() || last.role.is_some() {
+        let last = self.rows.all()[..self.end].last();
+        if last.is_some_and(|it| !it.text.is_empty() || it.role.is_some()) {
             self.add(Row::default());
         }
     }

@@ -127,7 +127,7 @@ impl Scene {
                         return;
                     }
                 }
-                Update::Change(Change::Push(Part::Note(text)))
+                Update::Change(Change::Push(Part::Aside(text)))
                 | Update::News(News::Message { text, .. }) => return self.note(&text),
                 _ => {}
             }

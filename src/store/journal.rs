@@ -10,8 +10,9 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::chat::{Change, Level, Transcript};
+use crate::chat::{Change, Level, Part, Transcript};
 use crate::domain::Denial;
+use crate::domain::Prompt;
 use crate::platform::files::{file_name, private_file, private_folder, remove_older, set_aside};
 
 const FOLDER: &str = "journal";
@@ -81,6 +82,22 @@ pub fn copy(state: &Path, session: &str, fork: &str) {
     let _ = fs::copy(path_for(state, session), path_for(state, fork));
 }
 
+/// What a journal holds, which another Neovim may be writing. One that can't be read holds nothing.
+pub fn peek(state: &Path, session: &str) -> Transcript {
+    fs::read(path_for(state, session)).and_then(|it| parse(&it)).map(|it| it.0).unwrap_or_default()
+}
+
+/// Those that were rewound are among them.
+pub fn peek_prompts(state: &Path, session: &str) -> Vec<Prompt> {
+    let bytes = fs::read(path_for(state, session)).unwrap_or_default();
+    let lines = bytes.split(|it| *it == b'\n').filter(|it| it.starts_with(br#"{"push":{"prompt""#));
+    let prompt = |line| match serde_json::from_slice(line) {
+        Ok(Change::Push(Part::Prompt(prompt))) => Some(prompt),
+        _ => None,
+    };
+    lines.filter_map(prompt).collect()
+}
+
 fn path_for(state: &Path, session: &str) -> PathBuf {
     state.join(FOLDER).join(file_name(session, "jsonl"))
 }
@@ -101,9 +118,18 @@ fn create(path: &Path) -> io::Result<File> {
 
 fn read(path: &Path) -> io::Result<Transcript> {
     let bytes = fs::read(path)?;
+    let (transcript, cut_short) = parse(&bytes)?;
+    if cut_short > 0 {
+        OpenOptions::new().write(true).open(path)?.set_len((bytes.len() - cut_short) as u64)?;
+    }
+    Ok(transcript)
+}
+
+/// With the bytes of a last line that a kill cut short, before its text was shown.
+fn parse(bytes: &[u8]) -> io::Result<(Transcript, usize)> {
     let is_version_1 = bytes.starts_with(HEADER_1);
     let lines = bytes.strip_prefix(if is_version_1 { HEADER_1 } else { HEADER });
-    let lines = lines.or(HEADER.starts_with(&bytes).then_some(&[]));
+    let lines = lines.or(HEADER.starts_with(bytes).then_some(&[]));
     let lines = lines.ok_or(io::Error::other("not of format version 1 or 2"))?;
     let mut transcript = Transcript::default();
     for line in lines.split_inclusive(|byte| *byte == b'\n') {
@@ -119,14 +145,10 @@ fn read(path: &Path) -> io::Result<Transcript> {
         {
             return Err(damage.into());
         } else {
-            // A kill cut this line short, before its text was shown.
-            OpenOptions::new()
-                .write(true)
-                .open(path)?
-                .set_len((bytes.len() - line.len()) as u64)?;
+            return Ok((transcript, line.len()));
         }
     }
-    Ok(transcript)
+    Ok((transcript, 0))
 }
 
 /// Version 1 stored a denial as its wording, and didn't say whether a call only reads. Such a file is never

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 pub use catalog::{ASKING, EDITING, READING, offered};
-pub use edit::{Edited, Editing};
+pub use edit::{Applied, Edited, Editing};
 use serde_json::Value;
 pub use walk::delicate_files;
 

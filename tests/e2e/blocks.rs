@@ -133,12 +133,47 @@ fn what_is_not_plainly_the_replacement_changes_nothing_unseen() {
 }
 
 #[test]
+fn an_example_or_one_of_two_versions_is_reviewed_first() {
+    let mut nvim = answered("CopilotAsk hello", "Hello.");
+    let option = |code: &str| format!("Or:\n```python\n{code}\n```\n");
+    for (question, answer, shown) in [
+        (
+            "6CopilotAsk what is it?",
+            "For example:\n```python\nrow = self.lookup('a')\n```".to_owned(),
+            "Proposed change",
+        ),
+        (
+            "5,9CopilotAsk how else?",
+            option(FIXED) + &option(&FIXED.replace("None", "0")),
+            "Check: another block",
+        ),
+    ] {
+        again(&mut nvim, question, &answer);
+        from_prompt(&mut nvim, "<C-y>");
+        nvim.see(shown);
+        nvim.keys("q");
+        assert_eq!(nvim.lines(), SOURCE.trim_end(), "{question}");
+    }
+}
+
+#[test]
+fn a_block_replaces_the_one_that_is_quoted_before_it() {
+    let answer = "Replace this:\n```python\nself.log(key)\nself.count += 1\n```\nwith this:\n```python\nrecord()\n```";
+    let mut nvim = answered("CopilotAsk simplify", answer);
+    from_prompt(&mut nvim, "gD<C-y>");
+    assert_eq!(
+        nvim.lines(),
+        SOURCE.replace("self.log(key)\n        self.count += 1", "record()").trim_end()
+    );
+}
+
+#[test]
 fn an_edit_of_a_file_changes_only_the_function_that_comes_back() {
     let mut nvim =
         answered("CopilotAsk /edit never give an empty row", &format!("```python\n{FIXED}\n```"));
     nvim.request("edit");
     nvim.answer("accept");
-    nvim.see("The user applied");
+    nvim.see("Applied what you accepted");
     assert_eq!(nvim.read("a.py").trim_end(), fixed());
 }
 
@@ -150,7 +185,7 @@ fn prose_keeps_its_inner_fences_and_the_blank_line_after_it() {
     nvim.turn(|nvim| nvim.keys("3Gvap:CopilotAsk /edit show how<CR>"));
     nvim.request("edit");
     nvim.answer("accept");
-    nvim.see("The user applied");
+    nvim.see("Applied what you accepted");
     assert_eq!(nvim.read("a.md"), "# Use\n\nRun:\n\n```sh\nmake\n```\n\nand wait.\n\nThe end.\n");
     from_prompt(&mut nvim, "gy");
     assert_eq!(nvim.eval("vim.fn.getreg('\"')"), "Run:\n\n```sh\nmake\n```\n\nand wait.\n");
@@ -203,6 +238,6 @@ fn asking_again_or_denying_with_a_reason_replaces_a_proposal() {
     assert_has!(nvim.model.last_prompt(), "rejected", "use None");
     nvim.request("edit");
     nvim.answer("accept");
-    nvim.see("The user applied");
+    nvim.see("Applied what you accepted");
     assert_eq!(nvim.read("a.py").trim_end(), fixed());
 }

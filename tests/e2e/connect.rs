@@ -13,15 +13,16 @@ fn nothing_loads_or_starts_before_first_use() {
 }
 
 #[test]
-fn opening_the_prompt_connects_in_the_git_root_and_shows_the_session() {
+fn opening_the_prompt_connects_in_the_git_root_and_usage_shows_the_session() {
     let mut nvim = Nvim::with_own_cli();
     nvim.write("sub/a.txt", "");
     nvim.command("cd sub | CopilotAsk");
     nvim.wait("status().connection == 'connected'");
     assert_eq!(nvim.eval("connections"), r#"{ "connecting", "connected" }"#);
     let session = nvim.eval("status().session");
-    nvim.see(&session);
     nvim.ask("where?");
+    nvim.say("/usage");
+    nvim.see(&session);
     let stored = nvim.read(&format!("../.copilot/session-state/{session}/workspace.yaml"));
     assert_has!(stored, format!("cwd: {}\n", nvim.workspace.display()));
 }

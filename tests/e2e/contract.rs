@@ -223,7 +223,7 @@ fn the_model_can_be_switched_and_a_session_resumed(kind: &str) {
     nvim.setup(&format!("agent = '{}', agents = {options}", agent_of(kind)));
     nvim.say("/resume");
     nvim.pick("remember apples");
-    nvim.see("## You");
+    nvim.see("━━ You");
     nvim.ask("again");
     assert_eq!(nvim.chat().matches("remember apples").count(), 1);
     assert_has!(nvim.model.last_request(), "remember apples", "again");

@@ -27,8 +27,8 @@ fn each_denial_is_one_line_and_one_entry_that_jumps_to_its_place() {
     nvim.ask("go");
     let entries = [
         "a.txt:3 edit: a.txt",
-        "copilot-ask://chat/1:11 bash: echo x > a.txt\\n\\u{1b}[2Krm b.txt",
-        "copilot-ask://chat/1:12 teleport: {\"to\":\"moon\"}",
+        "copilot-ask://chat/1:9 bash: echo x > a.txt\\n\\u{1b}[2Krm b.txt",
+        "copilot-ask://chat/1:10 teleport: {\"to\":\"moon\"}",
         "b.txt:2 view: b.txt",
         "b.txt:3 apply_patch: b.txt",
     ];

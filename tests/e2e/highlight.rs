@@ -8,18 +8,16 @@ fn markdown_is_highlighted_while_it_streams() {
     nvim.model.reply([text(answer), Step::Hold]);
     nvim.say("go");
     for (shown, group) in [
-        ("# Title", "Heading"),
+        ("You", "User"),
+        ("Title", "Title"),
         ("bold", "Strong"),
         ("slanted", "Emphasis"),
         ("gone", "Strikethrough"),
-        ("`inline`", "Code"),
-        ("[label]", "Link"),
-        ("(target)", "Url"),
+        ("inline", "Code"),
+        ("label", "Link"),
         ("1.", "List"),
-        ("> quoted", "Quote"),
+        ("quoted", "Quote"),
         ("head", "TableHeader"),
-        ("|:-:|", "Markup"),
-        ("## You", "User"),
     ] {
         nvim.assert_highlight(shown, &format!("CopilotAsk{group}"));
     }
@@ -47,12 +45,24 @@ fn code_is_highlighted_only_once_it_is_on_screen() {
 }
 
 #[test]
+fn code_with_no_parser_is_coloured_by_neovims_syntax_files() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([text("```python\nwhile x: pass\n```\n```bash\nls # listing\n```\n```json\n{\"a\": 4217}\n```\n```diff\n+fresh\n```")]);
+    nvim.ask("go");
+    for (shown, group) in
+        [("while", "Statement"), ("listing", "Comment"), ("4217", "Number"), ("fresh", "Added")]
+    {
+        nvim.assert_highlight(shown, group);
+    }
+}
+
+#[test]
 fn colours_follow_the_colour_scheme() {
     let mut nvim = Nvim::new();
     nvim.model.reply([text("# Title")]);
     nvim.ask("go");
     nvim.command("colorscheme blue");
-    nvim.assert_highlight("# Title", "Title");
+    nvim.assert_highlight("Title", "Title");
 }
 
 #[test]

@@ -158,8 +158,7 @@ fn quitting_or_killing_neovim_leaves_no_process() {
             // Were Neovim to wait for the backend, it could not quit now.
             let backend = nvim.backend();
             backend.signal(Signal::STOP);
-            nvim.send("nvim_command", vec!["qall".into()]);
-            assert!(nvim.process.wait().unwrap().success());
+            assert!(nvim.quits_on(":qall<CR>"));
             assert!(std::path::Path::new(&format!("/proc/{}", backend.pid)).exists());
             backend.signal(Signal::CONT);
         } else {

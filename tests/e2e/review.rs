@@ -249,7 +249,7 @@ fn files_are_created_deleted_and_renamed_after_review_and_undo_brings_them_back(
     nvim.say("/undo");
     nvim.request("edit");
     nvim.keys("<C-y>");
-    nvim.see("The user undid");
+    nvim.see("Undid what you chose");
     assert_eq!(tree(&mut nvim), "gone.sh\nold.txt\n");
     assert_eq!(
         (bytes(&nvim, "gone.sh"), mode(&nvim, "gone.sh")),
@@ -279,7 +279,7 @@ fn undo_reverts_only_the_last_turns_edits_and_tells_the_model() {
     assert_has!(nvim.request("edit"), "commands can't be undone", "a.txt");
     assert_eq!(nvim.read("a.txt"), "1\n2\nthree, mine\n");
     nvim.answer("accept");
-    nvim.see("The user undid");
+    nvim.see("Undid what you chose");
     assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["1\ntwo\nthree, mine\n", "mine"]);
     assert_has!(nvim.sent("next"), "undid your last edits", "a.txt", "next");
     assert_lacks!(nvim.sent("and then"), "undid");
@@ -295,7 +295,7 @@ fn edit_rewrites_the_selection_through_a_review_in_passive_mode() {
     nvim.request("edit");
     assert_eq!(nvim.eval("{ status().activity, vim.bo.modified }"), r#"{ "waiting", false }"#);
     nvim.say("/allow");
-    nvim.see("The user applied");
+    nvim.see("Applied what you accepted");
     assert_eq!(nvim.read("a.js"), "// top\nasync function f() {}\n// end\n");
 
     for answer in ["```\ncut", "```\na\n```\n```\nb\n```"] {
@@ -369,17 +369,17 @@ fn undo_can_be_taken_a_hunk_at_a_time_and_removes_an_empty_file() {
         nvim.say("/undo");
         nvim.request("edit");
         nvim.keys(keys);
-        nvim.wait(&format!("select(2, text('chat'):gsub('The user undid', '')) == {count}"));
+        nvim.wait(&format!("select(2, text('chat'):gsub('Undid what you chose', '')) == {count}"));
         assert_eq!((nvim.has("empty"), nvim.read("a.txt").as_str()), (false, text));
     }
 }
 
 fn undo(nvim: &mut Nvim, keys: &str) {
-    let count = nvim.chat().matches("The user undid").count();
+    let count = nvim.chat().matches("Undid what you chose").count();
     nvim.say("/undo");
     nvim.request("edit");
     nvim.keys(keys);
-    nvim.until("the undo", |nvim| nvim.chat().matches("The user undid").count() > count);
+    nvim.until("the undo", |nvim| nvim.chat().matches("Undid what you chose").count() > count);
 }
 
 #[test]
@@ -430,7 +430,7 @@ fn lines_that_changed_since_are_hunks_to_decide_and_block_no_earlier_turn() {
     nvim.say("/undo");
     nvim.see("over text that has changed since");
     nvim.keys("grga");
-    nvim.see("The user undid");
+    nvim.see("Undid what you chose");
     assert_eq!(nvim.read("a.txt"), "A!\nb\nc\nd\nE\n");
     let told = nvim.sent("next");
     assert_has!(&told, "accepted 1 of 2 hunks", "-C\n+c");

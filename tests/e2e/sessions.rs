@@ -120,7 +120,7 @@ fn sessions_can_be_renamed_forked_and_deleted() {
     nvim.ask("only in the fork");
     assert_has!(nvim.model.last_request(), "common", "only in the fork");
     nvim.say("/resume");
-    assert_has!(nvim.pick(&original[..8]), "Cache | 100% (fork)", "Cache | 100%");
+    assert_has!(nvim.pick("1 prompt "), "0m ago   2 prompts  Cache | 100% (fork)");
     nvim.wait(&format!("status().session == '{original}'"));
     nvim.ask("in the original");
     assert_lacks!(nvim.model.last_request(), "only in the fork");
@@ -156,7 +156,7 @@ fn export_writes_markdown_and_overwrites_nothing() {
     nvim.ask("Why?");
     nvim.say("/export my chat.md");
     nvim.note("Exported");
-    let expected = "# Why?\n\n## You\n\n- `a.txt`\n\nWhy?\n\n## Copilot\n\n````lua\ncut\n````\n\n> ✗ Denied `` bash: echo `x` ``\n\nok";
+    let expected = "# a.txt: Why?\n\n## You\n\n- `a.txt`\n\nWhy?\n\n## Copilot\n\n````lua\ncut\n````\n\n> ✗ Denied `` bash: echo `x` ``\n\nok";
     assert_eq!(nvim.read("my chat.md"), format!("{expected}\n"));
     nvim.say("/export a.txt");
     nvim.note("it exists");

@@ -9,9 +9,8 @@ fn an_answer_streams_in_and_a_follow_up_continues_it() {
     nvim.see("working · passive · scripted");
     nvim.turn(|nvim| nvim.model.release());
     nvim.ask("and then?");
-    let session = nvim.eval("status().session");
     let turns = "## You\n\nwhy?\n\n## Copilot\n\nHalf and whole.\n\n## You\n\nand then?\n\n## Copilot\n\nok";
-    assert_eq!(nvim.eval("text_at_turn_end"), format!("Session {session}\n\n{turns}"));
+    assert_eq!(nvim.eval("text_at_turn_end"), turns);
     assert_eq!(nvim.model.messages("assistant"), ["Half and whole."]);
     assert_eq!(nvim.eval("{ turns, vim.bo[buffer('chat')].modifiable }"), "{ 2, false }");
 }

@@ -76,7 +76,7 @@ fn a_draft_survives_hiding_and_wiping() {
 fn hiding_works_when_the_chat_is_all_there_is() {
     let mut nvim = Nvim::new();
     nvim.ask("go");
-    nvim.keys("<C-w>qq");
+    nvim.keys("<C-w>cq");
     nvim.wait("not window('chat') and not window('prompt')");
 }
 
@@ -158,5 +158,104 @@ fn a_narrow_winbar_keeps_the_state_and_the_mode() {
     let mut nvim = Nvim::new();
     nvim.setup("model = 'a-model-with-a-long-name', window = { width = 36 }");
     nvim.ask("go");
-    nvim.see("connected · passive · <");
+    nvim.see("│connected · passive\n");
+}
+
+#[test]
+fn quitting_the_last_file_window_quits_and_keeps_the_draft() {
+    let mut nvim = Nvim::new();
+    nvim.keys(":CopilotAsk<CR>half a thought<Esc><C-w>h");
+    assert!(nvim.quits_on(":q<CR>"));
+    let mut nvim = Nvim::start(nvim.home.clone());
+    nvim.command("CopilotAsk");
+    assert_eq!(nvim.draft(), "half a thought");
+}
+
+#[test]
+fn a_session_file_restores_none_of_the_chat_and_blocks_no_quitting() {
+    let mut nvim = Nvim::new();
+    nvim.edit("a.txt", "mine");
+    nvim.ask("go");
+    nvim.command("mksession");
+    let mut nvim = Nvim::start(nvim.quit());
+    nvim.command("source Session.vim");
+    nvim.wait("not buffer('chat') and not buffer('prompt') and vim.fn.winnr('$') == 1");
+    assert_eq!(nvim.lines(), "mine");
+    nvim.ask("again");
+    assert!(nvim.quits_on(":qall<CR>"));
+}
+
+#[test]
+fn a_path_in_an_answer_opens_at_its_line_and_not_in_a_fixed_or_diff_window() {
+    let mut nvim = Nvim::new();
+    nvim.write("src/app.py", "1\n2\n3\n4\n");
+    nvim.edit("a.txt", "mine");
+    nvim.model.reply([text(
+        "`src/app.py:2`\n\n[here](app.py#L3)\n\n**src/app.py**, line 4.\n\nmissing.py",
+    )]);
+    nvim.ask("where?");
+    for (line, key, option) in [(2, "gf", "winfixbuf"), (3, "<CR>", "diff"), (4, "gf", "nodiff")] {
+        nvim.command(&format!("set {option}"));
+        let before = nvim.eval("vim.fn.win_getid()");
+        nvim.lua("vim.fn.win_gotoid(window('chat'))");
+        nvim.keys(&format!("G{}k0w{key}", 10 - 2 * line));
+        nvim.wait(&format!("vim.fn.getline('.') == '{line}'"));
+        assert_eq!(nvim.eval("vim.fn.win_getid()") == before, line > 2);
+    }
+    nvim.see("mine");
+    nvim.lua("vim.fn.win_gotoid(window('chat'))");
+    nvim.keys("Ggf");
+    nvim.note("no file of that name");
+}
+
+#[test]
+fn a_reader_who_scrolled_up_sees_that_there_is_more_and_sending_follows_again() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([numbered(0..100)]);
+    nvim.ask("go");
+    nvim.lua("vim.fn.win_gotoid(window('chat'))");
+    nvim.keys("gg");
+    nvim.see("↓ more");
+    nvim.model.reply([text(&format!("{}finis", "word ".repeat(700)))]);
+    nvim.ask("again");
+    nvim.see("finis");
+    assert_lacks!(nvim.screen.text(), "↓ more");
+}
+
+#[test]
+fn the_prompt_window_grows_with_its_text_and_motions_work_in_a_float() {
+    let mut nvim = Nvim::new();
+    nvim.setup("window = { layout = 'float' }");
+    nvim.keys(":CopilotAsk<CR>1<CR>2<CR>3<CR>4<CR>5<CR>6<Esc>");
+    nvim.wait("vim.fn.winheight(0) == 6 and vim.fn.line('w0') == 1");
+    nvim.keys("<C-w>k");
+    nvim.wait("vim.fn.win_getid() == window('chat')");
+    nvim.keys("<C-w>jggdG");
+    nvim.wait("vim.fn.win_getid() == window('prompt') and vim.fn.winheight(0) == 3");
+}
+
+#[test]
+fn a_review_shadows_no_longer_mapping_and_a_key_may_be_a_list() {
+    let mut nvim = Nvim::agent("keys = { accept = { 'ga', '<F2>' } }");
+    nvim.edit("a.txt", "one\n");
+    nvim.lua("vim.keymap.set('n', 'grr', function() references = true end)");
+    nvim.model.reply([tool("edit", json!({"path": "a.txt", "old_str": "one", "new_str": "1"}))]);
+    nvim.say("go");
+    nvim.request("edit");
+    nvim.keys(":CopilotAsk /preview<CR>grr");
+    assert_eq!(nvim.eval("{ references, #pending() }"), "{ true, 1 }");
+    nvim.turn(|nvim| nvim.keys("<F2>"));
+    assert_eq!(nvim.read("a.txt"), "1\n");
+}
+
+#[test]
+fn the_key_that_a_denied_call_names_works_on_its_line() {
+    let mut nvim = Nvim::new();
+    nvim.model.reply([tool("bash", json!({"command": "touch made"}))]);
+    nvim.ask("go");
+    nvim.see("ga allows");
+    nvim.model.reply([tool("bash", json!({"command": "touch made"}))]);
+    nvim.lua("vim.fn.win_gotoid(window('chat'))");
+    nvim.turn(|nvim| nvim.keys("?Denied<CR>ga"));
+    assert!(nvim.has("made"));
 }

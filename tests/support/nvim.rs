@@ -286,6 +286,13 @@ impl Nvim {
         self.home.clone()
     }
 
+    /// Whether it quits without an error. A closed stdin would end it too, and so that stays open.
+    pub fn quits_on(&mut self, keys: &str) -> bool {
+        self.send("nvim_input", vec![keys.into()]);
+        let _stdin = self.process.stdin.take();
+        self.process.wait().unwrap().success()
+    }
+
     pub fn setup(&mut self, options: &str) {
         self.lua(&format!("require('copilot-ask').setup({{ {options} }})"));
     }

@@ -32,12 +32,19 @@
 ---@field name string
 ---@field timeoutSec? number
 
+---@alias copilot_ask.Chunk
+---| [string, copilot_ask.Style[]]
+
 ---@alias copilot_ask.ConnectionStatus "disconnected"|"connecting"|"connected"|"error"
 
 ---How full the model's context is, in tokens.
 ---@class copilot_ask.ContextUsage
 ---@field limit integer
 ---@field used integer
+
+---@class copilot_ask.Cover
+---@field before copilot_ask.Chunk[] # Whole screen rows to insert before the text, which has too few of its own.
+---@field rows [integer, copilot_ask.Chunk[]][] # One for each screen row of the text, with a byte that is on it.
 
 ---@class copilot_ask.Cursor
 ---@field buffer integer
@@ -115,6 +122,8 @@
 ---| "locate_denied"
 ---| "signed_in"
 ---| "discard"
+---| { fit: { allow_key?: string, width?: integer } }
+---| { search: { text: string, ticket: integer } }
 ---| "redraw"
 
 ---All that changed in one chat since the last update. Lua applies the fields in this order.
@@ -196,8 +205,12 @@
 ---@field first integer
 ---@field footer integer # The first row of what is true only for now.
 ---@field open_block? integer # The code block that is still streaming.
----@field rows copilot_ask.Row[]
+---@field rows copilot_ask.ShownRow[]
 ---@field total integer
+
+---Bytes that are hidden, and any one character in their place.
+---@alias copilot_ask.Hidden
+---| [integer, integer, string, copilot_ask.Style]
 
 ---Rows `first` up to `after`, counted from 0, become `lines`.
 ---@class copilot_ask.Hunk
@@ -504,12 +517,28 @@
 ---@class copilot_ask.Role.Header
 ---@field kind "header"
 
+---The header of its answer.
+---@class copilot_ask.Role.Speaker
+---@field kind "speaker"
+
 ---The first row of the request that waits.
 ---@class copilot_ask.Role.Request
 ---@field kind "request"
 
+---It stands for an answer that has not begun.
+---@class copilot_ask.Role.Activity
+---@field kind "activity"
+
+---@class copilot_ask.Role.Rule
+---@field kind "rule"
+
+---@class copilot_ask.Role.TableRow
+---@field is_open boolean # It is still streaming, and so has no say in the width of a column.
+---@field kind "table_row"
+
 ---@class copilot_ask.Role.Fence
 ---@field kind "fence"
+---@field opens boolean
 
 ---A line of the code block that opens at row `block`. Its code starts at byte `column`.
 ---@class copilot_ask.Role.Code
@@ -525,16 +554,14 @@
 
 ---@alias copilot_ask.Role
 ---| copilot_ask.Role.Header
+---| copilot_ask.Role.Speaker
 ---| copilot_ask.Role.Request
+---| copilot_ask.Role.Activity
+---| copilot_ask.Role.Rule
+---| copilot_ask.Role.TableRow
 ---| copilot_ask.Role.Fence
 ---| copilot_ask.Role.Code
 ---| copilot_ask.Role.FoldEnd
-
----@class copilot_ask.Row
----@field note? string # Shown after the text, and no part of it.
----@field role? copilot_ask.Role
----@field spans copilot_ask.Span[]
----@field text string
 
 ---@class copilot_ask.Rules
 ---@field allow? string[]
@@ -543,6 +570,7 @@
 ---@class copilot_ask.SessionInfo
 ---@field id string
 ---@field modified string # In ISO 8601, UTC.
+---@field prompts? integer # How many it has, if we have its journal.
 ---@field title? string
 
 ---@class copilot_ask.Settings
@@ -582,6 +610,15 @@
 ---@field proposed copilot_ask.Proposed
 ---@field warnings [integer, string][] # What the user should check, each with the index of its hunk.
 
+---@class copilot_ask.ShownRow
+---@field cover? copilot_ask.Cover # It shows in place of the three above, until the cursor enters the row.
+---@field hidden copilot_ask.Hidden[]
+---@field inserts [integer, copilot_ask.Chunk[]][] # Text to show before a byte.
+---@field is_taken_in boolean # The cover above shows it.
+---@field role? copilot_ask.Role
+---@field spans copilot_ask.Span[]
+---@field text string
+
 ---Start and end in bytes. Later spans are drawn over earlier ones.
 ---@alias copilot_ask.Span
 ---| [integer, integer, copilot_ask.Style]
@@ -602,7 +639,7 @@
 ---@field title? string
 
 ---Each is a highlight group, without its `CopilotAsk` prefix.
----@alias copilot_ask.Style "User"|"Assistant"|"Attachment"|"Reasoning"|"Denied"|"Waiting"|"Added"|"Removed"|"Muted"|"Warning"|"Error"|"Heading"|"Strong"|"Emphasis"|"Strikethrough"|"Code"|"Link"|"Url"|"List"|"Quote"|"TableHeader"|"Markup"
+---@alias copilot_ask.Style "User"|"Assistant"|"Attachment"|"Reasoning"|"Denied"|"Waiting"|"Added"|"Removed"|"Muted"|"Warning"|"Error"|"Heading"|"Title"|"Strong"|"Emphasis"|"Strikethrough"|"Code"|"CodeBlock"|"Link"|"Url"|"List"|"Quote"|"TableHeader"|"Markup"
 
 ---@class copilot_ask.Timeouts
 ---@field request number # For the CLI to start, and to answer each request.

@@ -8,7 +8,6 @@ local prompt = require("copilot-ask.chat.prompt")
 local status = require("copilot-ask.chat.status")
 local store = require("copilot-ask.chat.store")
 local transcript = require("copilot-ask.ui.transcript")
-local windows = require("copilot-ask.ui.windows")
 
 local M = {}
 
@@ -30,6 +29,7 @@ local M = {}
 ---@field workspace string
 ---@field directory string the working directory when the chat began
 ---@field status copilot_ask.ShownStatus as last reported
+---@field shown? copilot_ask.ShownStatus with what only the editor knows
 ---@field is_open boolean the running backend has this chat
 ---@field in_turn boolean
 ---@field outbox table<integer, copilot_ask.Unsent> by ticket, until sent or returned
@@ -74,7 +74,8 @@ function M.publish(chat)
     chat.status,
     { activity = is_sending and "working" or nil, custom_agent = chat.custom_agent, installing = M.installing }
   )
-  windows.set_title(chat, shown)
+  chat.shown = shown
+  require("copilot-ask.ui.titles").refresh_transcript(chat)
   if chat == M.current then
     status.publish(shown)
   end
@@ -149,6 +150,14 @@ function M.list()
     table.insert(list, chat)
   end
   return list
+end
+
+---@param id string
+---@return copilot_ask.Chat?
+function M.of_session(id)
+  return vim.iter(M.list()):find(function(chat)
+    return chat.status.session == id
+  end)
 end
 
 ---@param chat copilot_ask.Chat
@@ -263,8 +272,12 @@ function M.connect(chat)
     settings = config.settings(chat),
   })
   if not chat.is_open then
-    backend.notify("redraw", chat.id)
     chat.is_open = true
+    if chat.view then
+      chat.view.fit = nil
+      transcript.fit(chat)
+    end
+    backend.notify("redraw", chat.id)
     chat.status = vim.tbl_extend("force", chat.status, { connection = "connecting" })
     chat.status.error = nil
     M.publish(chat)
@@ -295,6 +308,7 @@ function M.send(chat, method, draft, part)
   last_ticket = last_ticket + 1
   local ticket = last_ticket
   chat.outbox[ticket] = draft
+  transcript.follow(chat)
   M.ensure_open(chat)
   if chat.is_open then
     local sent = method == "ask" and for_backend(draft) or nil

@@ -1,7 +1,6 @@
 -- A chat's unsent text and selections.
 local capture = require("copilot-ask.host.capture")
 local config = require("copilot-ask.config")
-local status = require("copilot-ask.chat.status")
 local store = require("copilot-ask.chat.store")
 local windows = require("copilot-ask.ui.windows")
 
@@ -187,12 +186,8 @@ function M.refresh_title(chat)
   if request.kind == "approval" and not vim.list_contains(request.choices, "always") then
     hints.approval[3] = false
   end
-  local hint = require("copilot-ask.ui.keys").hint(hints[request.kind or "none"])
-  local format = "%s %%#CopilotAskAttachment#%s%%<%%= %%#CopilotAskMuted#%s "
-  windows.set_winbar(
-    chat.prompt,
-    format:format(chat.typing_for and "Answer" or "Ask", status.escape(table.concat(words, " ")), status.escape(hint))
-  )
+  local shown = require("copilot-ask.ui.keys").hints(hints[request.kind or "none"])
+  require("copilot-ask.ui.titles").show_prompt(chat, chat.typing_for and "Answer" or "Ask", words, shown)
 end
 
 ---Puts a prompt that was not sent in front of what has been typed since.
@@ -216,6 +211,7 @@ function M.attach(chat, buf)
   vim.api.nvim_buf_attach(buf, false, {
     on_lines = function()
       chat.draft = M.text(chat)
+      vim.schedule(windows.fit_prompt)
       if chat.draft == "" and (chat.pending[1] or chat.was_typing) then
         vim.schedule(function()
           chat.was_typing = chat.draft ~= "" and chat.was_typing or nil

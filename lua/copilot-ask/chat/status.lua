@@ -46,8 +46,8 @@ end
 
 ---@param status copilot_ask.ShownStatus
 ---@param in_full? boolean for the winbar, with the reasoning effort and the context's fill
----@return string
-function M.describe(status, in_full)
+---@return string[] words the most important first
+function M.words(status, in_full)
   local state = status.connection ---@type string
   if status.activity == "waiting" or state == "connected" and status.activity ~= "idle" then
     state = status.stalled and "stalled" or status.activity
@@ -69,12 +69,7 @@ function M.describe(status, in_full)
   if status.denied > 0 then
     table.insert(words, status.denied .. " denied")
   end
-  words = vim.tbl_map(M.escape, words)
-  if in_full and words[3] then
-    -- A narrow winbar cuts here, and so keeps the state and the mode.
-    words[3] = "%<" .. words[3]
-  end
-  return table.concat(words, " · ")
+  return words
 end
 
 return M

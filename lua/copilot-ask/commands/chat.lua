@@ -62,6 +62,12 @@ return {
       end)
     end,
   },
+  help = {
+    description = "List the keys and commands",
+    run = function(chat)
+      require("copilot-ask.ui.help").show(chat)
+    end,
+  },
   new = { description = "Start a new chat" },
   toggle = {
     description = "Show or hide the chat",

@@ -14,7 +14,7 @@ local M = {}
 
 ---@type table<string, copilot_ask.Command>
 M.all = {}
-for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "sessions" }) do
+for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "search", "sessions" }) do
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 

@@ -46,6 +46,7 @@ end
 local function show_usage(chat, usage)
   local fill = chat.status.context
   local lines = {
+    (" Session: %s "):format(chat.status.session or "none yet"),
     fill and (" Context: %d of %d tokens "):format(fill.used, fill.limit)
       or " Context: not known before the next answer ",
   }

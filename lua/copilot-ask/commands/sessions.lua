@@ -24,17 +24,9 @@ local function age(utc)
 end
 
 ---@param id string
----@return copilot_ask.Chat?
-local function chat_of(id)
-  return vim.iter(chats.list()):find(function(chat)
-    return chat.status.session == id
-  end)
-end
-
----@param id string
 ---@param placement copilot_ask.Placement
 local function open(id, placement)
-  local chat = chat_of(id) or chats.new(id)
+  local chat = chats.of_session(id) or chats.new(id)
   buffers.show(chat, placement)
   chats.ensure_open(chat)
 end
@@ -65,7 +57,7 @@ end
 ---@param placement copilot_ask.Placement
 local function resume(chat, id, placement)
   chats.query(chat, { kind = "find_session", id = id }, function(session)
-    if session.in_use and not chat_of(session.id) then
+    if session.in_use and not chats.of_session(session.id) then
       return confirm("That session is open in a terminal or another Neovim.", "Fork it", function()
         fork(chat, session.id, placement)
       end)
@@ -89,7 +81,7 @@ end
 ---@param chat copilot_ask.Chat
 ---@param id string
 local function delete(chat, id)
-  local owner = chat_of(id)
+  local owner = chats.of_session(id)
   if owner and owner.attach then
     return notify("error", "That session is the terminal's, which still uses it. /detach leaves it.")
   end
@@ -155,7 +147,7 @@ return {
   },
   resume = {
     choices = session_ids,
-    description = "Resume a stored session of this workspace",
+    description = "Resume a stored session of this workspace; `last` takes the newest",
     takes_argument = true,
     run = function(chat, wanted, placement)
       -- After `:cd`, the user means the workspace that they are in now.
@@ -167,6 +159,13 @@ return {
         return resume(chat, wanted, placement)
       end
       chats.query(chat, { kind = "sessions" }, function(sessions)
+        local last = wanted == "last"
+          and vim.iter(sessions):find(function(session)
+            return session.title ~= nil and session.id ~= chat.status.session
+          end)
+        if last then
+          return resume(chat, last.id, placement)
+        end
         sessions = vim.tbl_filter(function(session)
           local title = session.title and session.title:lower()
           return title ~= nil and (title:find(wanted:lower(), 1, true) ~= nil or vim.startswith(session.id, wanted))
@@ -180,7 +179,8 @@ return {
         vim.ui.select(sessions, {
           prompt = "Resume in " .. vim.fn.fnamemodify(chat.workspace, ":~"),
           format_item = function(session)
-            return ("%4s  %s  %s"):format(age(session.modified), session.id:sub(1, 8), one_line(session.title))
+            local size = session.prompts and ("%d prompt%s"):format(session.prompts, session.prompts == 1 and "" or "s")
+            return ("%3s ago  %10s  %s"):format(age(session.modified), size or "", one_line(session.title))
           end,
         }, function(session)
           if session then
@@ -241,7 +241,7 @@ return {
         return after_first_question(delete)(chat, chat.status.session, {})
       end
       chats.query(chat, { kind = "find_session", id = id }, function(session)
-        if session.in_use and not chat_of(session.id) then
+        if session.in_use and not chats.of_session(session.id) then
           return notify("error", "That session is open in a terminal or another Neovim. Close it there first.")
         end
         delete(chat, session.id)

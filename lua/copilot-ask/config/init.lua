@@ -6,6 +6,7 @@ local M = {}
 
 ---@class copilot_ask.Options
 ---@field cli string[]
+---@field all_keys table<string, string[]>
 ---@field backend? string
 ---@field model? string
 ---@field provider? table
@@ -25,8 +26,8 @@ local defaults = {
   tools = {},
   timeouts = from_backend.timeouts,
   highlight = "builtin",
-  window = { layout = "side", width = 0.4, height = 0.4, prompt_height = 5 },
-  ---@type table<string, string|false>
+  window = { layout = "side", width = 0.4, height = 0.4, prompt_height = 3, border = "rounded" },
+  ---@type table<string, any> given as a key, a list or false; read as the first key or false
   keys = {
     send = "<CR>",
     send_anywhere = "<C-s>",
@@ -40,13 +41,14 @@ local defaults = {
     apply = "<C-y>",
     accept = "ga",
     accept_more = "gA",
-    reject = "gr",
+    reject = { "gr", "gX" },
     reject_more = "gR",
     change = "ge",
     next_hunk = "]c",
     previous_hunk = "[c",
     older_prompt = "<C-p>",
     newer_prompt = "<C-n>",
+    open = "gf",
     help = "g?",
   },
 }
@@ -102,6 +104,12 @@ function M.get()
   if not vim.list_contains(M.agent_names(options), options.agent) then
     table.insert(problems, ("`agent` must be one of: %s"):format(table.concat(M.agent_names(options), ", ")))
   end
+  options.all_keys = vim.tbl_map(function(key)
+    return type(key) == "table" and key or { key or nil }
+  end, options.keys)
+  options.keys = vim.tbl_map(function(keys)
+    return keys[1] or false
+  end, options.all_keys)
   table.sort(problems)
   return options, problems[1] and table.concat(problems, "; ") .. ". See :help copilot-ask-options."
 end

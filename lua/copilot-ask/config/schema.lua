@@ -89,7 +89,8 @@ end
 
 ---@type copilot_ask.Check
 function M.key(value)
-  return value == false or type(value) == "string" and value ~= "", "a key or false"
+  local keys = type(value) == "table" and value or { value or nil }
+  return holds_strings(keys) and vim.islist(keys) and not vim.list_contains(keys, ""), "a key, a list of keys or false"
 end
 
 local channel =
@@ -144,10 +145,11 @@ M.options = {
   timeouts = { request = up_to(86400), stall = up_to(86400) },
   highlight = one_of("builtin", "treesitter"),
   window = {
-    layout = one_of("side", "bottom", "float", "tab"),
+    layout = one_of("side", "left", "bottom", "float", "tab"),
     width = up_to(1000),
     height = up_to(1000),
     prompt_height = up_to(100, true),
+    border = one_of("rounded", "single", "double", "bold", "solid", "none"),
   },
 }
 

@@ -49,7 +49,7 @@ function M.open(title, line, on_done)
     vim.tbl_extend("error", place_at(line), {
       height = 1,
       style = "minimal",
-      border = "rounded",
+      border = config.get().window.border == "none" and "solid" or config.get().window.border,
       title = (" %s "):format(title),
       footer = { { (" %s "):format(hint), "CopilotAskMuted" } },
       footer_pos = "right",
@@ -82,16 +82,16 @@ function M.open(title, line, on_done)
     pcall(api.nvim_win_close, window, true)
     on_done(sends and text or nil)
   end
-  for key, how in pairs({
-    [keys.send_anywhere] = { { "n", "i" }, true },
-    [keys.send] = { "n", true },
-    [keys.stop] = { { "n", "i" }, false },
-    [keys.hide] = { "n", false },
-    ["<Esc>"] = { "n", false },
+  local all = config.get().all_keys
+  for _, it in ipairs({
+    { all.send_anywhere, { "n", "i" }, true },
+    { all.send, "n", true },
+    { all.stop, { "n", "i" }, false },
+    { { "<Esc>", unpack(all.hide) }, "n", false },
   }) do
-    if key then
-      vim.keymap.set(how[1], key, function()
-        finish(how[2])
+    for _, key in ipairs(it[1]) do
+      vim.keymap.set(it[2], key, function()
+        finish(it[3])
       end, { buffer = buf, nowait = true })
     end
   end

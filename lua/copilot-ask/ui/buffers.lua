@@ -24,6 +24,7 @@ local function attach(buf)
   if not chat then
     return
   end
+  vim.b[buf].copilot_ask_is_live = true
   local options = vim.bo[buf]
   options.buftype = "nofile"
   options.bufhidden = "hide"
@@ -38,6 +39,7 @@ local function attach(buf)
     prompt.attach(chat, buf)
   end
   keys.attach(chat, buf, role)
+  windows.map_motions(buf)
 end
 
 ---@param chat copilot_ask.Chat
@@ -71,6 +73,9 @@ function M.show(chat, placement)
   chat.selections = selections
   chats.select(chat)
   prompt.refresh_title(chat)
+  transcript.fit(chat)
+  windows.fit_prompt()
+  require("copilot-ask.ui.lualine")()
   vim.iter(chats.list()):filter(is_abandoned):each(M.discard)
   return window
 end
@@ -153,5 +158,19 @@ on("BufWinEnter", function(buf, chat, role)
     end
   end
 end)
+
+vim.api.nvim_create_autocmd({ "WinResized", "VimResized", "TabEnter", "WinScrolled" }, {
+  group = group,
+  callback = function(event)
+    for _, chat in pairs(chats.all) do
+      if event.event ~= "WinScrolled" and chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1 then
+        transcript.fit(chat)
+        require("copilot-ask.ui.titles").refresh_transcript(chat)
+        prompt.refresh_title(chat)
+      end
+      transcript.note_more(chat)
+    end
+  end,
+})
 
 return M

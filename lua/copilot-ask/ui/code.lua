@@ -1,5 +1,6 @@
 -- Highlights fenced code, but only the rows that are on screen.
 local syntax = require("copilot-ask.ui.syntax")
+local syntax_files = require("copilot-ask.ui.syntax_files")
 
 local api = vim.api
 local M = {}
@@ -14,6 +15,8 @@ local SECOND_LOOK = { rows = 150, bytes = 8000 }
 local SECOND_LOOK_MS = 300
 -- A longer row waits for the second look.
 local LONG_ROW_BYTES = 300
+-- How far above a row a syntax file starts reading.
+local SYNTAX_FILE_ROWS = 30
 
 ---@class copilot_ask.Code
 ---@field buf integer
@@ -135,6 +138,30 @@ local function paint_open(code, top, bottom, language, second_look)
   set_marks(code, syntax.marks(lines, first, language, top, bottom, second_look), false)
 end
 
+---A row that is still growing waits, and so each is read once.
+---@param code copilot_ask.Code
+---@param top integer
+---@param bottom integer
+---@param is_open boolean
+local function paint_by_syntax_file(code, top, bottom, is_open)
+  bottom = is_open and top <= bottom and reach(code, bottom, 1, bottom + 1) - 1 or bottom
+  local name = top <= bottom and syntax_files.name(code.roles[top].language)
+  if not name then
+    return
+  end
+  local pending = { marks = "", final = true }
+  for row = top, bottom do
+    code.painted[row] = pending
+  end
+  local first = reach(code, top, -1, top - SYNTAX_FILE_ROWS)
+  syntax_files.marks(source_lines(code, first, bottom), first, name, top, function(marks)
+    for row in pairs(marks) do
+      marks[row] = code.painted[row] == pending and api.nvim_buf_is_loaded(code.buf) and marks[row] or nil
+    end
+    set_marks(code, marks, true)
+  end)
+end
+
 ---@param code copilot_ask.Code
 ---@param top integer
 ---@param bottom integer
@@ -148,7 +175,7 @@ local function paint_block(code, top, bottom, second_look)
   end
   local language = top <= bottom and syntax.language(role.language, code.languages)
   if not language then
-    return
+    return paint_by_syntax_file(code, top, bottom, is_open)
   elseif not is_open then
     return paint_closed(code, top, bottom, language)
   end

@@ -24,6 +24,8 @@ local REFERENCES = {
   { word = "#terminal", menu = "The terminal's output" },
 }
 
+M.REFERENCES = REFERENCES
+
 ---@alias copilot_ask.Candidate { word: string, menu?: string }
 ---Looks for more in the background, and calls back with all of them.
 ---@alias copilot_ask.Search fun(callback: fun(items: copilot_ask.Candidate[]))

@@ -106,6 +106,15 @@ function M.under_cursor(chat)
   return entry and chat.denials[entry.user_data] or nil
 end
 
+---The one under the cursor in the transcript.
+---@param chat copilot_ask.Chat
+---@return copilot_ask.DeniedCall?
+function M.in_transcript(chat)
+  return vim.iter(chat.denials):find(function(denial)
+    return vim.api.nvim_get_current_buf() == (chat.view or {}).buf and denial.row == vim.fn.line(".") - 1
+  end)
+end
+
 local group = vim.api.nvim_create_augroup("copilot-ask.denied", {})
 
 -- One buffer shows every quickfix list in turn, and gets its filetype anew for each.

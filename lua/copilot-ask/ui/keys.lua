@@ -19,6 +19,8 @@ local function send(chat)
   local ask = require("copilot-ask.chat.ask")
   if windows.role(0) == "prompt" then
     return ask.submit(chat)
+  elseif require("copilot-ask.ui.links").open(chat) then
+    return
   end
   require("copilot-ask.chat.chats").select(chat)
   ask.ask("", {})
@@ -60,10 +62,11 @@ local function recall(step)
   end
 end
 
----In quickfix, allows the denied call under the cursor and has it made again.
+---Allows the denied call under the cursor and has it made again.
 ---@param chat copilot_ask.Chat
 local function accept(chat)
-  local denial = require("copilot-ask.ui.denied").under_cursor(chat)
+  local denied = require("copilot-ask.ui.denied")
+  local denial = denied.under_cursor(chat) or denied.in_transcript(chat)
   if not denial then
     return require("copilot-ask.chat.pending").answer_first(chat, "allow")
   end
@@ -87,12 +90,10 @@ local function deny_with_reason(chat)
   require("copilot-ask.chat.prompt").start_command(chat, "/deny ")
 end
 
-local show_help
-
 ---@type copilot_ask.Action[]
 local actions = {
-  { name = "send", description = "Send the prompt; from the transcript, go to it", run = send },
-  { name = "send_anywhere", description = "The same, in Insert mode too", in_insert_mode = true, run = send },
+  { name = "send", description = "Send the prompt; in the transcript, open a path or go to the prompt", run = send },
+  { name = "send_anywhere", description = "Send the prompt, in Insert mode too", in_insert_mode = true, run = send },
   { name = "stop", description = "Stop the answer", in_insert_mode = true, run = stop },
   {
     name = "hide",
@@ -111,58 +112,73 @@ local actions = {
     run = proposal("preview"),
   },
   { name = "preview_all", description = "Preview all of the answer's code", run = proposal("preview_all") },
-  { name = "apply", description = "Apply it", in_quickfix = true, answers = true, run = proposal("apply") },
+  {
+    name = "apply",
+    description = "Apply the code block or edit",
+    in_quickfix = true,
+    answers = true,
+    run = proposal("apply"),
+  },
   {
     name = "accept",
-    description = "Allow or answer what is waiting; in quickfix, allow and retry",
+    description = "Allow or answer what waits; on a denied call, allow and retry",
     in_quickfix = true,
     answers = true,
     run = accept,
   },
   { name = "accept_more", description = "Allow it always, in this chat", answers = true, run = answer_with("always") },
-  { name = "reject", description = "Deny it", answers = true, run = answer_with("deny") },
+  { name = "reject", description = "Deny what waits", answers = true, run = answer_with("deny") },
   { name = "reject_more", description = "Deny it, and say why", run = deny_with_reason },
   { name = "older_prompt", description = "Recall an older prompt", only_in = "prompt", run = recall(1) },
   { name = "newer_prompt", description = "Recall a newer prompt", only_in = "prompt", run = recall(-1) },
   {
+    name = "open",
+    description = "Open the path under the cursor, at its line",
+    only_in = "chat",
+    run = function(chat)
+      if not require("copilot-ask.ui.links").open(chat) then
+        require("copilot-ask.ui.notify")("error", "There is no file of that name in the workspace.")
+      end
+    end,
+  },
+  {
     name = "help",
     description = "List the keys and commands",
-    run = function()
-      show_help()
+    run = function(chat)
+      require("copilot-ask.ui.help").show(chat)
     end,
   },
 }
 
+M.actions = actions
+
 ---@param parts (string|false)[] each key, then what it does
----@return string
-function M.hint(parts)
+---@return string[]
+function M.hints(parts)
   local words = {}
   for index = 1, #parts, 2 do
     words[#words + 1] = parts[index] and parts[index] .. " " .. parts[index + 1] or nil
   end
-  return table.concat(words, "  ")
+  return words
+end
+
+---@param parts (string|false)[]
+---@return string
+function M.hint(parts)
+  return table.concat(M.hints(parts), "  ")
 end
 
 ---@param listed { name: string, description: string }[]
 ---@return string[]
 function M.describe(listed)
-  local keys = config.get().keys
+  local keys = config.get().all_keys
   local lines = {}
   for _, action in ipairs(listed) do
-    if keys[action.name] then
-      table.insert(lines, (" %-13s %s "):format(keys[action.name], action.description))
+    if keys[action.name][1] then
+      table.insert(lines, (" %-13s %s "):format(table.concat(keys[action.name], ","), action.description))
     end
   end
   return lines
-end
-
-function show_help()
-  local lines = M.describe(actions)
-  table.insert(lines, "")
-  for name, command in vim.spairs(require("copilot-ask.commands").with_prompts()) do
-    table.insert(lines, (" /%-12s %s "):format(name, command.description))
-  end
-  require("copilot-ask.ui.popup").open("Keys and commands", lines)
 end
 
 ---@param chat copilot_ask.Chat
@@ -170,11 +186,11 @@ end
 ---@param role string? "chat", "prompt" or "quickfix"
 ---@return string[] keys
 function M.attach(chat, buf, role)
-  local keys = config.get().keys
+  local keys = config.get().all_keys
   local mapped = {}
   for _, action in ipairs(actions) do
-    local key = keys[action.name]
-    if key and (action.only_in or role) == role and (role ~= "quickfix" or action.in_quickfix) then
+    local is_here = (action.only_in or role) == role and (role ~= "quickfix" or action.in_quickfix)
+    for _, key in ipairs(is_here and keys[action.name] or {}) do
       vim.keymap.set(action.in_insert_mode and role == "prompt" and { "n", "i" } or "n", key, function()
         if action.answers and chat.pending[1] and require("copilot-ask.chat.pending").is_overtaken(chat, true) then
           return

@@ -1,19 +1,28 @@
 -- Writes the backend's frames into a chat's buffer. No parser or highlighter runs on the buffer.
 local code = require("copilot-ask.ui.code")
 local config = require("copilot-ask.config")
-local groups = require("copilot-ask.ui.highlights")
+local paint = require("copilot-ask.ui.paint")
+local spinner = require("copilot-ask.ui.spinner")
 
 local api = vim.api
 local M = {}
 
-local namespace = api.nvim_create_namespace("copilot-ask.markdown")
+local namespace = paint.namespace
 
 local HUGE_LINE_BYTES = 8000
+local RENDERED = { linebreak = false, breakindent = false, showbreak = "NONE", conceallevel = 2, concealcursor = "nc" }
 
 ---@class copilot_ask.View
 ---@field buf integer
 ---@field roles table<integer, copilot_ask.Role> by row
 ---@field code? copilot_ask.Code absent when Tree-sitter highlights the buffer
+---@field covered table<integer, copilot_ask.ShownRow> by row: those that have a cover, or are under one
+---@field revealed table<integer, true> by row: those of them that show their own text for now
+---@field fit? table what the backend was last told of the window
+---@field activity? integer the row that stands for an answer
+---@field spinner? table its timer
+---@field is_whole? boolean it has every row
+---@field wanted? [integer, integer] where the cursor goes once it has
 ---@field has_huge_line? boolean
 ---@field footer? integer the first row of what is true only for now
 
@@ -47,6 +56,20 @@ local function follows(window, line_count)
     and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
 end
 
+---`zb` loses the end of a line that is taller than the window.
+---@param window integer
+---@param line_count integer
+local function show_end(window, line_count)
+  api.nvim_win_call(window, function()
+    local excess = api.nvim_win_text_height(window, { start_row = line_count - 1 }).all - vim.fn.winheight(0)
+    if excess <= 0 then
+      return vim.cmd("normal! zb")
+    end
+    local skipcol = excess * api.nvim_win_get_width(window)
+    vim.fn.winrestview({ topline = line_count, skipcol = skipcol, lnum = line_count, col = vim.fn.col("$") - 2 })
+  end)
+end
+
 ---A huge line makes every redraw slow while any of it is on screen. So once the text goes on below
 ---it, a view that follows starts a fresh page.
 ---@param window integer
@@ -63,17 +86,60 @@ local function scroll_past_huge_line(window, buf, line_count)
   end)
 end
 
----@param view copilot_ask.View
----@param row integer
----@param content copilot_ask.Row
-local function paint(view, row, content)
-  for index, span in ipairs(content.spans or {}) do
-    local mark = { end_col = span[2], hl_group = groups[span[3]], priority = math.min(100 + index, 4000) }
-    api.nvim_buf_set_extmark(view.buf, namespace, row, span[1], mark)
+---Notes in each window whether the transcript goes on below it.
+---@param chat copilot_ask.Chat
+---@param followers? integer[] windows that are known to show the end
+function M.note_more(chat, followers)
+  for _, window in ipairs(chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
+    local last = vim.fn.line("$", window)
+    while (chat.view.covered[last - 1] or {}).is_taken_in do
+      last = last - 1
+    end
+    local has_more = not vim.list_contains(followers or {}, window) and vim.fn.line("w$", window) < last or nil
+    if vim.w[window].copilot_ask_has_more ~= has_more then
+      vim.w[window].copilot_ask_has_more = has_more
+      require("copilot-ask.ui.titles").refresh_transcript(chat)
+    end
   end
-  local kind = content.role and content.role.kind
-  if kind == "code" or kind == "fence" then
-    api.nvim_buf_set_extmark(view.buf, namespace, row, 0, { line_hl_group = groups.CodeBlock, priority = 90 })
+end
+
+---Has each window follow the answer.
+---@param chat copilot_ask.Chat
+function M.follow(chat)
+  for _, window in ipairs(chat.view and vim.fn.win_findbuf(chat.view.buf) or {}) do
+    api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(chat.view.buf), vim.v.maxcol - 1 })
+  end
+end
+
+---At once, or else as soon as the transcript has that row.
+---@param chat copilot_ask.Chat
+---@param row integer
+---@param column integer
+function M.go_to(chat, row, column)
+  local view = assert(chat.view, "no transcript")
+  view.wanted = { row, column }
+  local window = vim.fn.bufwinid(view.buf)
+  if view.is_whole and window ~= -1 then
+    view.wanted = nil
+    api.nvim_win_set_cursor(window, { math.min(row + 1, api.nvim_buf_line_count(view.buf)), column })
+    vim.fn.win_execute(window, "normal! zvzz")
+  end
+end
+
+---Tells the backend how wide the rows may be.
+---@param chat copilot_ask.Chat
+function M.fit(chat)
+  local view = chat.view
+  local window = view and vim.fn.bufwinid(view.buf) or -1
+  if view and window ~= -1 and chat.is_open then
+    local fit = {
+      width = view.code and api.nvim_win_get_width(window) - vim.fn.getwininfo(window)[1].textoff or nil,
+      allow_key = config.get().keys.accept or nil,
+    }
+    if not vim.deep_equal(fit, view.fit) then
+      view.fit = fit
+      require("copilot-ask.backend").notify("fit", chat.id, next(fit) and fit or vim.empty_dict())
+    end
   end
 end
 
@@ -91,7 +157,7 @@ function M.draw(chat, frame)
   local after = frame.first + #frame.rows
   local windows = vim.fn.win_findbuf(buf)
   local followers = vim.tbl_filter(function(window)
-    return follows(window, count)
+    return follows(window, count) and not view.wanted
   end, windows)
 
   local lines = {}
@@ -114,6 +180,7 @@ function M.draw(chat, frame)
         fold(window, row)
       end
       view.roles[row] = nil
+      view.covered[row] = nil
     end
     api.nvim_buf_set_lines(buf, from, to, true, replacement)
   end
@@ -125,28 +192,31 @@ function M.draw(chat, frame)
   vim.bo[buf].modifiable = false
   view.footer = frame.footer
 
+  local has_shrunk = count > frame.total
+  local activity
   for index, content in ipairs(frame.rows) do
     local row = first + index - 1
     local role = content.role
     view.roles[row] = role
-    if view.code then
-      paint(view, row, content)
-    end
-    if content.note then
-      local note = { { "  → " .. content.note, groups.Attachment } }
-      api.nvim_buf_set_extmark(buf, namespace, row, #content.text, { virt_text = note, virt_text_pos = "inline" })
-    end
+    paint.row(view, row, content)
+    has_shrunk = has_shrunk or role ~= nil and role.kind == "fold_end"
+    activity = role and role.kind == "activity" and row or activity
     for _, window in ipairs(role and role.kind == "fold_end" and windows or {}) do
       fold(window, assert(role).first, row)
     end
   end
-  local has_shrunk = count > frame.total
+  if activity then
+    spinner.start(chat, activity)
+  elseif view.activity and (view.roles[view.activity] or {}).kind ~= "activity" then
+    spinner.stop(view)
+  end
   count = api.nvim_buf_line_count(buf)
   for _, window in ipairs(followers) do
     api.nvim_win_set_cursor(window, { count, vim.v.maxcol - 1 })
-    if has_shrunk then
-      -- A request that is answered would leave the window empty.
-      vim.fn.win_execute(window, "normal! zb")
+    -- A request that is answered, or output that folds, would leave the window empty. And Neovim doesn't
+    -- scroll for a row that grows above the cursor, or within a line that is taller than the window.
+    if has_shrunk or after < count or vim.fn.line("w$", window) < count or vim.fn.line("w0", window) == count then
+      show_end(window, count)
     end
     if view.has_huge_line then
       scroll_past_huge_line(window, buf, count)
@@ -157,6 +227,12 @@ function M.draw(chat, frame)
     view.code.paused = count < frame.total
     code.paint(view.code)
   end
+  view.is_whole = count == frame.total
+  if view.wanted then
+    M.go_to(chat, unpack(view.wanted))
+    followers = {}
+  end
+  M.note_more(chat, followers)
 end
 
 ---Replaces the footer, for when there is no backend to draw one. Its next redraw removes the note.
@@ -179,11 +255,22 @@ end
 function M.attach(chat, buf)
   local roles = {}
   local use_treesitter = config.get().highlight == "treesitter"
-  chat.view = { buf = buf, roles = roles, code = not use_treesitter and code.attach(buf, roles) or nil }
+  local view = { buf = buf, roles = roles, covered = {}, revealed = {} }
+  view.code = not use_treesitter and code.attach(buf, roles) or nil
+  chat.view = view
+  api.nvim_create_autocmd({ "CursorMoved", "ModeChanged", "WinLeave" }, {
+    buffer = buf,
+    callback = vim.schedule_wrap(function()
+      if chat.view == view then
+        paint.reveal(view)
+      end
+    end),
+  })
   api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
   -- The last line may be a paragraph that wraps many times.
   vim.keymap.set("n", "G", 'v:count ? "G" : "G$"', { buffer = buf, expr = true, replace_keycodes = false })
   vim.bo[buf].undolevels = -1
+  vim.bo[buf].tabstop = 4
   vim.bo[buf].modifiable = false
   vim.bo[buf].filetype = use_treesitter and "markdown" or "copilot-ask"
   if use_treesitter then
@@ -207,6 +294,10 @@ function M.enter_window(chat, window)
   if not view then
     return
   end
+  -- The backend breaks the lines, and Neovim would count hidden text in.
+  for name, value in pairs(view.code and RENDERED or {}) do
+    api.nvim_set_option_value(name, value, { win = window, scope = "local" })
+  end
   vim.cmd("normal! zE")
   for row, role in pairs(view.roles) do
     if role.kind == "fold_end" then
@@ -214,7 +305,7 @@ function M.enter_window(chat, window)
     end
   end
   api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(view.buf), vim.v.maxcol - 1 })
-  vim.cmd("normal! zb")
+  show_end(window, api.nvim_buf_line_count(view.buf))
   if view.code then
     code.paint(view.code)
   end

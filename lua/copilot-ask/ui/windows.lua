@@ -1,6 +1,5 @@
 -- Where a chat is shown: a transcript window with a prompt window under it, in each tab page.
 local config = require("copilot-ask.config")
-local status = require("copilot-ask.chat.status")
 
 local api = vim.api
 local M = {}
@@ -27,12 +26,13 @@ local OPTIONS = {
   signcolumn = "no",
   statuscolumn = "",
   foldcolumn = "0",
+  winfixbuf = false,
   foldmethod = "manual",
   foldenable = true,
   foldminlines = 1,
   foldtext = "'▸ ' . getline(v:foldstart) . ' …'",
   fillchars = "eob: ,fold: ",
-  winhighlight = "Normal:Normal,Folded:CopilotAskReasoning",
+  winhighlight = "Normal:Normal,WinBarNC:WinBar,Folded:CopilotAskReasoning",
 }
 
 ---@param buf integer
@@ -60,46 +60,62 @@ function M.set_options(window)
   for name, value in pairs(OPTIONS) do
     api.nvim_set_option_value(name, value, { win = window, scope = "local" })
   end
-  -- The winbar has the status, and a user's statusline would be evaluated for every frame.
-  if vim.o.laststatus ~= 3 and not M.is_float(window) then
-    api.nvim_set_option_value("statusline", "%f", { win = window, scope = "local" })
-  end
-end
-
----@param buf integer?
----@param winbar string
-function M.set_winbar(buf, winbar)
-  for _, window in ipairs(buf and vim.fn.win_findbuf(buf) or {}) do
-    -- A window of one line has no room for it.
-    if vim.wo[window].winbar ~= winbar and api.nvim_win_get_height(window) > 1 then
-      api.nvim_set_option_value("winbar", winbar, { win = window, scope = "local" })
-    end
-  end
-end
-
----@param chat copilot_ask.Chat
----@param shown copilot_ask.ShownStatus
-function M.set_title(chat, shown)
-  M.set_winbar(chat.view and chat.view.buf, status.describe(shown, true))
 end
 
 ---@param size number a share of the screen up to 1, else cells
 ---@param screen integer
+---@param least integer that a share comes to, if the screen has room
 ---@return integer
-local function cells(size, screen)
-  return math.max(1, math.min(screen - 2, math.floor(size <= 1 and size * screen or size)))
+local function cells(size, screen, least)
+  return math.max(1, math.min(screen - 2, math.floor(size <= 1 and math.max(size * screen, least) or size)))
 end
 
 ---@param prompt_height integer
 ---@return vim.api.keyset.win_config transcript
 ---@return vim.api.keyset.win_config prompt
 local function float_places(prompt_height)
-  local width = cells(0.8, vim.o.columns)
-  local height = math.max(2, cells(0.85, vim.o.lines) - prompt_height - 4)
-  local place = { relative = "editor", border = "rounded", width = width, col = (vim.o.columns - width - 2) / 2 }
-  local row = math.max(0, math.floor((vim.o.lines - height - prompt_height - 5) / 2))
+  local border = config.get().window.border
+  local edges = border == "none" and 0 or 2
+  local width = cells(0.8, vim.o.columns, 72)
+  local height = math.max(2, cells(0.85, vim.o.lines, 22) - prompt_height - 2 * edges)
+  local place = { relative = "editor", border = border, width = width, col = (vim.o.columns - width - edges) / 2 }
+  local row = math.max(0, math.floor((vim.o.lines - height - prompt_height - 2 * edges - 1) / 2))
   return vim.tbl_extend("force", place, { row = row, height = height }),
-    vim.tbl_extend("force", place, { row = row + height + 2, height = prompt_height })
+    vim.tbl_extend("force", place, { row = row + height + edges, height = prompt_height })
+end
+
+---@param prompt_height integer
+local function place_floats(prompt_height)
+  local above = M.find("chat")
+  local below = M.find("prompt")
+  if above and below then
+    local transcript, prompt = float_places(prompt_height)
+    api.nvim_win_set_config(above, transcript)
+    api.nvim_win_set_config(below, prompt)
+  end
+end
+
+---Makes the prompt window as tall as its text. A size that the user gave it holds until the text needs another.
+function M.fit_prompt()
+  local window = M.find("prompt")
+  if not window then
+    return
+  end
+  local least = config.get().window.prompt_height
+  local most = math.max(least, math.floor(vim.o.lines / 3))
+  local last_row = math.min(vim.fn.line("$", window), most) - 1
+  local height = math.max(least, math.min(most, api.nvim_win_text_height(window, { end_row = last_row }).all))
+  if height ~= (vim.w[window].copilot_ask_height or least) then
+    vim.w[window].copilot_ask_height = height
+    if M.is_float(window) then
+      place_floats(height + 1)
+    else
+      api.nvim_win_set_height(window, height + 1)
+    end
+    api.nvim_win_call(window, function()
+      vim.fn.winrestview({ topline = height < most and 1 or nil, skipcol = 0 })
+    end)
+  end
 end
 
 ---@param buf integer
@@ -113,10 +129,12 @@ local function open_transcript(buf, layout)
   elseif layout == "float" then
     return api.nvim_open_win(buf, false, (float_places(size.prompt_height + 1)))
   end
-  local place = layout == "side" and { win = -1, split = "right", width = cells(size.width, vim.o.columns) }
-    or { win = -1, split = "below", height = cells(size.height, vim.o.lines) + size.prompt_height }
+  local width = cells(size.width, vim.o.columns, math.min(40, vim.o.columns / 2))
+  local place = layout == "bottom"
+      and { win = -1, split = "below", height = cells(size.height, vim.o.lines, 0) + size.prompt_height }
+    or { win = -1, split = layout == "left" and "left" or "right", width = width }
   local window = api.nvim_open_win(buf, false, place)
-  vim.wo[window].winfixwidth = layout == "side"
+  vim.wo[window].winfixwidth = layout ~= "bottom"
   vim.wo[window].winfixheight = layout == "bottom"
   return window
 end
@@ -205,6 +223,7 @@ function M.file_window()
       return not M.is_float(window)
         and not vim.w[window].copilot_ask_buffer
         and not vim.wo[window].winfixbuf
+        and not vim.wo[window].diff
         and vim.bo[api.nvim_win_get_buf(window)].buftype == ""
     end)
 end
@@ -214,6 +233,41 @@ function M.hide_floats()
   local window = M.find("chat")
   if window and M.is_float(window) then
     M.hide()
+  end
+end
+
+---Shows a file where it disturbs nothing, and goes to this row of it.
+---@param buf integer
+---@param row integer
+function M.go_to(buf, row)
+  M.hide_floats()
+  vim.cmd.stopinsert()
+  local window = vim.fn.bufwinid(buf) ~= -1 and vim.fn.bufwinid(buf) or M.file_window()
+  if not window then
+    window = api.nvim_open_win(buf, false, { split = "left", win = -1 })
+    for _, name in ipairs({ "diff", "scrollbind", "cursorbind", "winfixbuf" }) do
+      vim.wo[window][name] = false
+    end
+  end
+  api.nvim_set_current_win(window)
+  vim.cmd("normal! m'")
+  vim.cmd.buffer({ count = buf, mods = { hide = true } })
+  api.nvim_win_set_cursor(0, { math.min(row + 1, api.nvim_buf_line_count(buf)), 0 })
+  vim.cmd("normal! zvzz")
+end
+
+---Neovim's own window motions lead out of a float.
+---@param buf integer
+function M.map_motions(buf)
+  for direction, role in pairs({ j = "prompt", k = "chat" }) do
+    for _, key in ipairs({ direction, ("<C-%s>"):format(direction), direction == "j" and "<Down>" or "<Up>" }) do
+      vim.keymap.set("n", "<C-w>" .. key, function()
+        if M.is_float(0) then
+          return vim.fn.win_gotoid(M.find(role) or 0)
+        end
+        vim.cmd.wincmd({ direction, count = vim.v.count1 })
+      end, { buffer = buf, desc = direction == "j" and "Go to the window below" or "Go to the window above" })
+    end
   end
 end
 
@@ -238,12 +292,23 @@ api.nvim_create_autocmd("WinClosed", {
 api.nvim_create_autocmd("VimResized", {
   group = group,
   callback = function()
-    local above = M.find("chat")
-    local below = M.find("prompt")
-    if above and below and M.is_float(above) then
-      local transcript, prompt = float_places(api.nvim_win_get_height(below))
-      api.nvim_win_set_config(above, transcript)
-      api.nvim_win_set_config(below, prompt)
+    local prompt = M.find("prompt")
+    if prompt and M.is_float(prompt) then
+      place_floats(api.nvim_win_get_height(prompt))
+    end
+  end,
+})
+
+-- A chat alone keeps no tab page open, nor Neovim.
+api.nvim_create_autocmd("QuitPre", {
+  group = group,
+  nested = true,
+  callback = function()
+    local others = vim.tbl_filter(function(window)
+      return not (M.role(api.nvim_win_get_buf(window)) or M.is_float(window))
+    end, api.nvim_tabpage_list_wins(0))
+    if #others == 1 and others[1] == api.nvim_get_current_win() then
+      M.hide()
     end
   end,
 })

@@ -25,7 +25,7 @@ pub fn list(spec: &SessionSpec) -> Vec<SessionInfo> {
             .filter(|it| it.agent == spec.settings().agent && it.workspace == spec.root())?;
         let modified =
             humantime::format_rfc3339_millis(entry.metadata().ok()?.modified().ok()?).to_string();
-        Some(SessionInfo { id: record.id, title: Some(record.title), modified })
+        Some(SessionInfo { id: record.id, title: Some(record.title), modified, prompts: None })
     };
     let mut sessions: Vec<_> = files(spec, "json").filter_map(session).collect();
     sessions.sort_by(|a, b| b.modified.cmp(&a.modified));

@@ -152,6 +152,7 @@ async fn sessions(link: &SessionLink) -> Result<Vec<SessionInfo>, Error> {
             id: it.session_id.to_string(),
             title: it.summary,
             modified: it.modified_time,
+            prompts: None,
         })
         .collect();
     sessions.sort_by(|a, b| b.modified.cmp(&a.modified));

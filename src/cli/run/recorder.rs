@@ -114,7 +114,9 @@ impl Recorder {
                     };
                     ("call", format!("{} {call}\n{output}", outcome.label()))
                 }
-                Part::Note(text) | Part::Notice { text, .. } => ("notice", text.clone()),
+                Part::Aside(text) | Part::Note(text) | Part::Notice { text, .. } => {
+                    ("notice", text.clone())
+                }
             };
             self.report.timeline.push(Moment { at_ms, kind: kind.to_owned(), text });
         }

@@ -5,10 +5,11 @@
 //! time however the text was split, so every split gives the same rows.
 
 mod parse;
+mod unfinished;
 
 use parse::{Parsed, ParsedLine, parse};
 
-use super::rows::{Role, Row, Rows, Style};
+use super::rows::{Role, Row, Rows, Style, Swap};
 use crate::edit::fences;
 
 /// Neovim's cost for redrawing a line grows with its length, so until a longer one ends it is
@@ -100,7 +101,43 @@ impl Markdown {
                 ..Row::plain(text)
             };
         }
-        self.window.push(ParsedLine { row: self.next_row, text, restyle: true });
+        let row = self.parse_next(&text);
+        match row.role {
+            // A closing fence comes a character at a time.
+            Some(Role::Code { .. }) if text.trim().bytes().all(|it| it == b'`') => {
+                return row.hidden();
+            }
+            Some(Role::Code { .. } | Role::Fence { .. }) => return row,
+            _ => {}
+        }
+        let Some(completed) = unfinished::completed(&text) else {
+            return Row { is_prose: true, ..Row::plain(text).hidden() };
+        };
+        let mut row = if completed == text { row } else { self.parse_next(&completed) };
+        // What follows the text that both have is blanks and markers.
+        let end = text.floor_char_boundary(
+            text.bytes().zip(completed.bytes()).take_while(|it| it.0 == it.1).count(),
+        );
+        row.spans.retain(|it| it.0 < end);
+        row.spans.iter_mut().for_each(|it| it.1 = it.1.min(end));
+        row.swaps.retain(|it| it.bytes.start < end);
+        row.swaps.iter_mut().for_each(|it| it.bytes.end = it.bytes.end.min(end));
+        let rest = text
+            .trim_end_matches(['*', '~', '`', '['])
+            .len()
+            .max(row.swaps.last().map_or(0, |it| it.bytes.end))
+            .min(end)..text.len();
+        row.swaps.extend((!rest.is_empty()).then_some(Swap {
+            bytes: rest,
+            text: "",
+            style: Style::Markup,
+        }));
+        let is_in_table = row.is_in_table() || text.starts_with('|');
+        Row { role: is_in_table.then_some(Role::TableRow { is_open: true }), text, ..row }
+    }
+
+    fn parse_next(&mut self, text: &str) -> Row {
+        self.window.push(ParsedLine { row: self.next_row, text: text.to_owned(), restyle: true });
         let row = parse(&self.window).rows.pop().unwrap_or_default();
         self.window.pop();
         row
@@ -133,11 +170,8 @@ impl Markdown {
         let mut parsed = parse(&self.window);
         let mut styled = std::mem::take(&mut parsed.rows);
         let newest = Row { text, ..styled.pop().unwrap_or_default() };
-        for (line, Row { spans, role, .. }) in self.window.iter().zip(styled) {
-            let old = &rows.all()[line.row];
-            if line.restyle && (&old.spans, &old.role) != (&spans, &role) {
-                rows.set(line.row, Row { text: old.text.clone(), spans, role, note: None });
-            }
+        for (line, styled) in self.window.iter().zip(styled).filter(|it| it.0.restyle) {
+            rows.set(line.row, Row { text: rows.all()[line.row].text.clone(), ..styled });
         }
         rows.set(row, newest);
         self.shrink_window(&parsed);
@@ -159,4 +193,4 @@ impl Markdown {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

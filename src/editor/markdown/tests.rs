@@ -31,10 +31,34 @@ fn styles(text: &str) -> Vec<String> {
 
 #[test]
 fn inline_styles_cover_their_text() {
-    assert_eq!(styles("a **b** `c`"), ["Markup **", "Strong b", "Markup **", "Code `c`"]);
-    assert_eq!(styles("1. [é](u)"), ["List 1.", "Link [é]", "Url (u)"]);
-    assert_eq!(styles("*a\nb*"), ["Markup *", "Emphasis a", "Emphasis b", "Markup *"]);
-    assert_eq!(styles("snake_case_name * 2"), [""; 0]);
+    assert_eq!(styles("a **b** `c`"), ["Strong b", "Code c"]);
+    assert_eq!(styles("1. [é](u)"), ["List 1.", "Link é"]);
+    assert_eq!(styles("*a\nb*"), ["Emphasis a", "Emphasis b"]);
+    assert_eq!(styles("snake_case_name * 2, __init__"), [""; 0]);
+}
+
+#[test]
+fn no_marker_shows_while_a_line_streams() {
+    for (line, shown) in [
+        ("## A **bold** word, `x*y` and [a link](to/it).", "A bold word, x*y and a link."),
+        ("- [x] *so* ~~not~~ it", "☑ so not it"),
+    ] {
+        let (mut markdown, mut rows) = (Markdown::new(0), Rows::default());
+        for sign in line.chars() {
+            markdown.push(&sign.to_string(), &mut rows);
+            markdown.show_unfinished_line(&mut rows);
+            let row = &rows.all()[0];
+            let visible = row.swaps.iter().rev().fold(row.text.clone(), |mut text, it| {
+                text.replace_range(it.bytes.clone(), it.text);
+                text
+            });
+            assert!(
+                shown.starts_with(visible.trim_end().trim_end_matches(']')),
+                "{:?} shows as {visible:?}",
+                row.text
+            );
+        }
+    }
 }
 
 #[test]
@@ -42,7 +66,16 @@ fn code_in_a_list_knows_its_block_and_column() {
     let rows = streamed(["- a\n  ```Lua title\n  **x**\n\n  ```\n"]);
     let code = |column| Some(Role::Code { block: 1, language: "lua".to_owned(), column });
     let roles: Vec<_> = rows.iter().map(|row| row.role.clone()).collect();
-    assert_eq!(roles, [None, Some(Role::Fence), code(2), code(0), Some(Role::Fence)]);
+    assert_eq!(
+        roles,
+        [
+            None,
+            Some(Role::Fence { opens: true }),
+            code(2),
+            code(0),
+            Some(Role::Fence { opens: false })
+        ]
+    );
     assert!(rows[2].spans.is_empty());
 }
 
@@ -72,7 +105,7 @@ fn a_long_line_streams_in_pieces_and_ends_whole() {
     assert_eq!(rows.all()[0].text, text);
 }
 
-fn markdown_text() -> impl Strategy<Value = String> {
+pub fn markdown_text() -> impl Strategy<Value = String> {
     let prefixes = vec!["", "", "", "> ", "- ", "  ", "  - ", "1. ", "    ", "\t"];
     let bodies = vec![
         "",
@@ -85,6 +118,10 @@ fn markdown_text() -> impl Strategy<Value = String> {
         "```lua",
         "~~~",
         "a | b",
+        "| 日本語 | **a cell** of some length |",
+        "|--|:-:|",
+        "[!NOTE]",
+        "see [the docs](https://example.com/a/long/path) or `some code` here",
         "-|-",
         "**b** *i*",
         "*open",

@@ -3,9 +3,10 @@ use proptest::prelude::*;
 use super::*;
 use crate::chat::Transcript;
 use crate::domain::{Control, Event, Mode, Stream, TextChunk};
+use crate::editor::layout::ShownRow;
 
 /// Plays a turn, and returns the buffer that its frames build. `true` asks for a frame.
-fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
+fn buffer_after(events: Vec<(Event, bool)>) -> Vec<ShownRow> {
     let mut chat = Chat::new(Transcript::default(), Mode::Passive, Control::Modes, "copilot");
     chat.handle(Event::Connected {
         instructions: Vec::new(),
@@ -16,12 +17,13 @@ fn buffer_after(events: Vec<(Event, bool)>) -> Vec<Row> {
     chat.enqueue(1, "Why?");
     chat.prepared(1, Ok(Prompt { text: "Why?".to_owned(), ..Prompt::default() }));
     let mut view = View::default();
+    view.fit(Some(12), None);
     let mut buffer = Vec::new();
     for (event, draw) in events.into_iter().chain([(Event::Idle, true)]) {
         chat.handle(event);
         if draw {
             view.note(&chat.transcript.take_changes(), &chat);
-            view.render(&chat, None);
+            view.render(&chat);
             while let Some(Frame { first, rows, total, .. }) = view.next_frame() {
                 let end = buffer.len().min(first + rows.len());
                 buffer.splice(first..end, rows);

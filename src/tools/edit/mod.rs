@@ -45,6 +45,13 @@ pub enum Edited {
     LeftToAgent,
 }
 
+/// What came of a change that the user asked for.
+#[derive(Debug)]
+pub struct Applied {
+    pub for_user: String,
+    pub for_model: String,
+}
+
 /// Who has to accept an edit.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 enum Acceptance {

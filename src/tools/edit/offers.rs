@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Editing;
 use super::code::Planned;
 use super::review::Review;
+use super::{Applied, Editing};
 use crate::context::TextKind;
 use crate::domain::{FileEdit, Proposal, Request};
 use crate::edit::{Operation, first_changed_line};
@@ -14,18 +14,20 @@ use crate::store::outputs;
 use crate::tools::Refusal;
 
 impl Editing {
-    /// Puts a change up as a pending request, and saves what is accepted. Returns what the model should
-    /// be told, unless it was rejected. Fails with a message for the user.
-    pub async fn offer(&self, proposal: Proposal) -> Result<Option<String>, String> {
-        let note = match proposal {
+    /// Puts a change up as a pending request, and saves what is accepted. Returns what came of it,
+    /// unless it was rejected. Fails with a message for the user.
+    pub async fn offer(&self, proposal: Proposal) -> Result<Option<Applied>, String> {
+        let applied = match proposal {
             Proposal::Undo => self.undo().await?,
             // The model has forgotten those edits.
             Proposal::UndoSince(prompt) => self.undo_since(prompt).await.map(|()| None)?,
             proposal => self.offer_change(proposal).await?,
         };
-        let Some(note) = note else { return Ok(None) };
-        let passed = self.gate.pass(&note, TextKind::Source, &[]).await.with_notes();
-        Ok(Some(outputs::bounded(passed, outputs::MAX_BYTES, &self.gate.workspace.state).await))
+        let Some(Applied { for_user, for_model }) = applied else { return Ok(None) };
+        let passed = self.gate.pass(&for_model, TextKind::Source, &[]).await.with_notes();
+        let for_model =
+            outputs::bounded(passed, outputs::MAX_BYTES, &self.gate.workspace.state).await;
+        Ok(Some(Applied { for_user, for_model }))
     }
 
     /// Changes buffers and saves none. `id` is the editor's name for the review. Fails with a message
@@ -70,7 +72,7 @@ impl Editing {
         .await
     }
 
-    async fn offer_change(&self, proposal: Proposal) -> Result<Option<String>, String> {
+    async fn offer_change(&self, proposal: Proposal) -> Result<Option<Applied>, String> {
         let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
         let planned = self.plan(&mut review, proposal).await?;
         let request =
@@ -83,7 +85,10 @@ impl Editing {
             denied => denied.to_string(),
         })?;
         self.placed.lock().expect("no holder panics").extend(planned.placed);
-        Ok(Some(format!("The user applied your code.\n{report}")))
+        Ok(Some(Applied {
+            for_user: format!("Applied what you accepted in {}.", review.names()),
+            for_model: format!("The user applied your code.\n{report}"),
+        }))
     }
 
     async fn plan(&self, review: &mut Review<'_>, proposal: Proposal) -> Result<Planned, String> {

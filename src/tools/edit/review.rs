@@ -84,6 +84,14 @@ impl<'a> Review<'a> {
         if self.plans.is_empty() { Err("That would change nothing.".to_owned()) } else { Ok(()) }
     }
 
+    pub fn names(&self) -> String {
+        self.plans
+            .iter()
+            .map(|it| self.editing.name(&it.document.path))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
     /// Returns whether to go on.
     pub async fn show(&self, purpose: ReviewPurpose) -> Result<bool, String> {
         let plans = self.plans.clone();

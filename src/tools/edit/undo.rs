@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::Editing;
 use super::review::Review;
+use super::{Applied, Editing};
 use crate::domain::Event;
 use crate::edit::{Checkpoint, FilePlan, Trail, trails};
 use crate::host::{EditTarget, ReviewPurpose};
@@ -22,8 +22,8 @@ struct Sorted {
 }
 
 impl Editing {
-    /// Returns what the model should be told, unless the user rejected it. Fails with a message for the user.
-    pub(super) async fn undo(&self) -> Result<Option<String>, String> {
+    /// Returns what came of it, unless the user rejected it. Fails with a message for the user.
+    pub(super) async fn undo(&self) -> Result<Option<Applied>, String> {
         let mut problems = Vec::new();
         for turn in self.checkpoints.turns().await {
             let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
@@ -120,7 +120,7 @@ impl Editing {
         turns: &[i64],
         review: &Review<'_>,
         sorted: Sorted,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<Applied>, String> {
         let turn = turns[0];
         let answer = self.events.ask(review.request(heading, ReviewPurpose::Undo).await?).await;
         let is_contested = |plan: &FilePlan| !plan.contested.is_empty();
@@ -145,7 +145,12 @@ impl Editing {
             self.put_off(turn).await;
         }
         let report = review.report(&concluded, true).await;
-        Ok(Some(format!("The user undid your last edits, but not what commands did.\n{report}")))
+        Ok(Some(Applied {
+            for_user: format!("Undid what you chose in {}.", review.names()),
+            for_model: format!(
+                "The user undid your last edits, but not what commands did.\n{report}"
+            ),
+        }))
     }
 
     /// What the user has chosen to keep must not stand in the way of earlier turns.

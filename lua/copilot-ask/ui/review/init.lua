@@ -17,6 +17,7 @@ local M = {}
 ---@field on_decided? fun(accepted: boolean)
 ---@field on_written? fun(files: copilot_ask.FileWrite[])
 ---@field is_written? boolean
+---@field scrolled_at? number when the key that opened it was last pressed, if that may have been to scroll
 ---@field actions? function[] keys that wait until the hunks are at their rows again
 
 ---@class copilot_ask.ReviewFile: copilot_ask.ShownFile
@@ -80,7 +81,7 @@ end
 ---@param review copilot_ask.Review
 ---@return copilot_ask.HunkWords
 local function words_for(review)
-  local keys = config.get().keys
+  local keys = require("copilot-ask.ui.review.keys").quickest()
   ---@param parts (string|false)[]
   local function hint(parts)
     return has_keys(review) and ".  " .. require("copilot-ask.ui.keys").hint(parts) or ". :CopilotAsk /preview"
@@ -206,14 +207,7 @@ end
 ---@param buf integer
 ---@param row integer
 function M.go_to(buf, row)
-  windows.hide_floats()
-  vim.cmd.stopinsert()
-  local window = vim.fn.bufwinid(buf) ~= -1 and vim.fn.bufwinid(buf) or windows.file_window()
-  api.nvim_set_current_win(window or api.nvim_open_win(buf, false, { split = "left", win = -1 }))
-  vim.cmd("normal! m'")
-  vim.cmd.buffer({ count = buf, mods = { hide = true } })
-  api.nvim_win_set_cursor(0, { math.min(row + 1, api.nvim_buf_line_count(buf)), 0 })
-  vim.cmd("normal! zvzz")
+  windows.go_to(buf, row)
   redraw()
 end
 
@@ -353,6 +347,12 @@ function M.discard_preview()
       review.on_decided(false)
     end
   end
+end
+
+---@param review copilot_ask.Review
+---@return boolean
+function M.is_at_cursor(review)
+  return select(3, undecided(review)) <= 1
 end
 
 ---@param review copilot_ask.Review

@@ -41,7 +41,8 @@ local function borrow(buf, key, action, description)
   local before = api.nvim_buf_call(buf, function()
     return vim.fn.maparg(key, "n", false, true)
   end)
-  vim.keymap.set("n", key, action, { buffer = buf, nowait = true, desc = description })
+  -- With `nowait`, `gr` would cut off `grr` and the like.
+  vim.keymap.set("n", key, action, { buffer = buf, desc = description })
   return function()
     if pcall(vim.keymap.del, "n", key, { buffer = buf }) and before.buffer == 1 then
       api.nvim_buf_call(buf, function()
@@ -54,14 +55,39 @@ end
 ---@type table<integer, function[]> what gives each buffer its own keys back
 local lent = {}
 
+-- An inline edit has keys unasked, and so these keep their own meaning away from it.
+local ONLY_NEARBY = { apply = true, hide = true, change = true }
+-- `<C-y>` also scrolls, and a key that is held down for that must not confirm what it has opened.
+local REPEAT_NS = 7e8
+
 ---@param action { name: string, run: function, with: any[] }
-local function run(action)
+---@param key string
+local function run(action, key)
   local open = review.entered()
-  if open and action.name == "reject_more" and open.chat.inline then
+  if open and open.chat.inline and ONLY_NEARBY[action.name] and not review.is_at_cursor(open) then
+    api.nvim_feedkeys((vim.v.count > 0 and vim.v.count or "") .. vim.keycode(key), "in", false)
+  elseif open and action.name == "apply" and open.scrolled_at and vim.uv.hrtime() - open.scrolled_at < REPEAT_NS then
+    open.scrolled_at = vim.uv.hrtime()
+  elseif open and action.name == "reject_more" and open.chat.inline then
     require("copilot-ask.inline").refine(open.chat)
   elseif open then
     action.run(open, unpack(action.with))
   end
+end
+
+---For each action, its first key that doesn't have to wait for a longer mapping.
+---@return table<string, string|false>
+function M.quickest()
+  local maps = api.nvim_get_keymap("n")
+  ---@param key string
+  local function is_quick(key)
+    return not vim.iter(maps):any(function(map)
+      return #map.lhs > #key and vim.startswith(map.lhs, key)
+    end)
+  end
+  return vim.tbl_map(function(keys)
+    return keys[2] and vim.iter(keys):find(is_quick) or keys[1] or false
+  end, config.get().all_keys)
 end
 
 ---Every other buffer gets its own keys back.
@@ -75,14 +101,15 @@ function M.lend_to(bufs)
   end
   for buf in pairs(bufs) do
     if not lent[buf] and api.nvim_buf_is_valid(buf) then
-      local keys = config.get().keys
+      local keys = config.get().all_keys
       lent[buf] = {}
       for _, action in ipairs(actions) do
-        local key = keys[action.name]
-        local function on_key()
-          run(action)
+        for _, key in ipairs(keys[action.name]) do
+          local function on_key()
+            run(action, key)
+          end
+          table.insert(lent[buf], borrow(buf, key, on_key, action.description))
         end
-        lent[buf][#lent[buf] + 1] = key and borrow(buf, key, on_key, action.description) or nil
       end
     end
   end

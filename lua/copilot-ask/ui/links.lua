@@ -1,0 +1,56 @@
+-- Opens the file that an answer names, at its line.
+local backend = require("copilot-ask.backend")
+local prompt = require("copilot-ask.chat.prompt")
+
+local M = {}
+
+---@param line string
+---@param column integer from 1
+---@return string text from the start of the path or link target at that column
+local function text_at(line, column)
+  for from, target, to in line:gmatch("()%b[]%(<?([^)>]+)>?%)()") do
+    if from <= column and column < to then
+      return vim.uri_decode((target:gsub("^file://", "")))
+    end
+  end
+  local start = #line:sub(1, column):gsub("[^%s`*(%[<\"',]*$", "")
+  return (line:sub(start + 1):gsub("^[`*(%[<\"']+", ""))
+end
+
+---@param chat copilot_ask.Chat
+---@param name string
+---@return string? path
+local function find(chat, name)
+  local path = prompt.find_file(chat, name)
+  if not path and name:find("%.%w+$") then
+    local all
+    require("copilot-ask.ui.paths").find(name, false, 50, function(found)
+      all = found
+    end)
+    backend.settle(function()
+      return all ~= nil
+    end)
+    local same = vim.iter(all or {}):find(function(it)
+      return vim.endswith("/" .. it, "/" .. name)
+    end)
+    path = same and vim.fs.joinpath(chat.workspace, same)
+  end
+  return path and vim.fn.isdirectory(path) == 0 and path or nil
+end
+
+---@param chat copilot_ask.Chat
+---@return boolean has_opened
+function M.open(chat)
+  local name, rest = text_at(vim.api.nvim_get_current_line(), vim.fn.col(".")):match("^([^%s`*:#)%]>\"',;]*)(.*)")
+  name = name:gsub("%.+$", "")
+  local path = name ~= "" and find(chat, name)
+  if path then
+    local line = rest:match("^[:#]L?(%d+)") or rest:match("^[`*,]* %(?[Ll]ines? (%d+)")
+    local buf = vim.fn.bufadd(path)
+    vim.bo[buf].buflisted = true
+    require("copilot-ask.ui.windows").go_to(buf, math.max(0, math.min(tonumber(line) or 1, 2 ^ 30) - 1))
+  end
+  return path and true or false
+end
+
+return M
