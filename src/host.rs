@@ -53,6 +53,11 @@ pub trait Host: Send + Sync {
         Err(NO_EDITOR.to_owned())
     }
 
+    /// The files that are on disk as the editor last saved them.
+    async fn saved_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Runs a tool of the user's.
     async fn run_tool(&self, _name: &str, _arguments: &Value) -> Result<String, String> {
         Err(NO_EDITOR.to_owned())
@@ -122,6 +127,8 @@ pub struct Lookup {
 #[serde(rename_all = "snake_case")]
 pub enum LookupSubject {
     Diagnostics,
+    /// Those that the last write has brought.
+    NewDiagnostics,
     Definition,
     References,
     Symbols,
@@ -146,6 +153,8 @@ pub enum ReviewPurpose {
     Edit,
     /// A pending request has the review's id, and the user is taken to its hunks.
     Undo,
+    /// As an undo, but the hunks show the other way round, and one that is not decided stays as it is.
+    Diff,
     /// There is no request: the user is looking at a code block or a denied edit.
     Preview,
 }

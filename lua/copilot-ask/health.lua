@@ -61,6 +61,9 @@ function M.check()
     health.ok("Options are valid")
   end
   check_programs(options)
+  if vim.fn.has("linux") == 1 and vim.fn.executable("bwrap") == 0 then
+    health.warn("`bwrap` is missing, so commands ask first in auto mode too", "Install the package `bubblewrap`.")
+  end
 
   local status = require("copilot-ask.chat.status").current()
   if status.connection == "connected" then

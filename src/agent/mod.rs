@@ -12,7 +12,7 @@ mod supervisor;
 use std::path::Path;
 use std::time::Duration;
 
-pub use copilot::Guards;
+pub use copilot::{Guards, PROMPT_COMMANDS};
 use driver::Agent;
 pub(crate) use spec::SessionSpec;
 use supervisor::Supervisor;

@@ -45,17 +45,18 @@ impl SessionSpec {
 
     /// In a terminal's session, the mode doesn't apply.
     pub fn is_in_agent_mode(&self) -> bool {
-        self.mode == Mode::Agent && self.attach.is_none()
+        self.mode.acts() && self.attach.is_none()
     }
 
     pub fn attempt(&self, id: String, call: Call) -> Attempt {
-        Attempt::new(id, call, self.mode, self.turn.token(), self.gate.clone(), self.events.clone())
+        let mode = if *self.turn.only_plans.get() { Mode::Read } else { self.mode };
+        Attempt::new(id, call, mode, self.turn.token(), self.gate.clone(), self.events.clone())
     }
 
-    /// The repository's instructions, and those of the settings.
-    pub async fn instructions(&self) -> Instructions {
+    /// The repository's instructions, and those of the settings, after the user's `own`.
+    pub async fn instructions(&self, own: Instructions) -> Instructions {
         let spec = self.clone();
-        off_loop(async move { instructions::load(&spec.gate, &spec.directory).await }).await
+        off_loop(async move { instructions::load(&spec.gate, &spec.directory, own).await }).await
     }
 
     /// Tells the chat of a call's end. It keeps only the ends of a long output, so all of that is saved.

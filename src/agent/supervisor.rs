@@ -26,6 +26,8 @@ enum Phase {
     /// The answer is whole, but the agent may stay busy with a command in the background.
     Finishing,
     Stopping,
+    /// The answer has stopped, and the same may keep the agent busy.
+    Stopped,
 }
 
 pub struct Supervisor<A> {
@@ -139,6 +141,9 @@ impl<A: Agent> Supervisor<A> {
                 return self.agent.query(connection, query, reply, is_busy).await;
             }
             Some(Command::Send(message)) if self.is_announced => {
+                if message.steers && self.phase == Phase::Idle {
+                    self.events.emit(Event::Resumed);
+                }
                 self.enter(Phase::Answering);
                 let progress = self.agent.send(connection, message).await?;
                 self.advance(connection, progress).await;
@@ -160,7 +165,8 @@ impl<A: Agent> Supervisor<A> {
                 self.deaths = 0;
                 self.events.emit(Event::Idle);
             }
-            (_, Phase::Stopping) => {}
+            (Progress::AnswerEnded, Phase::Stopping) => self.enter(Phase::Stopped),
+            (_, Phase::Stopping | Phase::Stopped) => {}
             (Progress::TurnBegan, _) => self.enter(Phase::Answering),
             (_, Phase::Idle) => {}
             (Progress::AnswerEnded, _) => self.enter(Phase::Finishing),
@@ -172,6 +178,7 @@ impl<A: Agent> Supervisor<A> {
         match (A::is_working(connection).await, self.phase) {
             (Some(false), _) => self.advance(connection, Progress::TurnEnded).await,
             (_, Phase::Stopping) => return Err(A::kill(connection).await),
+            (_, Phase::Stopped) => self.enter(Phase::Stopping),
             (_, Phase::Finishing) => self.enter(Phase::Answering),
             _ => {
                 self.events.emit(Event::Stalled);
@@ -184,7 +191,7 @@ impl<A: Agent> Supervisor<A> {
     fn enter(&mut self, phase: Phase) {
         let limit = match phase {
             Phase::Idle | Phase::Answering => self.settings.get().timeouts.stall,
-            Phase::Finishing => FINISHING_LIMIT,
+            Phase::Finishing | Phase::Stopped => FINISHING_LIMIT,
             Phase::Stopping => STOP_LIMIT,
         };
         self.phase = phase;

@@ -1,10 +1,11 @@
 //! One call, on its way past the policy and the user.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
+use super::saved::Uncovered;
 use crate::config::Settings;
 use crate::context::{Gate, Passed, TextKind};
 use crate::domain::{Answer, Call, Denial, Event, EventBus, Lifetime, Mode, Request, RequestKind};
@@ -23,13 +24,15 @@ pub struct Attempt {
     pub mode: Mode,
     pub settings: Arc<Settings>,
     /// The rules of the settings, with symlinks followed.
-    rules: Arc<Rules>,
+    pub(super) rules: Arc<Rules>,
     /// The secret files that the user has let this call show.
     approved: Arc<Mutex<Vec<PathBuf>>>,
     pub turn: CancellationToken,
     /// The agent says that its policy needs a person's approval for this.
     pub is_reserved: bool,
     pub leaves_sandbox: bool,
+    /// Why it would leave the sandbox. It follows "since".
+    pub need: Option<String>,
 }
 
 impl Attempt {
@@ -47,6 +50,7 @@ impl Attempt {
             approved: Arc::default(),
             is_reserved: false,
             leaves_sandbox: false,
+            need: None,
             id,
             call,
             mode,
@@ -58,6 +62,20 @@ impl Attempt {
     }
 
     pub async fn verdict(&self, access: &Access) -> Verdict {
+        let verdict = self.check_turn().err().map_or(self.judge(access).await, Verdict::Deny);
+        let by_mode =
+            || policy::decide(self.mode, &Rules::default(), &Ruling::Free, &self.call.tool, access);
+        let is_saved = async || self.rules_with_saved(access).await.allow(&self.call.tool, access);
+        let verdict =
+            if verdict == Verdict::Ask && is_saved().await { Verdict::Run } else { verdict };
+        if verdict == Verdict::Run && by_mode() == Verdict::Ask {
+            self.events.emit(Event::AllowedByRule { id: self.id.clone() });
+        }
+        verdict
+    }
+
+    /// What the mode, the settings and the policies say.
+    pub async fn judge(&self, access: &Access) -> Verdict {
         let tool = match self.call.tool.as_str() {
             name if self.settings.tools.iter().any(|it| it.name == name) => Tool::Custom(name),
             name if name.contains('-') => Tool::Mcp(name),
@@ -75,14 +93,7 @@ impl Attempt {
             }
             ruling => ruling,
         };
-        let decide =
-            |rules, ruling| policy::decide(self.mode, rules, ruling, &self.call.tool, access);
-        let verdict =
-            self.check_turn().map_or_else(Verdict::Deny, |()| decide(&self.rules, &ruling));
-        if verdict == Verdict::Run && decide(&Rules::default(), &Ruling::Free) == Verdict::Ask {
-            self.events.emit(Event::AllowedByRule { id: self.id.clone() });
-        }
-        verdict
+        policy::decide(self.mode, &self.rules, &ruling, &self.call.tool, access)
     }
 
     /// What the model may have of this call's result.
@@ -113,9 +124,14 @@ impl Attempt {
             return Err(denial);
         }
         let mut secrets = self.secrets_named(&access).await;
-        if verdict != Verdict::Run {
-            let request = self.approval(access, arguments, &secrets);
-            self.ask(if verdict == Verdict::Ask { request } else { request.reserved() }).await?;
+        if verdict == Verdict::Ask {
+            let Uncovered { parts, rules } = self.uncovered(&access).await;
+            let request = self.approval(access, arguments, &secrets).with_rules(rules.clone());
+            if self.ask(Request { uncovered: parts, ..request }).await? == "remember" {
+                self.remember(rules).await;
+            }
+        } else if verdict != Verdict::Run {
+            self.ask(self.approval(access, arguments, &secrets).reserved()).await?;
         } else if matches!(access, Access::Shell { .. }) {
             secrets.retain(|it| self.rules.spell(|word| it.workspace.join(word) == it.path));
         }
@@ -129,19 +145,23 @@ impl Attempt {
     async fn secrets_named(&self, access: &Access) -> Vec<FileInfo> {
         let mut files = match access {
             Access::Read(file) => vec![file.clone()],
-            Access::Shell { command, .. } => {
-                let workspace = self.gate.workspace.clone();
-                let settings = self.settings.clone();
-                let paths = shell::named_paths(command, &workspace.root);
-                blocking(move || {
-                    paths.iter().map(|it| workspace.file(it, &settings.secrets)).collect()
-                })
-                .await
-            }
+            Access::Shell { command, .. } => self.files_named(command).await,
             _ => Vec::new(),
         };
         files.retain(|it| it.secret);
         files
+    }
+
+    pub(super) async fn files_named(&self, command: &str) -> Vec<FileInfo> {
+        let (workspace, settings) = (self.gate.workspace.clone(), self.settings.clone());
+        let paths = shell::named_paths(command, &workspace.root);
+        blocking(move || paths.iter().map(|it| workspace.file(it, &settings.secrets)).collect())
+            .await
+    }
+
+    /// Whether the command names a secret file.
+    pub async fn names_secret(&self, command: &str) -> bool {
+        self.files_named(command).await.iter().any(|it| it.secret && it.real.exists())
     }
 
     pub async fn ask(&self, request: Request) -> Answer {
@@ -166,15 +186,23 @@ impl Attempt {
                 ),
                 false => heading,
             };
-            Request::new(RequestKind::Approval, heading, body)
+            let request = Request::new(RequestKind::Approval, heading, body);
+            let why = self.need.as_ref().map_or(String::new(), |it| format!(", since {it}"));
+            Request { heading: request.heading + &why, ..request }
         };
         let workspace = &self.gate.workspace.root;
         match access {
-            Access::Read(file) | Access::Edit(file) => request(
-                file.concern().map_or("Read".to_owned(), |it| format!("Read, although {it}")),
-                display_path(&file.real, workspace),
-            ),
-            Access::Shell { command, directory, detached } => {
+            Access::Read(file) | Access::Edit(file) => {
+                let heading =
+                    file.concern().map_or("Read".to_owned(), |it| format!("Read, although {it}"));
+                let about = |path: &Path| request(heading.clone(), display_path(path, workspace));
+                let folders = file.real.ancestors().skip(1).filter(|_| !file.secret);
+                Request {
+                    wider_scopes: folders.map(|it| about(it).scope).collect(),
+                    ..about(&file.real)
+                }
+            }
+            Access::Shell { command, directory, detached, .. } => {
                 let mut how =
                     if detached { ", and keep running after Neovim quits" } else { "" }.to_owned();
                 for FileInfo { path, .. } in secrets.iter().filter(|it| it.path.is_file()) {

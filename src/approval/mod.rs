@@ -3,6 +3,7 @@
 mod attempt;
 pub mod channels;
 mod forms;
+mod saved;
 mod trust;
 mod turn;
 

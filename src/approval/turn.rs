@@ -5,15 +5,20 @@ use tokio_util::sync::CancellationToken;
 use crate::platform::shared::Shared;
 
 #[derive(Clone, Default)]
-pub struct CurrentTurn(Shared<CancellationToken>);
+pub struct CurrentTurn {
+    token: Shared<CancellationToken>,
+    /// Whatever the mode is, the turn only reads.
+    pub only_plans: Shared<bool>,
+}
 
 impl CurrentTurn {
     /// It is cancelled when the turn under way ends.
     pub fn token(&self) -> CancellationToken {
-        CancellationToken::clone(&self.0.get())
+        CancellationToken::clone(&self.token.get())
     }
 
     pub fn end(&self) {
-        self.0.set(CancellationToken::new()).cancel();
+        self.only_plans.set(false);
+        self.token.set(CancellationToken::new()).cancel();
     }
 }

@@ -1,7 +1,7 @@
 //! What each of the agent's events does to a chat.
 
 use super::turn::Turn;
-use super::{Activity, Change, Chat, ConnectionState, Level, Part, history};
+use super::{Activity, Change, Chat, ConnectionState, Level, News, Part, history};
 use crate::domain::{Control, Event, Outcome, Prompt, Throttle};
 use crate::policy::MAX_DENIED_ROUNDS;
 
@@ -61,6 +61,14 @@ impl Chat {
                 self.transcript.notice(Level::Info, "A command in the background has ended.");
                 self.activity = Activity::Answering(Box::new(Turn::unprompted()));
             }
+            Event::Resumed if matches!(self.activity, Activity::Idle) => {
+                self.transcript.apply(Change::Wake);
+                self.activity = Activity::Answering(Box::new(Turn::unprompted()));
+            }
+            Event::Offers { commands, takes_steering } => {
+                self.takes_steering = takes_steering;
+                self.tell(News::Commands { commands });
+            }
             Event::ContextUsage(context) => self.context = Some(context),
             Event::History(_) if self.transcript.in_turn() => {}
             Event::History(past) => history::catch_up(&mut self.transcript, past),
@@ -102,6 +110,16 @@ impl Chat {
             Event::CallEnded { id, outcome } => {
                 turn.end_call(transcript, &id, outcome);
                 self.files_touched();
+            }
+            Event::Changed { id, files } => turn
+                .part_of(&id)
+                .into_iter()
+                .for_each(|it| transcript.apply(Change::Changed(it, files.clone()))),
+            Event::WaitsElsewhere { id, waits } => {
+                let text = if waits { "It waits for approval in the terminal." } else { "" };
+                turn.show_progress(transcript, &id, text);
+                turn.waiting_elsewhere.remove(&id);
+                turn.waiting_elsewhere.extend(waits.then_some(id));
             }
             Event::RanWithoutConsent => self.abort(
                 Level::Error,

@@ -6,6 +6,7 @@ mod export;
 mod findings;
 mod history;
 mod modes;
+mod planning;
 mod queue;
 mod requests;
 mod results;
@@ -19,6 +20,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use findings::Finding;
 use modes::AllowedRetry;
 pub use modes::SUMMARY_CHARS;
+use planning::Planning;
 use queue::Queued;
 use sending::KnownBuffer;
 pub use sending::Preview;
@@ -28,7 +30,7 @@ use turn::Turn;
 
 use crate::domain::{
     Command, ContextUsage, Control, Denial, Lifetime, Mode, Pending, PlanStep, Proposal, Remedy,
-    Throttle, title_of,
+    SlashCommand, Throttle, title_of,
 };
 
 /// The front end's name for a prompt, by which it learns what became of it.
@@ -67,6 +69,10 @@ pub enum News {
     /// An answer that should have proposed code has none. Holds the failure, or what the model said.
     NoProposal {
         reason: String,
+    },
+    /// The slash commands that the agent has.
+    Commands {
+        commands: Vec<SlashCommand>,
     },
     /// A command may have changed files on disk.
     FilesTouched,
@@ -110,6 +116,8 @@ pub struct Chat {
     /// The form that was last answered elsewhere. Its next question may be on its way.
     settled_scope: Option<String>,
     retry: Option<AllowedRetry>,
+    planning: Planning,
+    takes_steering: bool,
     name: Option<String>,
     instructions: Vec<String>,
     connection: ConnectionState,
@@ -147,6 +155,8 @@ impl Chat {
             always: HashSet::new(),
             settled_scope: None,
             retry: None,
+            planning: Planning::None,
+            takes_steering: false,
             name: None,
             instructions: Vec::new(),
             connection: ConnectionState::Disconnected,
@@ -178,6 +188,7 @@ impl Chat {
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
         self.end_retry();
+        self.follow_plan();
         // Whoever asked may have stopped waiting.
         self.pending.retain(|it| !it.reply.is_closed());
         std::mem::take(&mut self.effects)
@@ -224,7 +235,7 @@ impl Chat {
         self.mode.denial().filter(|_| self.control == Control::Modes)
     }
 
-    fn files_touched(&mut self) {
+    pub fn files_touched(&mut self) {
         if self.denial_by_mode().is_none() {
             self.tell(News::FilesTouched);
         }
@@ -273,6 +284,7 @@ impl Chat {
             {
                 self.transcript.notice(Level::Info, format!("Answered by {model}."));
             }
+            self.list_changed_files();
             self.transcript.end_turn();
             if !matches!(ended, Activity::Answering(turn) if turn.is_unprompted) {
                 self.use_answer(is_complete);

@@ -25,7 +25,7 @@ impl Chat {
         }
     }
 
-    fn switch_mode(&mut self, mode: Mode, how_long: &str) {
+    pub(super) fn switch_mode(&mut self, mode: Mode, how_long: &str) {
         if mode != self.mode {
             self.mode = mode;
             if !self.transcript.parts().is_empty() {
@@ -56,6 +56,16 @@ impl Chat {
         self.prepared(ticket, Ok(Prompt { text, expansion, ..Prompt::default() }));
     }
 
+    /// Lends passive mode the reading that a plan needs. Returns whether the session has to connect for that.
+    pub(super) fn lend_reading(&mut self, ticket: Ticket) -> bool {
+        let is_needed = self.mode == Mode::Passive && self.control == Control::Modes;
+        if is_needed {
+            self.switch_mode(Mode::Read, " for one turn");
+            self.retry = Some(AllowedRetry { ticket, call: None, mode_before: Mode::Passive });
+        }
+        is_needed
+    }
+
     /// The denied call at `index`, and the mode that it needs. Fails with a message for the user.
     fn call_to_retry(&self, index: usize) -> Result<(Call, Mode), String> {
         if let (Control::Attached, Some(reason)) = (self.control, self.control.why_no_modes()) {
@@ -74,9 +84,8 @@ impl Chat {
             }
             Denial::Policy(_) => return Err(format!("That is denied {denial}.")),
             _ if self.control != Control::Modes => self.mode,
-            Denial::Mode(Mode::Passive) if call.only_reads && self.mode != Mode::Agent => {
-                Mode::Read
-            }
+            Denial::Mode(Mode::Passive) if call.only_reads && !self.mode.acts() => Mode::Read,
+            _ if self.mode.acts() => self.mode,
             _ => Mode::Agent,
         };
         Ok((call.clone(), mode))

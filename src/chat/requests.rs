@@ -1,9 +1,7 @@
 //! Requests that wait for a person. The first answer wins, and no answer means no.
 
 use super::{Activity, Chat, Level};
-use crate::domain::{
-    Answer, Denial, Lifetime, Mode, Outcome, Pending, Request, RequestKind, visible,
-};
+use crate::domain::{Answer, Denial, Lifetime, Outcome, Pending, Request, RequestKind, visible};
 
 impl Chat {
     pub fn pending(&self) -> impl Iterator<Item = &Request> {
@@ -13,17 +11,35 @@ impl Chat {
     /// The parts of the calls that wait for an answer.
     pub fn waiting_calls(&self) -> Vec<usize> {
         let Activity::Answering(turn) = &self.activity else { return Vec::new() };
-        self.pending().filter_map(|request| turn.part_of(&request.call.as_ref()?.0)).collect()
+        let ids = self
+            .pending()
+            .filter_map(|it| Some(&it.call.as_ref()?.0))
+            .chain(&turn.waiting_elsewhere);
+        let mut parts: Vec<_> = ids.filter_map(|it| turn.part_of(it)).collect();
+        // An agent starts no call of a reply until all are decided.
+        if !parts.is_empty() {
+            parts.extend(turn.unstarted(&self.transcript));
+        }
+        parts.sort();
+        parts.dedup();
+        parts
+    }
+
+    /// Here, or in the terminal that the chat has joined.
+    pub fn is_waiting(&self) -> bool {
+        !self.pending.is_empty()
+            || matches!(&self.activity, Activity::Answering(turn) if !turn.waiting_elsewhere.is_empty())
     }
 
     pub(super) fn receive(&mut self, pending: Pending) {
-        let Request { kind, call, scope, lifetime, is_reserved, .. } = &pending.request;
+        let Request { kind, call, scope, wider_scopes, lifetime, is_reserved, .. } =
+            &pending.request;
         let is_late = match lifetime {
             Lifetime::Turn => {
                 !matches!(self.activity, Activity::Answering(_))
                     || self.settled_scope.as_ref() == Some(scope)
             }
-            Lifetime::AgentMode => self.mode != Mode::Agent,
+            Lifetime::AgentMode => !self.mode.acts(),
             Lifetime::Connection => false,
         };
 
@@ -35,10 +51,12 @@ impl Chat {
         } else if *kind == RequestKind::Approval
             && (is_repeat
                 || !is_reserved
-                    && (self.always.contains(scope)
+                    && (wider_scopes.iter().chain([scope]).any(|it| self.always.contains(it))
                         || call.as_ref().is_some_and(|(_, call)| self.use_retry(call))))
         {
             self.settle(pending, Ok("once".to_owned()));
+        } else if *kind == RequestKind::Edit && self.always.contains(scope) {
+            self.settle(pending, Ok("accept".to_owned()));
         } else {
             self.pending.push(pending);
         }
@@ -72,9 +90,20 @@ impl Chat {
         {
             turn.approved.insert((call.clone(), pending.request.scope.clone()));
         }
-        if (pending.request.kind, choice) == (RequestKind::Approval, Some("always")) {
+        if pending.request.kind != RequestKind::Question && choice == Some("always") {
             self.always.insert(pending.request.scope.clone());
             std::mem::take(&mut self.pending).into_iter().for_each(|other| self.receive(other));
+        } else if pending.request.kind == RequestKind::Approval && choice == Some("remember") {
+            let rules = &pending.request.rules;
+            self.transcript.notice(
+                Level::Info,
+                visible(&format!("Saved for this workspace: {}. See /rules.", rules.join(", "))),
+            );
+            let is_covered = |it: &mut Pending| {
+                !it.request.rules.is_empty() && it.request.rules.iter().all(|it| rules.contains(it))
+            };
+            let covered: Vec<_> = self.pending.extract_if(.., is_covered).collect();
+            covered.into_iter().for_each(|it| self.settle(it, Ok("once".to_owned())));
         } else if pending.request.kind == RequestKind::Trust && answer.is_err() {
             self.transcript
                 .notice(Level::Info, "Not trusted. The chat goes on without those files.");

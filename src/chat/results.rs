@@ -1,20 +1,54 @@
 //! What the editor makes of an answer: a review's findings, and code to propose.
 
+use std::collections::BTreeMap;
+
+use super::planning::Planning;
 use super::{Chat, Effect, Level, News, Part, findings, queue::Queued};
 use crate::domain::{
-    AnswerCode, AttachmentKind, Choice, Denial, Prompt, Proposal, Purpose, RequestKind,
+    AnswerCode, AttachmentKind, Choice, Denial, Prompt, Proposal, Purpose, RequestKind, visible,
 };
 use crate::edit::{candidates, has_new_version};
 
+const LISTED_FILES: usize = 20;
 const REFINE: &str = "I rejected your last proposal, and nothing of it was applied. Give a whole new one in the same form, with this in mind:";
 
 impl Chat {
-    /// Starts the review of what would take back the last turn's edits.
-    pub fn undo(&mut self) {
+    /// Starts `/undo` or `/diff`.
+    pub fn review_changes(&mut self, proposal: Proposal) {
         if self.is_working() || self.pending().any(|it| it.kind == RequestKind::Edit) {
             return self.say(Level::Error, "Finish or /stop what is under way first.");
         }
-        self.effects.push(Effect::Offer(Proposal::Undo));
+        self.effects.push(Effect::Offer(proposal));
+    }
+
+    pub fn undo(&mut self) {
+        self.review_changes(Proposal::Undo);
+    }
+
+    pub(super) fn list_changed_files(&mut self) {
+        let mut files: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+        for part in self.transcript.turn() {
+            let Part::Call { changes, .. } = part else { continue };
+            for it in changes {
+                let sums = files.entry(&it.name).or_default();
+                *sums = (sums.0 + it.added, sums.1 + it.removed);
+            }
+        }
+        let line = |(name, sums): (&&str, &(usize, usize))| match sums {
+            (0, 0) => format!("\n  {}", visible(name)),
+            (added, removed) => format!("\n  {} +{added} -{removed}", visible(name)),
+        };
+        let lines: String = files.iter().take(LISTED_FILES).map(line).collect();
+        let more = if files.len() > LISTED_FILES { "\n  …" } else { "" };
+        let count = match files.len() {
+            0 => return,
+            1 => "1 file".to_owned(),
+            count => format!("{count} files"),
+        };
+        self.transcript.notice(
+            Level::Info,
+            format!("Changed {count}. /diff reviews that, and /undo takes it back.{lines}{more}"),
+        );
     }
 
     /// The answer that this part of the transcript belongs to.
@@ -75,10 +109,11 @@ impl Chat {
     /// `is_complete` is false for an answer that was stopped or interrupted.
     pub(super) fn use_answer(&mut self, is_complete: bool) {
         let parts = self.transcript.parts();
-        let Some(start) = parts.iter().rposition(|it| matches!(it, Part::Prompt(_))) else {
-            return;
-        };
-        let Some(prompt) = parts[start].prompt() else { return };
+        let start = parts.len() - self.transcript.turn().len();
+        let Some(prompt) = parts.get(start).and_then(Part::prompt) else { return };
+        if prompt.purpose == Purpose::Plan && is_complete && self.failure.is_none() {
+            self.planning = Planning::Ready;
+        }
         let asks_for_code = matches!(prompt.purpose, Purpose::Edit | Purpose::Insert);
         if !(asks_for_code || prompt.refines || prompt.purpose == Purpose::Review) {
             return;

@@ -38,9 +38,27 @@ impl Chat {
 
     pub(super) fn send_next(&mut self) {
         self.end_retry();
-        if self.connection != ConnectionState::Connected || !matches!(self.activity, Activity::Idle)
+        let has_purpose =
+            |it: &Queued, purpose| it.prompt.as_ref().is_some_and(|it| it.purpose == purpose);
+        let steering = self.queue.iter().position(|it| has_purpose(it, Purpose::Steer));
+        let steering = steering
+            .filter(|_| self.takes_steering && matches!(self.activity, Activity::Answering(_)));
+        if let Some(queued) = steering.and_then(|index| self.queue.remove(index)) {
+            self.queue.push_front(queued);
+        } else if self.connection != ConnectionState::Connected
+            || !matches!(self.activity, Activity::Idle)
         {
             return;
+        } else if let Some(ticket) =
+            self.queue.front().filter(|it| has_purpose(it, Purpose::Plan)).map(|it| it.ticket)
+        {
+            if let Some(reason) = self.control.why_no_modes() {
+                self.queue.pop_front();
+                return self
+                    .refuse(ticket, format!("/plan can't keep it from making changes. {reason}"));
+            } else if self.lend_reading(ticket) {
+                return;
+            }
         }
         let Some(mut prompt) = self.queue.front_mut().and_then(|first| first.prompt.take()) else {
             return;
@@ -53,13 +71,17 @@ impl Chat {
             self.say(Level::Warning, hint);
         }
         self.mark_unchanged(&mut prompt);
-        let message = Message { replaces, ..self.message(&prompt) };
+        let message = Message { replaces, steers: steering.is_some(), ..self.message(&prompt) };
         if self.plan.iter().all(|step| step.state == StepState::Done) {
             self.plan.clear();
         }
         self.transcript.apply(Change::Push(Part::Prompt(prompt)));
-        self.activity = Activity::Answering(Box::default());
+        match &mut self.activity {
+            Activity::Answering(_) => {}
+            _ => self.activity = Activity::Answering(Box::default()),
+        }
         self.failure = None;
+        self.drop_plan();
         self.tell(News::Sent { ticket });
         self.effects.push(Effect::Agent(Command::Send(message)));
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Call, Outcome, Prompt};
+use crate::domain::{Call, FileChange, Outcome, Prompt};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +16,8 @@ pub enum Part {
         /// The part of the call that began the subagent which made this one.
         #[serde(default)]
         parent: Option<usize>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changes: Vec<FileChange>,
         /// The end of what it has printed while it runs.
         #[serde(skip)]
         progress: String,
@@ -47,6 +49,8 @@ pub enum Change {
     Replace(usize, String),
     /// Ends the running call at this index.
     Settle(usize, Outcome),
+    /// The call at this index has changed files.
+    Changed(usize, Vec<FileChange>),
     /// Not worth a line of the journal: the outcome follows.
     Progress(usize, String),
     /// Begins a turn that has no prompt.
@@ -71,7 +75,13 @@ impl Part {
     }
 
     pub fn call(call: Call, outcome: Outcome, parent: Option<usize>) -> Self {
-        Part::Call { call, outcome: outcome.abridged(), parent, progress: String::new() }
+        Part::Call {
+            call,
+            outcome: outcome.abridged(),
+            parent,
+            changes: Vec::new(),
+            progress: String::new(),
+        }
     }
 }
 
@@ -79,6 +89,8 @@ impl Part {
 pub struct Transcript {
     parts: Vec<Part>,
     in_turn: bool,
+    /// The first part of the last turn.
+    turn_start: usize,
     denied: usize,
     prompts_sent: u64,
     changes: Vec<Change>,
@@ -107,7 +119,15 @@ impl Transcript {
         self.prompts_sent
     }
 
+    /// Those of the last turn.
+    pub fn turn(&self) -> &[Part] {
+        self.parts.get(self.turn_start..).unwrap_or_default()
+    }
+
     pub fn apply(&mut self, change: Change) {
+        if !self.in_turn && matches!(change, Change::Wake | Change::Push(Part::Prompt(_))) {
+            self.turn_start = self.parts.len();
+        }
         match &change {
             Change::Push(part) => {
                 self.in_turn |= matches!(part, Part::Prompt(_));
@@ -136,6 +156,10 @@ impl Transcript {
                 }
                 _ => return,
             },
+            Change::Changed(index, files) => match self.parts.get_mut(*index) {
+                Some(Part::Call { changes, .. }) => changes.extend(files.iter().cloned()),
+                _ => return,
+            },
             Change::Forget(index) => match self.parts.get_mut(*index) {
                 Some(Part::Prompt(prompt)) => prompt.is_forgotten = true,
                 _ => return,
@@ -156,8 +180,7 @@ impl Transcript {
     }
 
     pub fn end_turn(&mut self) {
-        let prompt = self.parts.iter().rposition(|part| matches!(part, Part::Prompt(_)));
-        for index in prompt.unwrap_or(0)..self.parts.len() {
+        for index in self.turn_start..self.parts.len() {
             if let Part::Call { progress, .. } = &self.parts[index] {
                 let cause = format!("it was interrupted\n{progress}").trim_end().to_owned();
                 self.apply(Change::Settle(index, Outcome::Failed(cause)));

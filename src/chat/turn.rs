@@ -15,6 +15,10 @@ pub struct Turn {
     complete: HashSet<(Stream, String)>,
     /// The part of each call of this round, by id.
     calls: HashMap<String, usize>,
+    /// Those of earlier rounds, since a subagent in the background outlasts its own.
+    earlier_calls: HashMap<String, usize>,
+    /// The calls that wait for an answer in the terminal.
+    pub waiting_elsewhere: HashSet<String>,
     /// The calls of this round that the user has approved, each with the scope. An agent may ask twice.
     pub approved: HashSet<(String, String)>,
     denied_rounds: u32,
@@ -56,7 +60,7 @@ impl Turn {
     }
 
     pub fn part_of(&self, call: &str) -> Option<usize> {
-        self.calls.get(call).copied()
+        self.calls.get(call).or(self.earlier_calls.get(call)).copied()
     }
 
     pub fn show_progress(&self, transcript: &mut Transcript, id: &str, text: &str) {
@@ -66,15 +70,29 @@ impl Turn {
         }
     }
 
+    /// The parts of this round's calls that show no sign of having begun.
+    pub fn unstarted<'a>(&'a self, transcript: &'a Transcript) -> impl Iterator<Item = usize> + 'a {
+        let parts = transcript.parts();
+        let has_child = |index: usize| {
+            parts[index..]
+                .iter()
+                .any(|it| matches!(it, Part::Call { parent, .. } if *parent == Some(index)))
+        };
+        self.calls.values().copied().filter(move |it| {
+            matches!(&parts[*it], Part::Call { outcome: Outcome::Running, progress, .. } if progress.is_empty()) && !has_child(*it)
+        })
+    }
+
     pub fn has_running_call(&self, transcript: &Transcript) -> bool {
         let is_running = |&index: &usize| {
             matches!(transcript.parts()[index], Part::Call { outcome: Outcome::Running, .. })
         };
-        self.calls.values().any(is_running)
+        self.calls.values().chain(self.earlier_calls.values()).any(is_running)
     }
 
     pub fn end_call(&mut self, transcript: &mut Transcript, id: &str, outcome: Outcome) {
-        if let Some(&index) = self.calls.get(id) {
+        self.waiting_elsewhere.remove(id);
+        if let Some(index) = self.part_of(id) {
             transcript.apply(Change::Settle(index, outcome.abridged()));
         }
     }
@@ -88,7 +106,7 @@ impl Turn {
             self.denied_rounds =
                 if self.calls.values().all(is_denied) { self.denied_rounds + 1 } else { 0 };
         }
-        self.calls.clear();
+        self.earlier_calls.extend(self.calls.drain());
         self.approved.clear();
         self.denied_rounds
     }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::instructions::Later;
 use super::inventory::Inventory;
 use super::secret_files::read_repository_file;
+use super::skills::Skill;
 use super::workspace::Workspace;
 use super::{Restrictions, git};
 use crate::config::Settings;
@@ -46,6 +48,8 @@ pub struct Gate {
     pub settings: Shared<Settings>,
     /// Known once the session has connected.
     pub restrictions: Shared<Restrictions>,
+    pub skills: Shared<Vec<Skill>>,
+    pub later: Shared<Later>,
     inventory: Arc<Inventory>,
 }
 
@@ -63,6 +67,8 @@ impl Gate {
             workspace: Arc::new(workspace),
             settings: Shared::new(settings),
             restrictions: Shared::default(),
+            skills: Shared::default(),
+            later: Shared::default(),
             inventory: Arc::default(),
         }
     }

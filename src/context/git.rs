@@ -1,6 +1,9 @@
 //! What git knows of the workspace.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::process::Command;
@@ -25,6 +28,67 @@ pub async fn ignores(file: &FileInfo) -> bool {
     // Its own files, such as a commit message, would match `*`.
     !file.real.starts_with(folder.join(".git"))
         && matches!(subprocess::output(&mut git, 0).await, Ok(Some(it)) if it.status.success())
+}
+
+/// What git prints for this input, unless it fails. It blocks.
+pub fn output(root: &Path, arguments: &[&str], input: &[u8]) -> Option<Vec<u8>> {
+    let mut git = std::process::Command::new("git");
+    git.args(["-c", "core.fsmonitor=false"])
+        .args(arguments)
+        .current_dir(root)
+        .env("GIT_OPTIONAL_LOCKS", "0");
+    git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = root.join(".git").exists().then(|| git.spawn().ok())??;
+    let mut stdin = child.stdin.take()?;
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output()
+    });
+    output.ok().filter(|it| it.status.success()).map(|it| it.stdout)
+}
+
+/// The id of each file that is as the index has it. It blocks.
+pub fn clean_files(root: &Path) -> HashMap<PathBuf, String> {
+    let listed = output(root, &["ls-files", "-z", "-v", "--stage", "--modified", "--cached"], &[])
+        .unwrap_or_default();
+    let mut clean = HashMap::new();
+    for line in listed.split(|it| *it == 0).flat_map(str::from_utf8) {
+        let Some((facts, name)) = line.split_once('\t') else { continue };
+        // A modified file is listed again, with another letter.
+        match facts.split(' ').collect::<Vec<_>>()[..] {
+            ["H", "100644" | "100755", id, "0"] => clean.insert(root.join(name), id.to_owned()),
+            _ => clean.remove(&root.join(name)),
+        };
+    }
+    clean
+}
+
+/// The bytes that each file had, given its blob's id and its length then. It blocks.
+pub fn contents(root: &Path, wanted: Vec<(&Path, &str, u64)>) -> HashMap<PathBuf, Vec<u8>> {
+    let ids: String = wanted.iter().map(|it| format!("{}\n", it.1)).collect();
+    let all = wanted
+        .first()
+        .and_then(|_| output(root, &["cat-file", "--batch=%(objectsize)"], ids.as_bytes()))
+        .unwrap_or_default();
+    let mut rest = &all[..];
+    let mut read = |(path, id, length): (&Path, &str, u64)| {
+        let (header, after) = rest.split_at(rest.iter().position(|it| *it == b'\n')? + 1);
+        rest = after;
+        let (blob, after) =
+            rest.split_at_checked(str::from_utf8(header).ok()?.trim().parse().ok()?)?;
+        rest = after.get(1..)?;
+        // Git may have changed its line ends, or have only a pointer to it.
+        let name = format!("--path={}", path.strip_prefix(root).ok()?.to_str()?);
+        let filtered = || output(root, &["cat-file", "--filters", &name, id], &[]);
+        let with_returns = || Some(str::from_utf8(blob).ok()?.replace('\n', "\r\n").into_bytes());
+        let fits = |it: &Vec<u8>| it.len() as u64 == length;
+        let bytes = Some(blob.to_vec())
+            .filter(fits)
+            .or_else(|| filtered().filter(fits))
+            .or_else(|| with_returns().filter(fits));
+        Some((path.to_owned(), bytes?))
+    };
+    wanted.into_iter().filter_map(&mut read).collect()
 }
 
 /// The file as it is staged and as it was committed, if it is tracked. It blocks.

@@ -15,7 +15,7 @@ use crate::platform::text::read_text_file;
 use crate::policy::values::{Strength, Value, Values};
 use crate::policy::{Secrets, values};
 
-const LOGINS: [&str; 12] = [
+pub const LOGINS: [&str; 12] = [
     ".aws/credentials",
     ".cargo/credentials.toml",
     ".config/gh/hosts.yml",
@@ -30,7 +30,7 @@ const LOGINS: [&str; 12] = [
     ".pypirc",
 ];
 /// Their keys and `.env` files are other people's examples.
-const DEPENDENCIES: [&str; 7] =
+pub const DEPENDENCIES: [&str; 7] =
     [".git", "node_modules", "site-packages", "vendor", "target", "__pycache__", ".terraform"];
 const MAX_ENTRIES: usize = 200_000;
 /// Of so many at a time, the texts that git has are read too.

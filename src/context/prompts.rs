@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::{Captures, Regex};
 
-use super::Gate;
+use super::{Gate, without_front_matter};
 use crate::platform::paths::display_path;
 
 const FOLDER: &str = ".github/prompts";
@@ -24,7 +24,7 @@ Write each finding on a line of its own, as \
 severity is error, warning or info. Use the line numbers shown. If you find nothing, say so.";
 
 /// The name, what completion says of it, and the text.
-pub const BUILT_IN: [(&str, &str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str, &str); 10] = [
     (
         "explain",
         "Explain the code",
@@ -61,6 +61,13 @@ pub const BUILT_IN: [(&str, &str, &str); 8] = [
         "Add documentation comments to this code in its language's usual style, and change nothing \
          else. Give the result as one fenced block that can replace the code shown.",
     ),
+    (
+        "plan",
+        "Explore without changing anything, and propose a plan",
+        "Only plan for now: read and search as much as you need, but edit nothing and run no command. \
+         End with a numbered plan that names each file to change and how to check the result. The task:",
+    ),
+    ("steer", "Reach the answer that is under way", ""),
     (
         "commit",
         "Write a message for the staged changes",
@@ -146,6 +153,16 @@ impl Named<'_> {
     }
 }
 
+/// The name and the rest of a text that starts with `/name`, unless the user, we or a prompt file define that.
+pub fn undefined<'a>(typed: &'a str, gate: &Gate) -> Option<(&'a str, &'a str)> {
+    let (word, rest) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let name = word.strip_prefix('/').filter(|it| !it.contains('/'))?;
+    let is_defined = BUILT_IN.iter().any(|it| it.0 == name)
+        || gate.settings.get().prompts.contains_key(name)
+        || gate.workspace.root.join(format!("{FOLDER}/{name}.prompt.md")).is_file();
+    (!is_defined).then_some((name, rest.trim()))
+}
+
 /// None if the text doesn't start with `/name`. `given` is that prompt's text, if the front end has it.
 pub async fn expand<'a>(
     typed: &'a str,
@@ -187,32 +204,4 @@ async fn read(name: &str, gate: &Gate) -> Result<String, String> {
         .map_err(|reason| refuse(&reason))?;
     // Front matter picks tools and models, which is not a repository's to do.
     without_front_matter(&text).map_err(|reason| refuse(&reason))
-}
-
-/// The text after any front matter. Fails with the reason.
-pub fn without_front_matter(text: &str) -> Result<String, String> {
-    let mut lines = text.trim().lines().peekable();
-    let is_rule = |line: &&str| line.trim_end() == "---";
-    if lines.next_if(is_rule).is_some() && lines.find(is_rule).is_none() {
-        return Err("its front matter has no closing `---`".to_owned());
-    }
-    match lines.collect::<Vec<_>>().join("\n").trim() {
-        "" => Err("it holds no prompt".to_owned()),
-        body => Ok(body.to_owned()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn front_matter_goes_and_the_prompt_stays(matter in "([a-z]{1,4}: [a-z-]{0,4}\n){0,3}", body in "[a-zé]([a-z\n]|---){0,9}[a-z]", end in "\r?\n") {
-            let text = format!("---\n{matter}---\n{body}\n").replace('\n', &end);
-            assert_eq!((without_front_matter(&text), without_front_matter(&body)), (Ok(body.clone()), Ok(body)));
-        }
-    }
 }

@@ -15,6 +15,8 @@ pub struct Restrictions {
     pub lockdown: Option<String>,
     pub denied_urls: Vec<UrlPattern>,
     pub allowed_urls: Vec<UrlPattern>,
+    /// What the user has always allowed in the terminal.
+    pub saved_rules: Vec<String>,
     pub sandbox: Option<Sandbox>,
     pub exclusion: Option<Arc<dyn ContentExclusion>>,
 }

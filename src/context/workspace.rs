@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::secret_files::is_secret;
+use crate::platform::os;
 use crate::platform::paths::{display_path, resolve};
+use crate::policy::confinement::CONFIGURATION;
 use crate::policy::{FileInfo, Secrets};
 use crate::store::outputs;
 
@@ -22,6 +24,7 @@ pub struct Workspace {
     /// Our state, the CLI's and the like, where the workspace contains them.
     private: Vec<PathBuf>,
     outputs: PathBuf,
+    pub editor_configuration: PathBuf,
 }
 
 impl Workspace {
@@ -36,6 +39,7 @@ impl Workspace {
             home: std::env::home_dir().map(|it| resolve(&it)).filter(|it| it.starts_with(&root)),
             private: private.filter(|it| it.starts_with(&root) && *it != root).collect(),
             outputs: resolve(&outputs::folder(state)),
+            editor_configuration: resolve(&os::neovim_configuration_folder()),
             state: state.to_owned(),
             root,
         }
@@ -63,7 +67,13 @@ impl Workspace {
     pub fn file(&self, path: &Path, secrets: &Secrets) -> FileInfo {
         let path = self.root.join(path);
         let file = self.file_by_name(resolve(&path), secrets);
-        FileInfo { secret: is_secret(&path, secrets), path, ..file }
+        // A link's target is run under the link's name.
+        let is_linked = CONFIGURATION
+            .iter()
+            .map(|it| self.root.join(it))
+            .any(|it| it.is_symlink() && file.real.starts_with(resolve(&it)));
+        let is_configuration = file.is_configuration || is_linked;
+        FileInfo { secret: is_secret(&path, secrets), is_configuration, path, ..file }
     }
 
     /// For a path with no symlink. It opens nothing, and so misses a key under an ordinary name.
@@ -71,9 +81,24 @@ impl Workspace {
         FileInfo {
             secret: secrets.matches(&real),
             outside: !self.holds(&real),
+            is_configuration: self.is_configuration(&real),
             workspace: self.root.clone(),
             path: real.clone(),
             real,
         }
+    }
+
+    /// In any case of letters, which some file systems ignore.
+    fn is_configuration(&self, real: &Path) -> bool {
+        let inside = real.strip_prefix(&self.root).unwrap_or(real);
+        let is_under = |name: &&str| {
+            let mut own = inside.iter();
+            name.split('/').all(|it| own.next().is_some_and(|own| own.eq_ignore_ascii_case(it)))
+        };
+        let has_dot = inside.as_os_str().as_encoded_bytes().first() == Some(&b'.')
+            || inside.iter().count() == 1;
+        real.starts_with(&self.editor_configuration)
+            || inside.iter().any(|it| it.eq_ignore_ascii_case(".git"))
+            || has_dot && CONFIGURATION.iter().any(is_under)
     }
 }

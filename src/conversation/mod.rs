@@ -18,9 +18,10 @@ use crate::approval::CurrentTurn;
 use crate::approval::channels::Channels;
 use crate::chat::{Change, Chat, ConnectionState, Effect, Level, News, Part, Ticket};
 use crate::config::Settings;
-use crate::context::{Gate, Workspace, gather};
+use crate::context::{Gate, Workspace, gather, prompts};
 use crate::domain::{
-    Command, Content, Control, Draft, Event, EventBus, ModelChoice, Prompt, Proposal, Query, Reply,
+    AttachmentKind, Command, Content, Control, Draft, Event, EventBus, ModelChoice, Prompt,
+    Proposal, Purpose, Query, Reply,
 };
 use crate::host::Host;
 use crate::platform::paths::resolve;
@@ -159,25 +160,37 @@ impl Conversation {
     /// The prompt that a draft comes to. It fails with a message for the user.
     pub fn gather(
         &self,
-        draft: Draft,
+        mut draft: Draft,
         host: Arc<dyn Host>,
     ) -> impl Future<Output = Result<Prompt, String>> + use<> {
         let gate = self.ready_gate();
         let agent = self.agent.clone();
         async move {
             let gate = gate.await?;
+            let ask = async |query| {
+                let (sender, reply) = oneshot::channel();
+                agent.as_ref()?.send(Command::Query(query, sender)).ok()?;
+                reply.await.ok()
+            };
+            if let Some((name, input)) =
+                prompts::undefined(&draft.text, &gate).filter(|_| draft.prompt.is_none())
+                && let Some(Reply::Prompt(text)) =
+                    ask(Query::Expand { name: name.into(), input: input.into() })
+                        .await
+                        .transpose()?
+            {
+                draft.offered = text;
+            }
             let prompt = off_loop(async move { gather(draft, &gate, &*host).await }).await?;
             let image =
                 prompt.attachments.iter().find(|it| matches!(it.content, Content::Image(_)));
-            if let (Some(image), Some(agent)) = (image, agent) {
-                let (sender, reply) = oneshot::channel();
-                let _ = agent.send(Command::Query(Query::TakesImages, sender));
-                if matches!(reply.await, Ok(Ok(Reply::Done(false)))) {
-                    return Err(format!(
-                        "{}: this model takes no images. Pick another with /model.",
-                        image.name
-                    ));
-                }
+            if let Some(image) = image
+                && matches!(ask(Query::TakesImages).await, Some(Ok(Reply::Done(false))))
+            {
+                return Err(format!(
+                    "{}: this model takes no images. Pick another with /model.",
+                    image.name
+                ));
             }
             Ok(prompt)
         }
@@ -229,6 +242,9 @@ impl Conversation {
                 self.spec.id.clone_from(id);
             }
             Input::Agent(Event::Connected { .. }) => self.channels.check(),
+            Input::Agent(Event::Compacted(_) | Event::Withdrawn) => {
+                self.spec.gate.later.get().forget()
+            }
             _ => {}
         }
         self.change(|chat| match input {
@@ -237,6 +253,7 @@ impl Conversation {
             Input::Applied(Applied { for_user, for_model }) => {
                 chat.transcript.notice(Level::Info, for_user);
                 chat.transcript.apply(Change::Push(Part::Aside(for_model)));
+                chat.files_touched();
             }
             Input::Message(level, text) => chat.say(level, text),
         });
@@ -288,24 +305,41 @@ impl Conversation {
             Effect::Tell(news) => {
                 match news {
                     News::TurnEnded => self.spec.turn.end(),
-                    News::Sent { .. } => {
-                        self.spec
-                            .toolbox
-                            .editing
-                            .checkpoints
-                            .begin_turn(self.chat.transcript.prompts_sent());
-                        self.channels.check();
-                    }
+                    News::Sent { .. } => self.note_prompt(),
                     _ => {}
                 }
                 self.news.push(news);
             }
-            Effect::Offer(proposal) => self.offer(proposal),
+            Effect::Offer(proposal) => {
+                if matches!(proposal, Proposal::UndoSince(_)) {
+                    self.spec.gate.later.get().forget();
+                }
+                self.offer(proposal)
+            }
             Effect::Agent(command) => {
                 self.save();
                 self.command(command);
             }
         }
+    }
+
+    fn note_prompt(&self) {
+        let transcript = &self.chat.transcript;
+        let Some(prompt) = transcript.prompts().next_back() else { return };
+        let instructions =
+            prompt.attachments.iter().filter(|it| it.kind == AttachmentKind::Instructions);
+        self.spec.gate.later.get().note_sent(instructions.map(|it| it.name.clone()));
+        // One that steers is part of the turn before it.
+        if transcript
+            .turn()
+            .first()
+            .and_then(Part::prompt)
+            .is_some_and(|it| it.number == prompt.number)
+        {
+            self.spec.turn.only_plans.set(prompt.purpose == Purpose::Plan);
+            self.spec.toolbox.editing.checkpoints.begin_turn(transcript.prompts_sent());
+        }
+        self.channels.check();
     }
 
     /// Reviews a change that the user asked for. The model hears of it with the next prompt.

@@ -55,10 +55,10 @@ impl Status {
         };
         Status {
             connection,
-            activity: match chat.pending().next() {
-                Some(_) => ActivityStatus::Waiting,
-                None if chat.is_working() => ActivityStatus::Working,
-                None => ActivityStatus::Idle,
+            activity: match (chat.is_waiting(), chat.is_working()) {
+                (true, _) => ActivityStatus::Waiting,
+                (false, true) => ActivityStatus::Working,
+                (false, false) => ActivityStatus::Idle,
             },
             stalled: chat.is_stalled(),
             agent: spec.settings().agent.clone(),

@@ -66,6 +66,8 @@ pub enum AttachmentKind {
     Surroundings,
     /// Lines of a file that the model may consult, such as a symbol's definition.
     Reference,
+    /// Those of the repository for one of the other attachments.
+    Instructions,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -74,6 +74,16 @@ pub enum Outcome {
     Failed(String),
 }
 
+/// What a call did to one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub name: String,
+    pub added: usize,
+    pub removed: usize,
+    /// Its start. It is empty for a file that is secret, or no text.
+    pub diff: String,
+}
+
 impl Call {
     /// The files that its edits would change, make or remove.
     pub fn edited_paths(&self) -> Vec<PathBuf> {

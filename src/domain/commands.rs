@@ -26,6 +26,8 @@ pub struct Message {
     pub images: Vec<Image>,
     /// What has to leave the model's context first.
     pub replaces: Option<Cut>,
+    /// It goes into the turn under way.
+    pub steers: bool,
 }
 
 /// A conversation's prompts as they were typed, before a point and from it on.

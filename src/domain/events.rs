@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-use super::{Answer, Call, Control, Denial, Mode, ModelChoice, Outcome, Pending, Request, visible};
+use super::{
+    Answer, Call, Control, Denial, FileChange, Mode, ModelChoice, Outcome, Pending, Request,
+    SlashCommand, visible,
+};
 
 /// How a chat's agent and tasks reach it.
 #[derive(Clone)]
@@ -56,6 +59,23 @@ pub enum Event {
     Whole(TextChunk),
     /// The agent goes on unprompted, since a command in the background has ended.
     Woke,
+    /// The turn ended just before a prompt that was to steer it, and that has begun another.
+    Resumed,
+    /// What the agent can do beside taking prompts.
+    Offers {
+        commands: Vec<SlashCommand>,
+        takes_steering: bool,
+    },
+    /// A call waits for an answer in the terminal, or no longer does.
+    WaitsElsewhere {
+        id: String,
+        waits: bool,
+    },
+    /// A call has changed files.
+    Changed {
+        id: String,
+        files: Vec<FileChange>,
+    },
     /// A call begins. Outside agent mode, the guards stop one that is not `ours`.
     Call {
         id: String,

@@ -13,6 +13,7 @@ pub enum Mode {
     Passive,
     Read,
     Agent,
+    Auto,
 }
 
 /// Who decides which calls run.
@@ -32,12 +33,18 @@ impl Mode {
             Mode::Passive => "passive",
             Mode::Read => "read",
             Mode::Agent => "agent",
+            Mode::Auto => "auto",
         }
+    }
+
+    /// Whether the model may edit and run commands, with consent or without.
+    pub fn acts(self) -> bool {
+        matches!(self, Mode::Agent | Mode::Auto)
     }
 
     /// What a call of one of the agent's own tools gets, unless the mode lets those run.
     pub fn denial(self) -> Option<Denial> {
-        (self != Mode::Agent).then_some(Denial::Mode(self))
+        (!self.acts()).then_some(Denial::Mode(self))
     }
 }
 

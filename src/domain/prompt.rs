@@ -26,6 +26,9 @@ pub struct Draft {
     pub prompt: Option<String>,
     /// To attach as `#file` or `#folder` would.
     pub files: Vec<PathBuf>,
+    /// What the agent gave for that name. It may be a repository's, so nothing in it is a reference.
+    #[serde(skip)]
+    pub offered: Option<String>,
     #[serde(skip)]
     pub piped: Option<String>,
 }
@@ -83,6 +86,10 @@ pub enum Purpose {
     /// The answer's code goes beside what was sent.
     Tests,
     Commit,
+    /// The model only reads, and its answer is a plan to approve.
+    Plan,
+    /// It reaches a turn that is under way.
+    Steer,
 }
 
 impl Prompt {
@@ -157,7 +164,7 @@ impl Prompt {
             typed: self.text.clone(),
             body: blocks.chain([question]).collect::<Vec<_>>().join("\n\n"),
             images: images.collect(),
-            replaces: None,
+            ..Message::default()
         }
     }
 }

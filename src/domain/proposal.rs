@@ -15,6 +15,10 @@ pub enum Proposal {
     Undo,
     /// Reverts what was accepted from the prompt with this number on.
     UndoSince(u64),
+    /// Shows the changes of the last turn that made any, or else of the whole chat, to keep or revert.
+    Diff {
+        is_whole_chat: bool,
+    },
 }
 
 /// An answer, with all that tells where its code belongs.

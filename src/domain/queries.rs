@@ -40,6 +40,17 @@ pub enum Query {
     },
     Usage,
     TakesImages,
+    Tasks,
+    StopTask {
+        id: String,
+    },
+    McpServers,
+    /// The prompt for one of the agent's own slash commands.
+    #[serde(skip)]
+    Expand {
+        name: String,
+        input: String,
+    },
     /// Takes these turns out of the model's context.
     #[serde(skip)]
     Forget(Cut),
@@ -57,6 +68,36 @@ pub enum Reply {
     Models(Vec<ModelInfo>),
     CustomAgents(Vec<CustomAgent>),
     Usage(Usage),
+    Tasks(Vec<Task>),
+    McpServers(Vec<McpServer>),
+    Prompt(Option<String>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct SlashCommand {
+    pub name: String,
+    pub description: String,
+}
+
+/// A command or a subagent that runs.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Task {
+    pub id: String,
+    pub is_subagent: bool,
+    pub title: String,
+    /// In ISO 8601, UTC.
+    pub started: String,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct McpServer {
+    pub name: String,
+    pub state: String,
+    pub error: Option<String>,
+    pub tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -26,6 +26,12 @@ pub struct Request {
     pub lifetime: Lifetime,
     /// What it is about. "Always" answers every later request of the same scope.
     pub scope: String,
+    /// Those of the folders around what it is about, whose "always" covers it too.
+    pub wider_scopes: Vec<String>,
+    /// What "remember" would save.
+    pub rules: Vec<String>,
+    /// The commands of its line that no rule covers.
+    pub uncovered: Vec<String>,
     /// It shows a secret, and so goes to no channel.
     pub is_private: bool,
     /// Only the user can allow it, in the editor and for this one call.
@@ -75,6 +81,9 @@ impl Request {
             choices: choices.iter().map(|it| it.to_string()).collect(),
             allows_free_text: false,
             call: None,
+            wider_scopes: Vec::new(),
+            rules: Vec::new(),
+            uncovered: Vec::new(),
             lifetime: Lifetime::Connection,
             is_private: false,
             is_reserved: false,
@@ -97,6 +106,19 @@ impl Request {
     pub fn reserved(mut self) -> Self {
         self.choices.retain(|it| it != "always");
         Request { is_reserved: true, ..self }
+    }
+
+    /// With the choice to save these rules, if there are any.
+    pub fn with_rules(mut self, rules: Vec<String>) -> Self {
+        let before_last = self.choices.len() - 1;
+        self.choices.splice(before_last..before_last, rules.first().map(|_| "remember".to_owned()));
+        Request { rules, ..self }
+    }
+
+    /// With the choice to accept every later edit of ordinary files too.
+    pub fn for_ordinary_edit(mut self) -> Self {
+        self.choices.insert(1, "always".to_owned());
+        Request { scope: "edits of ordinary files".to_owned(), ..self }
     }
 
     /// A channel can allow once or deny, and never allow always.

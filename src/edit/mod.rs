@@ -28,12 +28,12 @@ pub use landing::Aim;
 pub use new_file::{Encoding, FileFormat, FileStyle, Indentation, LineEnd};
 pub use place::{Doubt, Site};
 pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
-pub use report::{EditReport, Written};
+pub use report::{EditReport, Written, file_change};
 pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
 pub use targets::{
     Candidate, NoPlace, Placing, Target, candidates, has_new_version, pick, place_all,
 };
-pub use undo::{Checkpoint, Trail, trails};
+pub use undo::{Checkpoint, Trail, Version, take_whole_files, trails};
 
 fn lines(text: &str) -> Vec<&str> {
     text.split_terminator('\n').collect()

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::matching::Mismatch;
@@ -71,6 +72,16 @@ pub struct FilePlan {
     pub doubts: Vec<Doubt>,
     /// The project's style has changed the text of a new file.
     pub is_restyled: bool,
+}
+
+impl Backup {
+    pub fn new(bytes: &[u8], mode: u32) -> Self {
+        Backup { base64: BASE64_STANDARD.encode(bytes), mode }
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&self.base64)
+    }
 }
 
 impl Document {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{FilePlan, Operation, Resolved, hunks};
+use crate::domain::FileChange;
 
 /// What the front end made of one file's write.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Written {
     pub has_moved: bool,
     /// The text is not what the disk holds, as when a plugin decrypts it, and so must not be stored.
     pub is_private: bool,
+    #[serde(default)]
+    pub has_language_server: bool,
     /// Why it was not saved, or its operation failed.
     pub problem: Option<String>,
 }
@@ -98,6 +101,18 @@ impl std::fmt::Display for EditReport {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.summary)?;
         self.diff.iter().try_for_each(|diff| write!(formatter, "\n{diff}"))
+    }
+}
+
+pub fn file_change(name: String, old: &str, new: &str) -> FileChange {
+    const KEPT_LINES: usize = 200;
+    let all = hunks::between(old, new);
+    let shorten = |line: &str| line[..line.floor_char_boundary(300)].to_owned();
+    FileChange {
+        name,
+        added: all.iter().map(|it| it.lines.len()).sum(),
+        removed: all.iter().map(|it| it.after - it.first).sum(),
+        diff: super::join(hunks::unified(old, new).lines().take(KEPT_LINES).map(shorten)),
     }
 }
 

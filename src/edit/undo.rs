@@ -1,11 +1,13 @@
 //! Checkpoints of what was written, and the plans that take a turn's writes back.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::hunks::{Hunk, Winner};
-use super::{Backup, Document, FilePlan, Operation, Resolved, Written, hunks, join};
+use super::{Backup, Document, FilePlan, Operation, Resolved, Written, file_change, hunks, join};
+use crate::domain::{FileChange, digest};
 
 /// One write of one file. It is stored, in the format that `doc/architecture.md` lists.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,36 @@ enum Action {
     Created,
     RenamedFrom(PathBuf),
     Deleted(Backup),
+    Replaced(Whole),
+}
+
+/// A change that is not one of lines. None stands for no file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Whole {
+    pub before: Option<Backup>,
+    /// The digest of its bytes.
+    pub after: Option<String>,
+}
+
+/// A file on disk.
+#[derive(PartialEq)]
+pub struct Version {
+    pub bytes: Vec<u8>,
+    pub mode: u32,
+}
+
+impl Version {
+    /// As a buffer has it, with what a buffer keeps of its format. None unless it is plain text.
+    fn text(&self) -> Option<(String, impl PartialEq + use<>)> {
+        let all = str::from_utf8(&self.bytes).ok().filter(|it| !it.contains('\0'))?;
+        let text = all.strip_prefix('\u{feff}').unwrap_or(all);
+        let has_returns = text.contains('\r');
+        let is_even = !has_returns
+            || [text.matches('\r').count(), text.matches('\n').count()]
+                == [text.matches("\r\n").count(); 2];
+        let format = (text.len() < all.len(), has_returns, text.ends_with('\n'), self.mode);
+        is_even.then(|| (join(text.lines()), format))
+    }
 }
 
 /// All that one turn did to one file.
@@ -44,6 +76,52 @@ pub struct Trail {
 }
 
 impl Checkpoint {
+    /// For what a command did. With `is_whole`, a new file is not taken as lines.
+    pub fn between(
+        path: PathBuf,
+        old: Option<Version>,
+        new: Option<Version>,
+        is_whole: bool,
+    ) -> Self {
+        let backup = old.as_ref().map(|it| Backup::new(&it.bytes, it.mode));
+        let (action, before, after) =
+            match (old.as_ref().map(Version::text), new.as_ref().map(Version::text), backup) {
+                (Some(Some(old)), Some(Some(new)), _) if old.1 == new.1 => {
+                    (Action::Changed, old.0, new.0)
+                }
+                (None, Some(Some(new)), _) if !is_whole => (Action::Created, String::new(), new.0),
+                (Some(Some(old)), None, Some(backup)) => {
+                    (Action::Deleted(backup), old.0.clone(), old.0)
+                }
+                (.., before) => {
+                    let whole = Whole { before, after: new.map(|it| digest(&it.bytes)) };
+                    (Action::Replaced(whole), String::new(), String::new())
+                }
+            };
+        Checkpoint {
+            path,
+            action,
+            back: hunks::between(&after, &before),
+            text: after,
+            prompt: 0,
+            private_buffer: None,
+        }
+    }
+
+    pub fn whole(&self) -> Option<&Whole> {
+        match &self.action {
+            Action::Replaced(whole) => Some(whole),
+            _ => None,
+        }
+    }
+
+    pub fn describe(&self, name: String) -> FileChange {
+        match self.action {
+            Action::Deleted(_) => file_change(name, &self.text, ""),
+            _ => file_change(name, &hunks::apply(&self.back, &self.text), &self.text),
+        }
+    }
+
     /// None if nothing came of the write. `backup` is that of a file that was to be deleted.
     pub fn new(resolved: &Resolved, written: &Written, backup: Option<Backup>) -> Option<Self> {
         let document = &resolved.document;
@@ -68,6 +146,21 @@ impl Checkpoint {
             action,
         })
     }
+}
+
+/// Takes out the changes that are not of lines, as one for each file. A file that has others goes by those.
+pub fn take_whole_files(checkpoints: &mut Vec<Checkpoint>) -> Vec<Checkpoint> {
+    let mut by_path: BTreeMap<PathBuf, Checkpoint> = BTreeMap::new();
+    for later in checkpoints.extract_if(.., |it| it.whole().is_some()) {
+        let after = later.whole().and_then(|it| it.after.clone());
+        if let Action::Replaced(whole) =
+            &mut by_path.entry(later.path.clone()).or_insert(later).action
+        {
+            whole.after = after;
+        }
+    }
+    checkpoints.iter().for_each(|it| drop(by_path.remove(&it.path)));
+    by_path.into_values().collect()
 }
 
 /// Follows each file through its renames.

@@ -1,6 +1,6 @@
 //! The end of the transcript, which holds what is true only for now.
 
-use super::calls::{indented, summary};
+use super::calls::{diff_line, indented, summary};
 use super::rows::{Role, Row, Span, Style};
 use crate::chat::{Chat, ConnectionState, Level, Part};
 use crate::domain::{PlanStep, Request, RequestKind, StepState, Throttle, visible};
@@ -12,7 +12,7 @@ const WELCOME: [(&str, &str); 5] = [
     ("Ask", " about your file or a selection."),
     ("#", " attaches more: #file:, #gitdiff"),
     ("/", " runs a command: /fix, /resume"),
-    ("/mode", " picks passive, read or agent."),
+    ("/mode", ": passive, read, agent or auto"),
     ("/help", " lists the keys and commands."),
 ];
 
@@ -99,7 +99,8 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
     let count = request.body.lines().count();
     let allow = match request.is_reserved {
         true => "This needs your approval each time. /allow or /deny [reason]",
-        false => "/allow [always] or /deny [reason]",
+        false if request.rules.is_empty() => "/allow [always] or /deny [reason]",
+        false => "/allow [always|remember] or /deny [reason]",
     };
     let (heading, body, how) = match request.kind {
         // The start of a long command may be off screen.
@@ -112,7 +113,9 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
             let rest = count.checked_sub(DIFF_LINES).filter(|rest| *rest > 0);
             let rest = rest.map(|rest| indented(&format!("… {rest} more lines"), 1, Style::Muted));
             let diff = request.body.lines().take(DIFF_LINES).map(diff_line).chain(rest);
-            (heading, diff.collect(), "/allow, /preview or /deny [reason]".to_owned())
+            let always =
+                if request.choices.iter().any(|it| it == "always") { " [always]" } else { "" };
+            (heading, diff.collect(), format!("/allow{always}, /preview or /deny [reason]"))
         }
         RequestKind::Question => {
             let choices = (1..).zip(&request.choices).map(|(number, it)| {
@@ -132,15 +135,14 @@ fn request(request: &Request, more: usize) -> Vec<Row> {
     };
     let heading = Row { role: Some(Role::Request), ..Row::styled(heading, Style::Waiting) };
     let more = if more > 0 { format!(" ({more} more after this)") } else { String::new() };
-    [heading].into_iter().chain(body).chain([Row::styled(how + &more, Style::Waiting)]).collect()
-}
-
-fn diff_line(line: &str) -> Row {
-    let text = visible(&line.replace('\t', "    "));
-    match line.bytes().next() {
-        Some(b'+') => Row::styled(text, Style::Added),
-        Some(b'-') => Row::styled(text, Style::Removed),
-        Some(b' ') => Row::plain(text),
-        _ => Row::styled(text, Style::Muted),
-    }
+    let rules = request
+        .rules
+        .first()
+        .map(|_| format!("remember saves {}", visible(&request.rules.join(", "))));
+    [heading]
+        .into_iter()
+        .chain(body)
+        .chain(rules.map(|it| Row::styled(it, Style::Muted)))
+        .chain([Row::styled(how + &more, Style::Waiting)])
+        .collect()
 }

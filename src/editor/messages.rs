@@ -108,6 +108,14 @@ pub enum EditorRequest {
     /// `copilot login` has succeeded. It is about every chat.
     SignedIn,
     Undo,
+    Diff {
+        is_whole_chat: bool,
+    },
+    /// Replies with the workspace's saved rules, after removing this one.
+    Rules {
+        ticket: Ticket,
+        without: Option<String>,
+    },
     Stop,
     Withdraw,
     Close,
@@ -181,6 +189,7 @@ pub struct Wanted {
 pub enum Need {
     File(FileRequest),
     Unsaved,
+    Saved,
     Buffer,
     Buffers,
     Selection,
@@ -243,6 +252,7 @@ pub struct PendingRequest {
     pub choices: Vec<String>,
     pub allows_free_text: bool,
     pub is_numbered: bool,
+    pub rules: Vec<String>,
 }
 
 impl EditorUpdate {

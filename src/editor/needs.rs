@@ -95,6 +95,10 @@ impl Host for EditorHost {
         self.ask(Need::Unsaved).await
     }
 
+    async fn saved_files(&self) -> Vec<std::path::PathBuf> {
+        self.ask(Need::Saved).await.unwrap_or_default()
+    }
+
     async fn current_buffer(&self) -> Result<Excerpt, String> {
         self.ask(Need::Buffer).await
     }

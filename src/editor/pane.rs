@@ -61,6 +61,7 @@ impl Pane {
         if !chat.pending().map(|it| &it.id).eq(&self.pending) {
             self.pending = chat.pending().map(|it| it.id.clone()).collect();
             let waiting = chat.pending().map(|it| PendingRequest {
+                rules: it.rules.clone(),
                 id: it.id.clone(),
                 kind: it.kind,
                 title: it.title(),

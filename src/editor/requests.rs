@@ -174,6 +174,26 @@ impl Backend {
             ),
             EditorRequest::LocateDenied => pane.change_denied(DeniedList::mark_stale),
             EditorRequest::Undo => pane.change(Chat::undo),
+            EditorRequest::Diff { is_whole_chat } => {
+                pane.change(|chat| chat.review_changes(Proposal::Diff { is_whole_chat }))
+            }
+            EditorRequest::Rules { ticket, without } => {
+                let (editor, gate) = (self.editor.clone(), pane.conversation.spec.gate.clone());
+                tokio::task::spawn_blocking(move || {
+                    let (state, root) = (&gate.workspace.state, &gate.workspace.root);
+                    let remove = |rule: String| {
+                        store::rules::change(state, root, |all| all.retain(|it| *it != rule))
+                    };
+                    let all = without.map_or(Ok(()), remove).map(|()| {
+                        serde_json::json!({"own": store::rules::load(state, root), "terminals": gate.restrictions.get().saved_rules})
+                    });
+                    editor.send(&EditorUpdate {
+                        chat: id,
+                        replies: vec![Replied::new(ticket, all)],
+                        ..EditorUpdate::default()
+                    });
+                });
+            }
             EditorRequest::Stop => pane.change(Chat::stop),
             EditorRequest::Withdraw => pane.change(Chat::withdraw),
             EditorRequest::Fit { width, allow_key } => pane.fit(width, allow_key),

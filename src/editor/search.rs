@@ -24,6 +24,11 @@ pub struct Hit {
 
 /// Gives each session that has a journal its size, and a title that names its file.
 pub fn describe(state: &Path, sessions: &mut [SessionInfo]) {
+    // Quitting Neovim touches all its sessions at once, so our own record orders those of one minute.
+    sessions.sort_by_cached_key(|it| {
+        let used = journal::modified(state, &it.id).or(humantime::parse_rfc3339(&it.modified).ok());
+        std::cmp::Reverse((it.modified.rsplit_once(':').map(|it| it.0.to_owned()), used))
+    });
     for session in sessions {
         let prompts = journal::peek_prompts(state, &session.id);
         session.prompts = prompts.first().map(|_| prompts.len());

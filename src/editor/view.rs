@@ -51,6 +51,7 @@ impl View {
                 | Change::Replace(index, _)
                 | Change::Settle(index, _)
                 | Change::Progress(index, _)
+                | Change::Changed(index, _)
                 | Change::Push(Part::Call { parent: Some(index), .. }) => self.forget(parts, index),
                 Change::Truncate(index) => {
                     self.drop_from(index);
@@ -251,7 +252,7 @@ impl View {
 
     /// A subagent's calls stand under the call that began it, wherever they are among the parts.
     fn add_call(&mut self, parts: &[Part], index: usize, depth: usize) {
-        let Part::Call { call, outcome, progress, .. } = &parts[index] else { return };
+        let Part::Call { call, outcome, progress, changes, .. } = &parts[index] else { return };
         self.denials_changed |= matches!(outcome, Outcome::Denied(_));
         self.call_rows.insert(index, self.end);
         let mut first = self.end;
@@ -259,14 +260,14 @@ impl View {
         let note = self.allow_key.as_ref().filter(|_| may_allow).map(|key| format!("{key} allows"));
         self.add(Row {
             note,
-            ..calls::heading(call, outcome, self.waiting.contains(&index), depth)
+            ..calls::heading(call, outcome, changes, self.waiting.contains(&index), depth)
         });
         let turn =
             parts.iter().enumerate().skip(index).take_while(|it| !matches!(it.1, Part::Prompt(_)));
         turn.filter(|it| parent(it.1) == Some(index))
             .for_each(|(child, _)| self.add_call(parts, child, depth + 1));
 
-        let output = calls::output(outcome, progress, depth + 1);
+        let output = calls::output(call, outcome, progress, changes, depth + 1);
         if output.is_empty() || *outcome == Outcome::Running {
             return output.into_iter().for_each(|row| self.add(row));
         } else if self.end > first + 1 {

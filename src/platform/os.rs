@@ -14,6 +14,8 @@ pub enum Shell {
 }
 
 pub const SHELL: Shell = if cfg!(windows) { Shell::PowerShell } else { Shell::Bash };
+/// Linux has a folder for each process there.
+pub const PROCESSES: &str = "/proc";
 
 /// The folder of a program's settings for every user of the machine, given its usual name on each system.
 pub fn system_settings_folder(unix_name: &str, macos_name: &str) -> PathBuf {
@@ -37,6 +39,22 @@ pub fn neovim_state_folder() -> PathBuf {
     }
     let home = || std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".local/state");
     base.map_or_else(home, PathBuf::from).join(name)
+}
+
+/// Neovim's `stdpath("config")`.
+pub fn neovim_configuration_folder() -> PathBuf {
+    let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty());
+    let base = variable("XDG_CONFIG_HOME").or(variable("LOCALAPPDATA").filter(|_| cfg!(windows)));
+    let home = || std::env::home_dir().unwrap_or_default().join(".config");
+    base.map_or_else(home, PathBuf::from).join(variable("NVIM_APPNAME").unwrap_or("nvim".into()))
+}
+
+/// Why bubblewrap can't work here though it is installed, as in many containers. It blocks.
+pub fn sandbox_problem() -> Option<String> {
+    let mut probe = std::process::Command::new("bwrap");
+    probe.args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]);
+    let output = cfg!(target_os = "linux").then(|| probe.output().ok())??;
+    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim().to_owned())
 }
 
 /// Where making a link takes a privilege, the file is copied, and a folder is left out.

@@ -63,6 +63,10 @@ enum PathPattern {
 }
 
 impl Managed {
+    pub fn denies_any(&self) -> bool {
+        !self.deny.is_empty()
+    }
+
     pub fn denies_reads(&self) -> bool {
         self.deny.iter().any(|it| matches!(it.target, Some(ManagedTarget::Read(_))))
     }
@@ -220,6 +224,7 @@ mod tests {
     fn file(path: &str) -> FileInfo {
         let path = Path::new("/private/w").join(path);
         FileInfo {
+            is_configuration: false,
             real: path.clone(),
             path,
             workspace: "/private/w".into(),
@@ -229,7 +234,7 @@ mod tests {
     }
 
     fn shell(command: &str) -> Access {
-        Access::Shell { command: command.into(), directory: None, detached: false }
+        Access::command(command, "/w".as_ref())
     }
 
     /// The expected files are those that the CLI's own `view` refuses.

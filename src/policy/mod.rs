@@ -1,8 +1,11 @@
 //! What may run and what may be sent. No I/O happens here.
 
+pub mod confinement;
 pub mod diffs;
 mod exclusion;
+mod filters;
 mod managed;
+pub mod narrow;
 mod rules;
 mod sandbox;
 mod secrets;
@@ -10,7 +13,7 @@ pub mod shell;
 mod urls;
 pub mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use exclusion::Exclusions;
 pub use managed::{Managed, Tool};
@@ -35,6 +38,9 @@ pub enum Access {
         directory: Option<String>,
         /// It would outlive the agent.
         detached: bool,
+        workspace: PathBuf,
+        /// It runs in auto mode's sandbox.
+        is_confined: bool,
     },
     Url(String),
     Question,
@@ -55,6 +61,8 @@ pub struct FileInfo {
     pub secret: bool,
     /// It is not in the workspace, or in a part that holds the user's own files.
     pub outside: bool,
+    /// An editor, git or an agent would run it.
+    pub is_configuration: bool,
 }
 
 /// What the account's policies and the CLI's settings say of a call.
@@ -83,6 +91,17 @@ pub enum Verdict {
 }
 
 impl Access {
+    /// One that runs in the workspace's root, with no sandbox of ours.
+    pub fn command(line: &str, workspace: &Path) -> Self {
+        Access::Shell {
+            command: line.to_owned(),
+            directory: None,
+            detached: false,
+            workspace: workspace.to_owned(),
+            is_confined: false,
+        }
+    }
+
     /// The addresses that it would reach, as far as it shows them.
     pub fn urls(&self) -> Vec<reqwest::Url> {
         match self {
@@ -94,6 +113,11 @@ impl Access {
 }
 
 impl FileInfo {
+    /// Whether a general consent to edits covers it.
+    pub fn is_ordinary(&self) -> bool {
+        self.concern().is_none() && !self.is_configuration
+    }
+
     /// Why reading it needs consent, if it does.
     pub fn concern(&self) -> Option<Concern> {
         self.secret.then_some(Concern::Secret).or(self.outside.then_some(Concern::Outside))
@@ -122,9 +146,11 @@ fn by_mode_and_rules(mode: Mode, rules: &Rules, tool: &str, access: &Access) -> 
             None => Verdict::Run,
         },
         (Mode::Passive | Mode::Read, _) => Verdict::Deny(Denial::Mode(mode)),
-        (Mode::Agent, Access::Read(file)) if file.concern().is_none() => Verdict::Run,
-        (Mode::Agent, Access::Bookkeeping) => Verdict::Run,
-        (Mode::Agent, _) if rules.allow(tool, access) => Verdict::Run,
+        (_, Access::Read(file)) if file.concern().is_none() => Verdict::Run,
+        (_, Access::Bookkeeping) => Verdict::Run,
+        (Mode::Auto, Access::Edit(file)) if file.is_ordinary() => Verdict::Run,
+        (Mode::Auto, Access::Shell { is_confined: true, detached: false, .. }) => Verdict::Run,
+        _ if rules.allow(tool, access) => Verdict::Run,
         _ => Verdict::Ask,
     }
 }

@@ -93,8 +93,9 @@ impl Rules {
 
     pub fn allow(&self, tool: &str, access: &Access) -> bool {
         let mut targets = self.allow.iter().map(|rule| &rule.target);
-        if let Access::Shell { command, detached, .. } = access {
-            return !detached && self.allow_command(command);
+        if let Access::Shell { command, detached, workspace, .. } = access {
+            return !detached
+                && self.uncovered_commands(command, workspace).is_some_and(|it| it.is_empty());
         }
         targets.any(|target| match (target, access) {
             (Target::Tool(names), Access::Other) => names.is_match(tool),
@@ -114,7 +115,8 @@ impl Rules {
         })
     }
 
-    fn allow_command(&self, line: &str) -> bool {
+    /// Those of the line that no allow rule covers. None if it holds more than plain commands.
+    pub fn uncovered_commands(&self, line: &str, workspace: &Path) -> Option<Vec<Vec<String>>> {
         let allows = |command: &[String]| {
             self.allow.iter().any(|rule| match &rule.target {
                 Target::Shell { words, open: true } => command.starts_with(words),
@@ -123,8 +125,17 @@ impl Rules {
             })
         };
         // Only `shell(*)` matches a command of no words.
-        allows(&[])
-            || shell::plain_commands(line).is_some_and(|all| all.iter().all(|it| allows(it)))
+        if allows(&[]) {
+            return Some(Vec::new());
+        }
+        let all = shell::essential_commands(line, workspace)?.into_iter().filter(|it| !allows(it));
+        Some(all.map(shell::without_pager).filter(|it| !allows(it)).collect())
+    }
+}
+
+impl Rule {
+    pub fn is_exact_command(&self) -> bool {
+        matches!(self.target, Target::Shell { open: false, .. })
     }
 }
 
@@ -164,7 +175,7 @@ fn glob(pattern: &str) -> Result<GlobMatcher, String> {
     glob.map(|it| it.compile_matcher()).map_err(|error| format!("is wrong: {}", error.kind()))
 }
 
-fn host(url: &str) -> Option<String> {
+pub(super) fn host(url: &str) -> Option<String> {
     Some(urls::host(&Url::parse(url).ok().filter(Url::has_host)?).to_owned())
 }
 
@@ -242,12 +253,7 @@ mod tests {
     }
 
     fn shell(allow: &str, deny: &str, command: &str) -> &'static str {
-        verdict(
-            allow,
-            deny,
-            "bash",
-            Access::Shell { command: command.into(), directory: None, detached: false },
-        )
+        verdict(allow, deny, "bash", Access::command(command, "/w".as_ref()))
     }
 
     fn file(path: &str, secret: bool) -> FileInfo {
@@ -256,6 +262,7 @@ mod tests {
             real: path.into(),
             workspace: "/w".into(),
             secret,
+            is_configuration: false,
             outside: !path.starts_with("/w"),
         }
     }
@@ -274,6 +281,34 @@ mod tests {
         }
         for command in ["git status -s", "X=1 git status", "./git status", "", ";"] {
             assert_eq!(shell(allow, "", command), "ask", "{command}");
+        }
+    }
+
+    #[test]
+    fn a_rule_sees_through_what_only_shapes_the_output() {
+        for (line, expected) in [
+            ("cd /w && git --no-pager log -5 2>&1 | tail -20", "run"),
+            ("cd sub; git log >/dev/null 2> /dev/null", "run"),
+            (
+                "git log | grep -iE 'a|b' -A 2 | sort -rn | uniq -c | sed -n 1,9p | head -n5 | wc -l",
+                "run",
+            ),
+            ("cd /x && git log", "ask"),
+            ("cd .. && git log", "ask"),
+            ("cd ~/a && git log", "ask"),
+            ("cd /w", "ask"),
+            ("git log >/dev/null2", "ask"),
+            ("git log 2>&1x", "ask"),
+            ("git log | head .env", "ask"),
+            ("git log || head", "ask"),
+            ("git log | sort -o a", "ask"),
+            ("git log | uniq - a", "ask"),
+            ("git log | grep -r a", "ask"),
+            ("git log | grep -f a", "ask"),
+            ("git log | sed -n 'w a'", "ask"),
+            ("git log | tee a", "ask"),
+        ] {
+            assert_eq!(shell("shell(git log *)", "", line), expected, "{line}");
         }
     }
 
@@ -328,7 +363,7 @@ mod tests {
                 Err(problem) => assert!(problem.contains(&text)),
                 Ok(rule) => {
                     let is_all = matches!(&rule.target, Target::Shell { words, .. } if words.is_empty());
-                    assert_eq!(Rules { allow: vec![rule], deny: Vec::new() }.allow_command("git a; rm x"), is_all);
+                    assert_eq!(Rules { allow: vec![rule], deny: Vec::new() }.allow("bash", &Access::command("git a; rm x", "/w".as_ref())), is_all);
                 }
             }
         }

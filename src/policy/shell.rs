@@ -7,15 +7,73 @@ use std::sync::LazyLock;
 use regex::Regex;
 use reqwest::Url;
 
+use super::filters::is_filter;
+
 const MAX_FOLDERS: usize = 32;
+
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*""#).expect("it is valid"));
 
 /// The simple commands of a line, each as its words. None if the line holds anything but words,
 /// quotes, pipes and `;`, `&&` or `||`: the shell might then run what the words don't show.
 pub fn plain_commands(line: &str) -> Option<Vec<Vec<String>>> {
-    let mut commands = vec![Vec::new()];
-    let mut characters = line.chars().peekable();
+    Some(parse(line, false)?.into_iter().map(|it| it.1).collect())
+}
+
+/// As `plain_commands`, without what only goes to a folder of the workspace or shapes the output.
+pub fn essential_commands(line: &str, workspace: &Path) -> Option<Vec<Vec<String>>> {
+    let stays_inside = |folder: &str| {
+        let path = workspace.join(folder);
+        !folder.starts_with(['~', '-'])
+            && path.starts_with(workspace)
+            && path.iter().all(|it| it != "..")
+    };
+    let is_essential = |(is_piped, words): &&(bool, Vec<String>)| match &words[..] {
+        [cd, folder] if cd == "cd" => !stays_inside(folder),
+        words => !(*is_piped && is_filter(words)),
+    };
+    let all = parse(line, true)?;
+    let essential: Vec<_> = all.iter().filter(is_essential).map(|it| it.1.clone()).collect();
+    Some(if essential.is_empty() { all.into_iter().map(|it| it.1).collect() } else { essential })
+}
+
+pub fn without_pager(mut words: Vec<String>) -> Vec<String> {
+    if words.len() > 1 && words[0] == "git" && words[1] == "--no-pager" {
+        words.remove(1);
+    }
+    words
+}
+
+/// The commands of any line. Unlike `rough_commands`, it finds none in a quoted text with a separator.
+pub fn likely_commands(line: &str) -> Vec<Vec<String>> {
+    let plain = parse(line, true).map(|all| all.into_iter().map(|it| it.1).collect());
+    plain.unwrap_or_else(|| rough_commands(&QUOTED.replace_all(line, "_")))
+}
+
+/// As a rule would spell it, if one can.
+pub fn quoted(word: &str) -> Option<String> {
+    let spellings = [word.to_owned(), format!("'{word}'"), format!("\"{word}\"")];
+    spellings.into_iter().find(|it| plain_commands(it).is_some_and(|all| all == [[word]]))
+}
+
+/// Each command, and whether it reads a pipe. `skips_output` passes over redirections that write no file.
+fn parse(line: &str, skips_output: bool) -> Option<Vec<(bool, Vec<String>)>> {
+    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([12]?>&[12]|[12&]?> ?/dev/null|< ?/dev/null)(?:$|[ \t\n;|]|&&)")
+            .expect("it is valid")
+    });
+    let mut commands = vec![(false, Vec::new())];
+    let mut characters = line.chars();
     let mut word = None::<String>;
     loop {
+        let rest = characters.as_str();
+        if skips_output
+            && word.is_none()
+            && rest.starts_with(['1', '2', '&', '<', '>'])
+            && let Some(found) = HARMLESS.captures(rest)
+        {
+            characters = rest[found[1].len()..].chars();
+        }
         let next = characters.next();
         match next {
             Some(quote @ ('\'' | '"')) => loop {
@@ -31,18 +89,22 @@ pub fn plain_commands(line: &str) -> Option<Vec<Vec<String>>> {
             Some(c) if c.is_alphanumeric() || "-_./:=@+,%^~".contains(c) => {
                 word.get_or_insert_default().push(c);
             }
-            Some(' ' | '\t') => commands.last_mut()?.extend(word.take()),
+            Some(' ' | '\t') => commands.last_mut()?.1.extend(word.take()),
             None | Some(';' | '\n' | '|' | '&') => {
-                if next == Some('&') {
-                    characters.next_if_eq(&'&')?;
+                let is_doubled =
+                    next.is_some_and(|it| "|&".contains(it) && characters.as_str().starts_with(it));
+                if is_doubled {
+                    characters.next();
+                } else if next == Some('&') {
+                    return None;
                 }
-                commands.last_mut()?.extend(word.take());
-                commands.push(Vec::new());
+                commands.last_mut()?.1.extend(word.take());
+                commands.push((next == Some('|') && !is_doubled, Vec::new()));
             }
             Some(_) => return None,
         }
         if next.is_none() {
-            commands.retain(|words| !words.is_empty());
+            commands.retain(|it| !it.1.is_empty());
             return Some(commands).filter(|commands| !commands.is_empty());
         }
     }
@@ -83,8 +145,6 @@ pub fn named_paths(line: &str, start: &Path) -> BTreeSet<PathBuf> {
 
 /// The paths that need not exist: patterns that the shell expands, and files that it writes.
 pub fn patterns_and_targets(line: &str, start: &Path) -> BTreeSet<PathBuf> {
-    static QUOTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*""#).expect("it is valid"));
     static TARGET: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#">\s*['"]?([^\s'";|&()<>]+)"#).expect("it is valid"));
     let bare = rough_commands(&QUOTED.replace_all(line, "")).concat();

@@ -6,10 +6,16 @@ use super::*;
 fn each_access_in_each_mode() {
     let file = |name: &str, secret, outside| {
         let path = PathBuf::from("/work").join(name);
-        FileInfo { real: path.clone(), path, workspace: "/work".into(), secret, outside }
+        FileInfo {
+            real: path.clone(),
+            path,
+            workspace: "/work".into(),
+            secret,
+            outside,
+            is_configuration: false,
+        }
     };
-    let shell =
-        |line: &str| Access::Shell { command: line.to_owned(), directory: None, detached: false };
+    let shell = |line: &str| Access::command(line, "/work".as_ref());
     let allow = ["shell(git log *)", "edit(docs/**)", "read(/etc/hosts)"];
     let rules =
         serde_json::from_value(json!({"allow": allow, "deny": ["shell(rm)", "read(private/**)"]}))

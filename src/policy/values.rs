@@ -116,6 +116,11 @@ pub fn of_variable(name: &str, value: &str) -> Vec<Value> {
     own.into_iter().chain(passwords(value)).collect()
 }
 
+/// By its name, or by a password in its value.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    !value.is_empty() && (is_secret_name(name) || passwords(value).next().is_some())
+}
+
 fn passwords(line: &str) -> impl Iterator<Item = Value> {
     let password = |found: regex::Captures| {
         let value = found.iter().skip(1).flatten().next()?;

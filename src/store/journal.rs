@@ -5,7 +5,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use serde_json::{Value, json};
@@ -96,6 +96,11 @@ pub fn peek_prompts(state: &Path, session: &str) -> Vec<Prompt> {
         _ => None,
     };
     lines.filter_map(prompt).collect()
+}
+
+/// When something was last added to it.
+pub fn modified(state: &Path, session: &str) -> Option<SystemTime> {
+    fs::metadata(path_for(state, session)).ok()?.modified().ok()
 }
 
 fn path_for(state: &Path, session: &str) -> PathBuf {

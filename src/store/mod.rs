@@ -5,6 +5,7 @@ pub mod client_key;
 pub mod journal;
 pub mod journal_writer;
 pub mod outputs;
+pub mod rules;
 pub mod trust;
 
 use std::path::Path;

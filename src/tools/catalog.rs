@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::config::{Settings, ToolSpec};
 use crate::domain::Mode;
 
-pub const READING: [&str; 8] = [
+pub const READING: [&str; 9] = [
+    SKILL,
     "view",
     "glob",
     "grep",
@@ -15,6 +16,7 @@ pub const READING: [&str; 8] = [
     "lsp_references",
     "lsp_symbols",
 ];
+pub const SKILL: &str = "skill";
 pub const ASKING: &str = "ask_user";
 pub const EDITING: [&str; 3] = ["edit", "create", "apply_patch"];
 
@@ -37,7 +39,9 @@ pub fn offered(mode: Mode, settings: &Settings) -> Vec<ToolSpec> {
     match mode {
         Mode::Passive => asking(),
         Mode::Read => [asking(), reading()].concat(),
-        Mode::Agent => [asking(), reading(), editing(), settings.tools.clone()].concat(),
+        Mode::Agent | Mode::Auto => {
+            [asking(), reading(), editing(), settings.tools.clone()].concat()
+        }
     }
 }
 
@@ -125,6 +129,12 @@ fn reading() -> Vec<ToolSpec> {
             "Search the text of files. It lists the matching files by default, and skips what git ignores.",
             search.clone(),
             &["pattern"],
+        ),
+        spec(
+            SKILL,
+            "Load one of the skills that the system message lists.",
+            json!({"skill": text("Its name")}),
+            &["skill"],
         ),
         // GPT models know it by this name.
         spec("rg", "The same as grep.", search, &["pattern"]),

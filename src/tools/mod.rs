@@ -12,7 +12,7 @@ mod walk;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-pub use catalog::{ASKING, EDITING, READING, offered};
+pub use catalog::{ASKING, EDITING, READING, SKILL, offered};
 pub use edit::{Applied, Edited, Editing};
 use serde_json::Value;
 pub use walk::delicate_files;
@@ -27,7 +27,7 @@ use crate::store::outputs;
 pub const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 /// Why a call came to nothing, as the model is told.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("Denied: {0}")]
     Denied(#[from] Denial),
@@ -100,6 +100,6 @@ async fn for_model(attempt: &Attempt, text: &str, kind: TextKind) -> String {
     outputs::bounded(passed, MAX_OUTPUT_BYTES, &attempt.gate.workspace.state).await
 }
 
-fn outcome(result: Result<String, Refusal>) -> Outcome {
+pub fn outcome(result: Result<String, Refusal>) -> Outcome {
     result.map_or_else(Outcome::from, Outcome::Ran)
 }

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::scope::Scope;
-use super::{Refusal, Toolbox, search};
+use super::{Refusal, SKILL, Toolbox, search};
 use crate::approval::Attempt;
-use crate::context::TextKind;
+use crate::context::{TextKind, instructions};
 use crate::host::{FileLines, FileRequest, Lookup, LookupSubject};
 use crate::platform::paths::resolve;
 use crate::platform::tasks::blocking;
@@ -38,6 +38,12 @@ impl Toolbox {
             let search = if tool == "glob" { search::glob } else { search::grep };
             return blocking(move || search(&scope, query, unsaved)).await;
         }
+        if tool == SKILL {
+            scope.admit(Path::new("")).await?;
+            let skills = self.gate.skills.get();
+            let skill = skills.iter().find(|it| arguments["skill"] == it.name && it.is_for_model);
+            return Ok(skill.ok_or("there is no such skill.".to_owned())?.read(&self.gate).await?);
+        }
         let ReadArguments { path, view_range, line, symbol } =
             serde_json::from_value(arguments).map_err(misread)?;
         let path = path.filter(|path| tool == "view" || !path.as_os_str().is_empty());
@@ -45,7 +51,9 @@ impl Toolbox {
         let path = path.map(|_| file.path.clone());
         let subject = match (tool.as_str(), &path) {
             ("view", Some(_)) => {
-                return self.view(&scope, file, &view_range.unwrap_or_default()).await;
+                let paths = [file.real.clone()];
+                let text = self.view(&scope, file, &view_range.unwrap_or_default()).await?;
+                return Ok(text + &instructions::for_call(&self.gate, &paths).await);
             }
             ("diagnostics", _) => LookupSubject::Diagnostics,
             ("lsp_symbols", _) => LookupSubject::Symbols,

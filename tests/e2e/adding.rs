@@ -96,7 +96,7 @@ fn completion_is_fuzzy_and_knows_arguments_and_references_are_highlighted() {
         ("[#file:cli", r#"{ "[#file:clients/", "[#file:clients/x", "[#file:src/flask/cli.py" }"#),
         ("(#folder:flk", r#"{ "(#folder:src/flask/" }"#),
         ("#dgn", r##"{ "#diagnostics" }"##),
-        ("/mode a", r#"{ "agent" }"#),
+        ("/mode a", r#"{ "agent", "auto" }"#),
         ("/agent g", r#"{ "gemini" }"#),
         ("/add sfcli", r#"{ "src/flask/cli.py" }"#),
     ] {

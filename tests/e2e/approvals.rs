@@ -254,7 +254,12 @@ fn a_command_shows_its_output_live_reloads_clean_buffers_and_ends_with_neovim() 
     nvim.see("  early");
     assert_has!(nvim.chat(), "… Running bash");
     nvim.turn(|nvim| drop(nvim.write("gate", "late\n")));
-    assert_has!(nvim.chat(), "✗ Failed bash", "(exit code 3)\n  early\n  late\n  after\n\nok");
+    assert_has!(
+        nvim.chat(),
+        "✗ Failed bash",
+        "(exit code 3)\n  early\n  late\n  after\n",
+        "-before\n+after"
+    );
     assert_eq!(nvim.lines(), "after");
     assert_eq!(
         nvim.eval("{ vim.fn.getbufline('dirty.txt', 1), vim.bo.autoread }"),
@@ -315,8 +320,6 @@ fn a_subagent_nests_under_its_call_and_obeys_the_same_policy() {
     let explore = json!({"name": "n", "description": "d", "prompt": "p", "agent_type": "explore"});
     nvim.model.reply([tool("task", explore)]);
     nvim.result(tool("create", json!({"path": "ran", "file_text": "not its to write"})));
-    let task = json!({"name": "n", "description": "d", "prompt": "p", "agent_type": "task", "mode": "background"});
-    assert_has!(nvim.result(tool("task", task)), "Use sync mode");
     assert_eq!((nvim.has("ran"), nvim.eval("#quickfix()")), (false, "2".to_owned()));
 }
 

@@ -76,6 +76,7 @@ fn both_sides_share_prompts_and_questions_and_the_terminal_keeps_control() {
         press(&mut terminal, "\r");
         terminal.see("Do you want to run this command?");
         nvim.see("approval in the terminal");
+        nvim.wait("status().activity == 'waiting'");
         assert_eq!((nvim.eval("#pending()"), nvim.has("ran")), ("0".to_owned(), false));
         press(&mut terminal, "\r");
     });

@@ -12,7 +12,7 @@ fn a_providers_model_and_effort_are_picked_mid_chat_and_outlast_crashes() {
     nvim.say("/model");
     assert_eq!(nvim.pick("large"), "scripted  (current)\nscripted-large\ntiny");
     nvim.pick("high");
-    nvim.see("passive · scripted-large (high) · 4%");
+    nvim.see("passive · scripted-large (high) · 3%");
     nvim.ask("second");
     assert_has!(nvim.model.last_request(), "first", "second");
     assert_eq!(last_model(&nvim), r#""scripted-large" "high""#);

@@ -91,7 +91,7 @@ fn a_dead_backend_leaves_no_request_on_screen() {
     let mut nvim = Nvim::with_own_cli().in_agent_mode("");
     nvim.model.reply([text("Before."), bash("touch ran")]);
     nvim.say("go");
-    nvim.see("/allow [always]");
+    nvim.see("/allow [always|remember]");
     nvim.turn(|nvim| nvim.backend().kill());
     assert_has!(nvim.chat(), "Before.", "touch ran", "The backend stopped");
     assert_lacks!(nvim.chat(), "/allow");

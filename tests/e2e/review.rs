@@ -196,10 +196,8 @@ fn edits_of_one_reply_build_on_each_other_and_misfits_fail_unasked() {
     nvim.model.reply([replace("a.txt", "one", "two"), replace("a.txt", "two", "three")]);
     nvim.turn(|nvim| {
         nvim.say("go");
-        for _ in 0..2 {
-            nvim.request("edit");
-            nvim.answer("accept");
-        }
+        nvim.request("edit");
+        nvim.answer("accept");
     });
     assert_eq!(nvim.read("a.txt"), "three x x\n");
     nvim.link("dangling", "../elsewhere");
@@ -268,7 +266,7 @@ fn files_are_created_deleted_and_renamed_after_review_and_undo_brings_them_back(
 fn undo_reverts_only_the_last_turns_edits_and_tells_the_model() {
     let mut nvim = Nvim::agent("");
     nvim.say("/undo");
-    nvim.note("no accepted edit to undo");
+    nvim.note("no change to undo");
     nvim.edit("a.txt", "one\ntwo\nthree\n");
     nvim.result_after(replace("a.txt", "one", "1"), "edit", "accept");
     nvim.result_after(replace("a.txt", "two", "2"), "edit", "accept");
@@ -276,12 +274,12 @@ fn undo_reverts_only_the_last_turns_edits_and_tells_the_model() {
     nvim.keys("GA, mine<Esc>:write<CR>");
 
     nvim.say("/undo");
-    assert_has!(nvim.request("edit"), "commands can't be undone", "a.txt");
+    assert_has!(nvim.request("edit"), "Undo the last turn's changes", "a.txt");
     assert_eq!(nvim.read("a.txt"), "1\n2\nthree, mine\n");
     nvim.answer("accept");
     nvim.see("Undid what you chose");
     assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["1\ntwo\nthree, mine\n", "mine"]);
-    assert_has!(nvim.sent("next"), "undid your last edits", "a.txt", "next");
+    assert_has!(nvim.sent("next"), "undid your last", "a.txt", "next");
     assert_lacks!(nvim.sent("and then"), "undid");
 }
 

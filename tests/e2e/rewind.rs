@@ -40,7 +40,7 @@ fn a_rewind_returns_the_prompt_drops_what_followed_and_offers_to_undo_its_edits(
     }
     nvim.say("/rewind");
     assert_eq!(nvim.pick("wrong"), "later\nwrong\nkept");
-    assert_has!(nvim.request("edit"), "Undo the edits of the dropped turns");
+    assert_has!(nvim.request("edit"), "Undo the changes of the dropped turns");
     nvim.answer("accept");
     nvim.wait("vim.fn.getbufline('a.txt', 3)[1] == '3'");
     assert_eq!((nvim.read("a.txt").as_str(), nvim.draft().as_str()), ("one\n2\n3\n", "wrong"));

@@ -121,6 +121,8 @@
 ---| { find_files: { search: copilot_ask.FileSearch, ticket: integer } }
 ---| "locate_denied"
 ---| "signed_in"
+---| { diff: { is_whole_chat: boolean } }
+---| { rules: { ticket: integer, without?: string } }
 ---| "discard"
 ---| { fit: { allow_key?: string, width?: integer } }
 ---| { search: { text: string, ticket: integer } }
@@ -229,10 +231,16 @@
 ---@field subject copilot_ask.LookupSubject
 ---@field symbol? string
 
----@alias copilot_ask.LookupSubject "diagnostics"|"definition"|"references"|"symbols"
+---@alias copilot_ask.LookupSubject "diagnostics"|"definition"|"references"|"symbols"|"new_diagnostics"
+
+---@class copilot_ask.McpServer
+---@field error? string
+---@field name string
+---@field state string
+---@field tools string[]
 
 ---What the user has chosen to let the model do.
----@alias copilot_ask.Mode "passive"|"read"|"agent"
+---@alias copilot_ask.Mode "passive"|"read"|"agent"|"auto"
 
 ---@class copilot_ask.ModelChoice
 ---@field effort? string
@@ -256,6 +264,9 @@
 
 ---@class copilot_ask.Need.Unsaved
 ---@field kind "unsaved"
+
+---@class copilot_ask.Need.Saved
+---@field kind "saved"
 
 ---@class copilot_ask.Need.Buffer
 ---@field kind "buffer"
@@ -312,6 +323,7 @@
 ---@alias copilot_ask.Need
 ---| copilot_ask.Need.File
 ---| copilot_ask.Need.Unsaved
+---| copilot_ask.Need.Saved
 ---| copilot_ask.Need.Buffer
 ---| copilot_ask.Need.Buffers
 ---| copilot_ask.Need.Selection
@@ -355,6 +367,11 @@
 ---@field kind "no_proposal"
 ---@field reason string
 
+---The slash commands that the agent has.
+---@class copilot_ask.News.Commands
+---@field commands copilot_ask.SlashCommand[]
+---@field kind "commands"
+
 ---A command may have changed files on disk.
 ---@class copilot_ask.News.FilesTouched
 ---@field kind "files_touched"
@@ -369,6 +386,7 @@
 ---| copilot_ask.News.Message
 ---| copilot_ask.News.Findings
 ---| copilot_ask.News.NoProposal
+---| copilot_ask.News.Commands
 ---| copilot_ask.News.FilesTouched
 ---| copilot_ask.News.TurnEnded
 
@@ -381,6 +399,7 @@
 ---@field id string
 ---@field is_numbered boolean
 ---@field kind copilot_ask.RequestKind
+---@field rules string[]
 ---@field title string
 
 ---@class copilot_ask.Place
@@ -478,6 +497,16 @@
 ---@class copilot_ask.Query.TakesImages
 ---@field kind "takes_images"
 
+---@class copilot_ask.Query.Tasks
+---@field kind "tasks"
+
+---@class copilot_ask.Query.StopTask
+---@field id string
+---@field kind "stop_task"
+
+---@class copilot_ask.Query.McpServers
+---@field kind "mcp_servers"
+
 ---@alias copilot_ask.Query
 ---| copilot_ask.Query.Ready
 ---| copilot_ask.Query.Sessions
@@ -493,6 +522,9 @@
 ---| copilot_ask.Query.SetCustomAgent
 ---| copilot_ask.Query.Usage
 ---| copilot_ask.Query.TakesImages
+---| copilot_ask.Query.Tasks
+---| copilot_ask.Query.StopTask
+---| copilot_ask.Query.McpServers
 
 ---@class copilot_ask.Quota
 ---@field limit? number # None if there is no limit.
@@ -507,11 +539,11 @@
 ---@field ticket integer
 
 ---@alias copilot_ask.Reply
----| boolean|copilot_ask.SessionInfo[]|{ id: string, in_use: boolean }|{ id: string }|{ context?: copilot_ask.ContextUsage, tokens_removed: integer }|copilot_ask.ModelInfo[]|copilot_ask.CustomAgent[]|copilot_ask.Usage
+---| boolean|copilot_ask.SessionInfo[]|{ id: string, in_use: boolean }|{ id: string }|{ context?: copilot_ask.ContextUsage, tokens_removed: integer }|copilot_ask.ModelInfo[]|copilot_ask.CustomAgent[]|copilot_ask.Usage|copilot_ask.Task[]|copilot_ask.McpServer[]|string
 
 ---@alias copilot_ask.RequestKind "approval"|"edit"|"trust"|"question"
 
----@alias copilot_ask.ReviewPurpose "edit"|"undo"|"preview"
+---@alias copilot_ask.ReviewPurpose "edit"|"undo"|"diff"|"preview"
 
 ---The header of a turn, where `]]` stops.
 ---@class copilot_ask.Role.Header
@@ -619,6 +651,10 @@
 ---@field spans copilot_ask.Span[]
 ---@field text string
 
+---@class copilot_ask.SlashCommand
+---@field description string
+---@field name string
+
 ---Start and end in bytes. Later spans are drawn over earlier ones.
 ---@alias copilot_ask.Span
 ---| [integer, integer, copilot_ask.Style]
@@ -640,6 +676,13 @@
 
 ---Each is a highlight group, without its `CopilotAsk` prefix.
 ---@alias copilot_ask.Style "User"|"Assistant"|"Attachment"|"Reasoning"|"Denied"|"Waiting"|"Added"|"Removed"|"Muted"|"Warning"|"Error"|"Heading"|"Title"|"Strong"|"Emphasis"|"Strikethrough"|"Code"|"CodeBlock"|"Link"|"Url"|"List"|"Quote"|"TableHeader"|"Markup"
+
+---A command or a subagent that runs.
+---@class copilot_ask.Task
+---@field id string
+---@field is_subagent boolean
+---@field started string # In ISO 8601, UTC.
+---@field title string
 
 ---@class copilot_ask.Timeouts
 ---@field request number # For the CLI to start, and to answer each request.
@@ -681,6 +724,7 @@
 
 ---What the front end made of one file's write.
 ---@class copilot_ask.Written
+---@field has_language_server? boolean
 ---@field has_moved boolean
 ---@field is_private boolean # The text is not what the disk holds, as when a plugin decrypts it, and so must not be stored.
 ---@field is_saved boolean

@@ -6,6 +6,8 @@ local pending = require("copilot-ask.chat.pending")
 local prompt = require("copilot-ask.chat.prompt")
 local transcript = require("copilot-ask.ui.transcript")
 
+require("copilot-ask.host.saves")
+
 local M = {}
 
 ---@type table<string, fun(chat: copilot_ask.Chat, news: any)>
@@ -33,6 +35,9 @@ local on_news = {
   end,
   files_touched = function()
     require("copilot-ask.host.files").reload_all()
+  end,
+  commands = function(chat, news)
+    chat.commands = news.commands
   end,
   no_proposal = function() end,
   turn_ended = function(chat)

@@ -107,12 +107,14 @@ end
 
 ---Sends what the prompt window holds.
 ---@param chat copilot_ask.Chat
-function M.submit(chat)
+---@param start? string goes before a text that is no command
+function M.submit(chat, start)
   local text = commands.with_command_first(prompt.trimmed(chat))
+  text = start and text:find("^[^/]") and start .. text or text
   local reading = commands.parse(text)
   if text ~= "" and not reading.command and require("copilot-ask.chat.pending").is_overtaken(chat) then
     return
-  elseif text ~= "" and chat.typing_for and not (reading.command or reading.new_chat) then
+  elseif text ~= "" and chat.typing_for and not start and not (reading.command or reading.new_chat) then
     if require("copilot-ask.chat.pending").answer_question(chat, text) then
       prompt.clear(chat)
     end

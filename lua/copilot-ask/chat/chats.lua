@@ -37,6 +37,7 @@ local M = {}
 ---@field requests table<integer, { draft?: copilot_ask.Unsent, callback: fun(result: any) }> by ticket
 ---@field mode? string the option's when it first connected, or chosen with /mode
 ---@field custom_agent? string
+---@field commands? copilot_ask.SlashCommand[] those of the agent
 ---@field attach? integer the port of the terminal whose session it is
 ---@field overtaken? integer when a request went away while the user may have been answering it
 ---@field was_typing? boolean at that time

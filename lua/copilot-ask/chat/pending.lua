@@ -92,8 +92,8 @@ end
 function M.announce(chat, request)
   local review = chat.reviews[request.id]
   if review then
-    -- The user has just typed `/undo`.
-    require("copilot-ask.ui.review")[review.purpose == "undo" and "enter" or "show"](review)
+    -- The user has just typed `/undo` or `/diff`.
+    require("copilot-ask.ui.review")[review.purpose == "edit" and "show" or "enter"](review)
   end
   local is_in_place = chat.inline and require("copilot-ask.inline").receive(chat, request)
   if not (is_in_place or chat.view and vim.fn.bufwinid(chat.view.buf) ~= -1) then
@@ -209,7 +209,7 @@ end
 
 ---Answers the request that the chat shows.
 ---@param chat copilot_ask.Chat
----@param answer "allow"|"always"|"deny"
+---@param answer "allow"|"always"|"remember"|"deny"
 ---@param reason? string
 function M.answer_first(chat, answer, reason)
   local request = chat.pending[1]
@@ -223,16 +223,16 @@ function M.answer_first(chat, answer, reason)
     end
   elseif request.kind == "question" then
     pick_answer(chat, request)
-  elseif answer == "always" and request.kind ~= "approval" then
-    notify("error", "Only a command or a tool can be allowed always. For edits, see the `rules` option.")
-  elseif answer == "always" and not vim.list_contains(request.choices, "always") then
+  elseif answer ~= "allow" and not vim.list_contains(request.choices, "always") then
     notify("error", "This needs your approval each time. Use /allow.")
+  elseif answer ~= "allow" and not vim.list_contains(request.choices, answer) then
+    notify("error", "No narrow rule covers this. Use /allow or /allow always.")
   elseif not reveal(chat, request) then
     return
-  elseif chat.reviews[request.id] then
+  elseif chat.reviews[request.id] and answer == "allow" then
     require("copilot-ask.ui.review").decide(chat.reviews[request.id], "all", true)
   else
-    M.answer(request.id, request.choices[answer == "always" and 2 or 1])
+    M.answer(request.id, answer == "allow" and request.choices[1] or answer)
   end
 end
 

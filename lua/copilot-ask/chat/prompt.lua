@@ -168,10 +168,24 @@ function M.refresh_title(chat)
   for _, path in ipairs(chat.files) do
     table.insert(words, "+ " .. vim.fs.basename(path))
   end
+  local request = chat.pending[1] or {}
+  local always = vim.list_contains(request.choices or {}, "always") and keys.accept_more
+  local remember = vim.list_contains(request.choices or {}, "remember") and keys.remember
   local hints = {
     none = { keys.send_anywhere or keys.send, "sends", keys.help, "keys" },
-    approval = { keys.accept, "once", keys.accept_more, "always", keys.reject, "deny", keys.reject_more, "say why" },
-    edit = { keys.accept, "accept", keys.preview, "review", keys.reject, "reject" },
+    approval = {
+      keys.accept,
+      "once",
+      keys.reject,
+      "deny",
+      remember,
+      "remember",
+      always,
+      "always",
+      keys.reject_more,
+      "say why",
+    },
+    edit = { keys.accept, "accept", keys.preview, "review", keys.reject, "reject", always, "always" },
     question = {
       chat.typing_for and (keys.send_anywhere or keys.send) or false,
       "answers",
@@ -182,10 +196,6 @@ function M.refresh_title(chat)
     },
     trust = { keys.accept, "trust", keys.reject, "don't" },
   }
-  local request = chat.pending[1] or {}
-  if request.kind == "approval" and not vim.list_contains(request.choices, "always") then
-    hints.approval[3] = false
-  end
   local shown = require("copilot-ask.ui.keys").hints(hints[request.kind or "none"])
   require("copilot-ask.ui.titles").show_prompt(chat, chat.typing_for and "Answer" or "Ask", words, shown)
 end

@@ -8,7 +8,9 @@ local MODES = {
   passive = "no tool runs",
   read = "the model may read and search the workspace",
   agent = "edits are reviewed, and commands ask first",
+  auto = "edits apply at once, and commands run unasked in a sandbox",
 }
+local MODE_NAMES = { "passive", "read", "agent", "auto" }
 
 ---@param chat copilot_ask.Chat
 ---@param mode? string
@@ -67,16 +69,16 @@ return {
     end,
   },
   mode = {
-    description = "Choose what the model may do: passive, read or agent",
+    description = "Choose what the model may do: passive, read, agent or auto",
     takes_argument = true,
-    choices = { "passive", "read", "agent" },
+    choices = MODE_NAMES,
     run = function(chat, mode)
       if MODES[mode] then
         return set_mode(chat, mode)
       elseif mode ~= "" then
-        return notify("error", ("There is no %s mode. Use /mode passive, read or agent."):format(mode))
+        return notify("error", ("There is no %s mode. Use /mode passive, read, agent or auto."):format(mode))
       end
-      vim.ui.select({ "passive", "read", "agent" }, {
+      vim.ui.select(MODE_NAMES, {
         prompt = "Mode",
         format_item = function(name)
           return ("%s: %s"):format(name, MODES[name])
@@ -87,15 +89,15 @@ return {
     end,
   },
   allow = {
-    description = "Allow or accept what is waiting; `always` for the whole chat",
-    choices = { "always" },
+    description = "Allow or accept what is waiting; `always` for the chat, `remember` for the workspace",
+    choices = { "always", "remember" },
     answers = true,
     takes_argument = true,
     run = function(chat, argument)
-      if argument ~= "" and argument ~= "always" then
-        return notify("error", "Use /allow or /allow always.")
+      if argument ~= "" and argument ~= "always" and argument ~= "remember" then
+        return notify("error", "Use /allow, /allow always or /allow remember.")
       end
-      pending.answer_first(chat, argument == "always" and "always" or "allow")
+      pending.answer_first(chat, argument == "" and "allow" or argument --[[@as "always"|"remember"]])
     end,
   },
   answer = {
@@ -119,13 +121,6 @@ return {
     takes_argument = true,
     run = function(chat, reason)
       pending.answer_first(chat, "deny", reason)
-    end,
-  },
-  undo = {
-    description = "Preview and revert the last turn's accepted edits",
-    run = function(chat)
-      chats.ensure_open(chat)
-      backend.notify("undo", chat.id)
     end,
   },
   ["custom-agent"] = {

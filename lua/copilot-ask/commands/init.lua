@@ -14,7 +14,7 @@ local M = {}
 
 ---@type table<string, copilot_ask.Command>
 M.all = {}
-for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "search", "sessions" }) do
+for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "search", "sessions", "work" }) do
   M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
 end
 
@@ -22,6 +22,18 @@ end
 ---@return table<string, copilot_ask.Command>
 function M.with_prompts()
   local all = {}
+  -- The agent names its skills once it has connected. Until then their folders do.
+  local home = vim.fs.normalize("~")
+  local own = { vim.env.COPILOT_HOME or home .. "/.copilot", home .. "/.claude", home .. "/.agents" }
+  local root = chats.workspace()
+  for _, folder in ipairs(vim.list_extend(own, { root .. "/.github", root .. "/.claude", root .. "/.agents" })) do
+    for name in vim.fs.dir(folder .. "/skills") do
+      all[name] = vim.uv.fs_stat(("%s/skills/%s/SKILL.md"):format(folder, name)) and { description = "A skill" } or nil
+    end
+  end
+  for _, it in ipairs(chats.current and chats.current.commands or {}) do
+    all[it.name] = { description = vim.fn.strcharpart(it.description:match("[^%c]*"), 0, 60) }
+  end
   for file in vim.fs.dir(chats.workspace() .. "/.github/prompts") do
     local name = file:match("^(%a[%w_.-]*)%.prompt%.md$")
     if name then

@@ -165,6 +165,8 @@ return {
           end)
         if last then
           return resume(chat, last.id, placement)
+        elseif wanted == "last" then
+          return notify("info", "This workspace has no other session.")
         end
         sessions = vim.tbl_filter(function(session)
           local title = session.title and session.title:lower()

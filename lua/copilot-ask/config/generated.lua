@@ -16,6 +16,11 @@ return {
     insert = "Write new code at the cursor, through a review",
     tests = "Write tests for the code",
     docs = "Document the code",
+    plan = "Explore without changing anything, and propose a plan",
+    steer = "Reach the answer that is under way",
     commit = "Write a message for the staged changes",
+    init = "Write instructions for this repository",
+    research = "Have subagents research a topic",
+    ["security-review"] = "Review the uncommitted changes for security faults",
   },
 }

@@ -107,7 +107,7 @@ M.options = {
     return holds_strings(value) and vim.islist(value) and #value > 0, 'a list of strings, like { "copilot" }'
   end,
   backend = text,
-  mode = one_of("passive", "read", "agent"),
+  mode = one_of("passive", "read", "agent", "auto"),
   model = text,
   provider = {
     base_url = text,

@@ -3,6 +3,7 @@ local anchors = require("copilot-ask.host.anchors")
 local capture = require("copilot-ask.host.capture")
 local disk = require("copilot-ask.host.disk")
 local files = require("copilot-ask.host.files")
+local new_diagnostics = require("copilot-ask.host.new_diagnostics")
 
 local api = vim.api
 local M = {}
@@ -140,6 +141,7 @@ function M.write(need)
     end
   end
   local all = {}
+  new_diagnostics.forget()
   for index, file in ipairs(need.files) do
     local buf = file.buffer --[[@as integer]]
     local saving = savings[index]
@@ -147,6 +149,7 @@ function M.write(need)
       or saving.saves and not saving.format
       or need.save and not saving.saves and not files.resembles_its_file(buf)
     local written = { is_saved = false, has_moved = false, is_private = is_private }
+    written.has_language_server = new_diagnostics.watch(buf)
     -- One of the user's autocommands may fail, and the other files must still be accounted for.
     local ok, failure = pcall(write, file, saving, written)
     written.problem = written.problem or not ok and files.cause(failure) or nil

@@ -175,6 +175,10 @@ function suppliers.unsaved()
   return excerpts
 end
 
+function suppliers.saved()
+  return require("copilot-ask.host.saves").unchanged()
+end
+
 function suppliers.open(need)
   return require("copilot-ask.host.documents").open(need)
 end

@@ -120,7 +120,9 @@ end
 ---@param need copilot_ask.Need.Lookup
 ---@param found copilot_ask.Found
 function M.find(need, found)
-  if need.subject == "symbols" then
+  if need.subject == "new_diagnostics" then
+    return require("copilot-ask.host.new_diagnostics").collect(found)
+  elseif need.subject == "symbols" then
     return ask_server(need, need.path and "textDocument/documentSymbol" or "workspace/symbol", found)
   elseif need.subject ~= "diagnostics" then
     return ask_server(need, "textDocument/" .. need.subject, found)

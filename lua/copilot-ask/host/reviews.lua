@@ -15,7 +15,10 @@ function M.show(need, chat, callback)
   review.files = vim.tbl_map(ui.new_file, need.files)
   if need.purpose ~= "preview" then
     function review.on_decided(accepted)
-      require("copilot-ask.chat.pending").answer(need.review, accepted and "accept" or "reject")
+      require("copilot-ask.chat.pending").answer(
+        need.review,
+        (accepted or need.purpose == "diff") and "accept" or "reject"
+      )
       backend.settle(function()
         return not (chat.inline and chat.reviews[need.review])
       end)
@@ -36,13 +39,15 @@ end
 ---@param chat copilot_ask.Chat
 ---@param callback fun(decisions: copilot_ask.Decisions[])
 function M.decisions(need, chat, callback)
+  local review = chat.reviews[need.review]
   callback(vim.tbl_map(function(file)
     local rejected = {}
-    for index, accepted in pairs(file.accepted) do
-      rejected[#rejected + 1] = not accepted and index - 1 or nil
+    for index in ipairs(file.hunks) do
+      local accepted = file.accepted[index]
+      rejected[#rejected + 1] = (accepted == false or accepted == nil and review.purpose == "diff") and index - 1 or nil
     end
     return { rejected = rejected, edited = file.is_edited and file.proposed or nil }
-  end, chat.reviews[need.review].files))
+  end, review.files))
 end
 
 ---@param need copilot_ask.Need.Write

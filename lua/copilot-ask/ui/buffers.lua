@@ -159,6 +159,17 @@ on("BufWinEnter", function(buf, chat, role)
   end
 end)
 
+-- A session file gives the names of our buffers to new ones. Neovim 0.11 lacks the event.
+pcall(vim.api.nvim_create_autocmd, "SessionLoadPre", {
+  group = group,
+  nested = true,
+  callback = function()
+    for _, buf in ipairs(vim.tbl_filter(windows.role, vim.api.nvim_list_bufs())) do
+      pcall(vim.api.nvim_buf_delete, buf, { force = true })
+    end
+  end,
+})
+
 vim.api.nvim_create_autocmd({ "WinResized", "VimResized", "TabEnter", "WinScrolled" }, {
   group = group,
   callback = function(event)

@@ -10,10 +10,10 @@ local function applying(chat)
   local has_code = vim.iter(pairs(chat.view and chat.view.roles or {})):any(function(_, role)
     return role.kind == "fence"
   end)
-  return kind == "approval" and { "accept", "accept_more", "reject", "reject_more", "stop" }
-    or kind == "edit" and { "accept", "preview", "reject", "reject_more" }
+  return kind == "approval" and { "accept", "accept_more", "remember", "reject", "reject_more", "stop" }
+    or kind == "edit" and { "accept", "accept_more", "preview", "reject", "reject_more", "stop" }
     or kind and { "accept", "reject" }
-    or chat.status.activity == "working" and { "stop", "send_anywhere", "hide" }
+    or chat.status.activity == "working" and { "stop", "steer", "send_anywhere", "hide" }
     or has_code and { "apply", "preview", "preview_all", "yank", "send_anywhere" }
     or { "send_anywhere", "older_prompt", "hide" }
 end
@@ -46,6 +46,7 @@ function M.show(chat)
     vim.list_extend(vim.list_extend(lines, lines[1] and { "", section[1] } or { section[1] }), section[2])
   end
   require("copilot-ask.ui.popup").open("Keys and commands", lines)
+  vim.wo[0][0].breakindentopt = "shift:14"
   vim.fn.matchadd("CopilotAskHeading", [[^\u.*]])
   vim.fn.matchadd("CopilotAskReference", [[^ \S\+]])
 end

@@ -74,7 +74,7 @@ local function accept(chat)
   require("copilot-ask.chat.chats").send(chat, "allow_and_retry", { text = "", selections = {} }, denial.part)
 end
 
----@param answer "always"|"deny"
+---@param answer "always"|"remember"|"deny"
 ---@return fun(chat: copilot_ask.Chat)
 local function answer_with(answer)
   return function(chat)
@@ -94,6 +94,15 @@ end
 local actions = {
   { name = "send", description = "Send the prompt; in the transcript, open a path or go to the prompt", run = send },
   { name = "send_anywhere", description = "Send the prompt, in Insert mode too", in_insert_mode = true, run = send },
+  {
+    name = "steer",
+    description = "Send the prompt into the answer that is under way",
+    in_insert_mode = true,
+    only_in = "prompt",
+    run = function(chat)
+      require("copilot-ask.chat.ask").submit(chat, "/steer ")
+    end,
+  },
   { name = "stop", description = "Stop the answer", in_insert_mode = true, run = stop },
   {
     name = "hide",
@@ -126,7 +135,18 @@ local actions = {
     answers = true,
     run = accept,
   },
-  { name = "accept_more", description = "Allow it always, in this chat", answers = true, run = answer_with("always") },
+  {
+    name = "accept_more",
+    description = "Allow it always in this chat; for an edit, all later ones",
+    answers = true,
+    run = answer_with("always"),
+  },
+  {
+    name = "remember",
+    description = "Allow it, and save its rules for this workspace",
+    answers = true,
+    run = answer_with("remember"),
+  },
   { name = "reject", description = "Deny what waits", answers = true, run = answer_with("deny") },
   { name = "reject_more", description = "Deny it, and say why", run = deny_with_reason },
   { name = "older_prompt", description = "Recall an older prompt", only_in = "prompt", run = recall(1) },
@@ -175,7 +195,7 @@ function M.describe(listed)
   local lines = {}
   for _, action in ipairs(listed) do
     if keys[action.name][1] then
-      table.insert(lines, (" %-13s %s "):format(table.concat(keys[action.name], ","), action.description))
+      table.insert(lines, (" %-13s %s "):format(table.concat(keys[action.name], " or "), action.description))
     end
   end
   return lines

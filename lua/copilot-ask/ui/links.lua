@@ -7,14 +7,16 @@ local M = {}
 ---@param line string
 ---@param column integer from 1
 ---@return string text from the start of the path or link target at that column
+---@return string? before
 local function text_at(line, column)
   for from, target, to in line:gmatch("()%b[]%(<?([^)>]+)>?%)()") do
     if from <= column and column < to then
       return vim.uri_decode((target:gsub("^file://", "")))
     end
   end
-  local start = #line:sub(1, column):gsub("[^%s`*(%[<\"',]*$", "")
-  return (line:sub(start + 1):gsub("^[`*(%[<\"']+", ""))
+  -- A path may stand in CJK text with no blank before it.
+  local start = #line:sub(1, column):gsub("[%w_./~+@:#\\-]*$", "")
+  return (line:sub(start + 1):gsub("^[`*(%[<\"'@]+", "")), line:sub(1, start)
 end
 
 ---@param chat copilot_ask.Chat
@@ -41,11 +43,18 @@ end
 ---@param chat copilot_ask.Chat
 ---@return boolean has_opened
 function M.open(chat)
-  local name, rest = text_at(vim.api.nvim_get_current_line(), vim.fn.col(".")):match("^([^%s`*:#)%]>\"',;]*)(.*)")
+  local text, before = text_at(vim.api.nvim_get_current_line(), vim.fn.col("."))
+  if text:find("^https?://") then
+    require("copilot-ask.ui.notify")("info", vim.fn.strtrans(text:match("^%S+")))
+    return true
+  end
+  local name, rest = text:match("^([^%s`*:#()%]>\"',;]*)(.*)")
   name = name:gsub("%.+$", "")
   local path = name ~= "" and find(chat, name)
   if path then
-    local line = rest:match("^[:#]L?(%d+)") or rest:match("^[`*,]* %(?[Ll]ines? (%d+)")
+    local line = rest:match("^[:#(]L?(%d+)")
+      or rest:match('^[`*",]* %(?[Ll]ines? (%d+)')
+      or (before or ""):match("[Ll]ines? (%d+)[%d-]* [oi][fn] [`*]*$")
     local buf = vim.fn.bufadd(path)
     vim.bo[buf].buflisted = true
     require("copilot-ask.ui.windows").go_to(buf, math.max(0, math.min(tonumber(line) or 1, 2 ^ 30) - 1))

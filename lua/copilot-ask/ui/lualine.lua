@@ -14,8 +14,9 @@ return function()
   -- An extension of the user's own for these file types wins.
   if config and not vim.iter(config.extensions or {}):any(is_ours) then
     local sections = { lualine_a = { "mode" }, lualine_c = { title } }
+    local inactive = { lualine_c = { { title, color = "WinBar" } } }
     config.extensions = vim.list_extend(config.extensions or {}, {
-      { filetypes = { NAME, NAME .. "-prompt" }, sections = sections, inactive_sections = { lualine_c = { title } } },
+      { filetypes = { NAME, NAME .. "-prompt" }, sections = sections, inactive_sections = inactive },
     })
     lualine.setup(config)
   end

@@ -34,6 +34,8 @@ function M.open(title, lines)
   vim.wo[window][0].winbar = ""
   vim.wo[window][0].foldenable = false
   vim.wo[window][0].wrap = true
+  vim.wo[window][0].linebreak = true
+  vim.wo[window][0].breakindent = true
   local wrapped = api.nvim_win_text_height(window, { end_row = math.min(#lines, height) - 1 }).all
   api.nvim_win_set_height(window, math.max(height, math.min(wrapped, vim.o.lines - 5)))
   for _, key in ipairs({ "q", "<Esc>" }) do

@@ -118,6 +118,11 @@ function M.fit_prompt()
   end
 end
 
+---@return integer
+local function side_width()
+  return cells(config.get().window.width, vim.o.columns, math.min(40, vim.o.columns / 2))
+end
+
 ---@param buf integer
 ---@param layout string
 ---@return integer window
@@ -129,10 +134,9 @@ local function open_transcript(buf, layout)
   elseif layout == "float" then
     return api.nvim_open_win(buf, false, (float_places(size.prompt_height + 1)))
   end
-  local width = cells(size.width, vim.o.columns, math.min(40, vim.o.columns / 2))
   local place = layout == "bottom"
       and { win = -1, split = "below", height = cells(size.height, vim.o.lines, 0) + size.prompt_height }
-    or { win = -1, split = layout == "left" and "left" or "right", width = width }
+    or { win = -1, split = layout == "left" and "left" or "right", width = side_width() }
   local window = api.nvim_open_win(buf, false, place)
   vim.wo[window].winfixwidth = layout ~= "bottom"
   vim.wo[window].winfixheight = layout == "bottom"
@@ -295,6 +299,8 @@ api.nvim_create_autocmd("VimResized", {
     local prompt = M.find("prompt")
     if prompt and M.is_float(prompt) then
       place_floats(api.nvim_win_get_height(prompt))
+    elseif prompt and vim.wo[M.find("chat") or prompt].winfixwidth then
+      api.nvim_win_set_width(prompt, side_width())
     end
   end,
 })
@@ -307,8 +313,17 @@ api.nvim_create_autocmd("QuitPre", {
     local others = vim.tbl_filter(function(window)
       return not (M.role(api.nvim_win_get_buf(window)) or M.is_float(window))
     end, api.nvim_tabpage_list_wins(0))
-    if #others == 1 and others[1] == api.nvim_get_current_win() then
+    local window = api.nvim_get_current_win()
+    if #others == 1 and others[1] == window and M.find("chat") then
+      local _, id = M.role(api.nvim_win_get_buf(assert(M.find("chat"))))
       M.hide()
+      -- Neovim may refuse to quit.
+      vim.schedule(function()
+        local chat = require("copilot-ask.chat.chats").all[id]
+        if chat and window == api.nvim_get_current_win() then
+          require("copilot-ask.ui.buffers").show(chat)
+        end
+      end)
     end
   end,
 })

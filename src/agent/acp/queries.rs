@@ -56,6 +56,9 @@ impl AcpAgent {
             Query::TakesImages => Reply::Done(
                 connection.agent["agentCapabilities"]["promptCapabilities"]["image"] == true,
             ),
+            Query::Expand { .. } => Reply::Prompt(None),
+            Query::Tasks | Query::StopTask { .. } => return lacks("list its tasks"),
+            Query::McpServers => return lacks("list its MCP servers"),
             Query::Login => return lacks("sign in now"),
             Query::Delete { .. } => return lacks("delete a session"),
             Query::Fork { .. } => return lacks("fork a session"),

@@ -95,6 +95,8 @@ impl TurnServer {
                 command: call["rawInput"]["command"].as_str().unwrap_or(title).to_owned(),
                 directory: calls::directory(call, self.profile),
                 detached: false,
+                workspace: self.spec.root().to_owned(),
+                is_confined: false,
             }],
             "fetch" => {
                 let urls = title

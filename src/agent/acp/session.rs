@@ -57,6 +57,11 @@ impl Agent for AcpAgent {
     fn announce(&mut self, connection: &mut AcpConnection) {
         self.needs_briefing = true;
         self.has_connected = true;
+        if self.spec.mode == Mode::Auto {
+            self.spec.events.warn_once(
+                "Commands ask first, as in agent mode, since only Copilot has a sandbox.",
+            );
+        }
         self.spec.events.emit(Event::Connected {
             instructions: self.instructions.names.clone(),
             resumed: std::mem::replace(&mut connection.is_resumed, true),
@@ -187,7 +192,7 @@ impl AcpAgent {
         if self.spec.custom_agent.is_some() {
             return Err(Error::Fatal("it has no custom agents".to_owned()));
         }
-        self.instructions = self.spec.instructions().await;
+        self.instructions = self.spec.instructions(Instructions::default()).await;
         self.spec.events.emit_all(self.instructions.warnings.drain(..).map(Event::WarningOnce));
         Ok(resumed)
     }

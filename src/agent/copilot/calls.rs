@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::guards::CORE_TOOLS;
+use super::sandbox::without_door;
 use crate::domain::{Call, Edit, FileEdit, PatchHunk, Place};
 use crate::platform::paths::display_path;
 use crate::policy::Access;
@@ -38,13 +39,21 @@ pub fn describe(tool: &str, arguments: &Value, workspace: &Path) -> Call {
     let searched = arguments["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let paths = paths.into_iter().chain(text("paths")).chain(searched);
     let paths: Vec<_> = paths.map(|path| display_path(Path::new(path), workspace)).collect();
-    let action =
-        text("command").or(text("pattern")).or(text("url")).or(text("query")).or(text("symbol"));
+    let action = text("command")
+        .map(without_door)
+        .or(text("pattern"))
+        .or(text("url"))
+        .or(text("query"))
+        .or(text("symbol"))
+        .or(text("skill"));
     let target = match (action, paths.join(", ").as_str()) {
         // "Allow and retry" goes by the target, so it must leave out nothing that matters.
         _ if !is_known(tool) => arguments.as_str().map_or(arguments.to_string(), String::from),
         (Some(command), _)
-            if matches!(access(tool, arguments), Access::Shell { detached: true, .. }) =>
+            if matches!(
+                access(tool, arguments, workspace),
+                Access::Shell { detached: true, .. }
+            ) =>
         {
             format!("{command} (detached)")
         }
@@ -92,22 +101,25 @@ pub fn requested(request: &Value) -> (String, Value) {
     }
 }
 
-pub fn access(tool: &str, arguments: &Value) -> Access {
+pub fn access(tool: &str, arguments: &Value, workspace: &Path) -> Access {
     match (tool, arguments["command"].as_str(), arguments["url"].as_str()) {
         ("bash" | "powershell", command, _) => Access::Shell {
-            command: command.map_or(arguments.to_string(), String::from),
+            command: command.map(without_door).map_or(arguments.to_string(), String::from),
             directory: None,
+            workspace: workspace.to_owned(),
+            is_confined: false,
             detached: !matches!(arguments["detach"], Value::Null | Value::Bool(false)),
         },
         ("web_fetch", _, Some(url)) => Access::Url(url.to_owned()),
         ("sql", ..) if keeps_todos(arguments) => Access::Bookkeeping,
+        ("list_agents" | "write_agent", ..) => Access::Bookkeeping,
         _ if follows_a_command(tool) => Access::Bookkeeping,
         _ => Access::Other,
     }
 }
 
 pub fn follows_a_command(tool: &str) -> bool {
-    matches!(tool, "read_bash" | "stop_bash" | "read_powershell" | "stop_powershell")
+    matches!(tool, "read_bash" | "stop_bash" | "read_powershell" | "stop_powershell" | "read_agent")
 }
 
 /// The CLI keeps its to-do list in the session's SQLite database. Statements of these four kinds

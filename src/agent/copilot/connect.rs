@@ -12,7 +12,7 @@ use copilot_sdk::{
 };
 use serde_json::json;
 
-use super::briefing::{ForEditor, briefing};
+use super::briefing::{Trim, briefing};
 use super::error::Error;
 use super::extensions::Extensions;
 use super::governance::Governance;
@@ -22,15 +22,16 @@ use super::process::Cli;
 use super::provider::Route;
 use super::tools::Outcomes;
 use super::{
-    background, elicitation, guards, history, limits, models, queries, results, servers, tools,
+    background, elicitation, guards, history, limits, models, queries, results, servers, skills,
+    tools,
 };
 use crate::agent::{Agents, SessionSpec};
 use crate::context::instructions::Instructions;
-use crate::domain::{Control, CustomAgent, Event};
+use crate::domain::{Control, CustomAgent, Event, Mode};
 use crate::platform::files::private_folder;
 use crate::platform::processes::Processes;
 use crate::store::outputs;
-use crate::tools::{ASKING, MAX_OUTPUT_BYTES};
+use crate::tools::{ASKING, MAX_OUTPUT_BYTES, SKILL};
 
 pub async fn connect(
     Agents { copilot, processes, .. }: &Agents,
@@ -41,14 +42,20 @@ pub async fn connect(
         return super::attach::attach(spec, port).await;
     }
     let mut route = Route::resolve(spec)?;
-    let cli = copilot.launcher.get(processes, &spec.settings(), &route).await?;
+    let cli = copilot.launcher.get(processes, &spec.settings(), &route, spec.mode).await?;
     let client = &cli.client;
     let governance = Governance::load(&cli, spec, route.provider.is_none()).await;
     // The user may sign in elsewhere before the next try.
     let governance = governance.inspect_err(|_| copilot.retire())?;
-    let ((model_problem, effort), Instructions { text, names, warnings }, mut extensions) = tokio::join!(
+    let (
+        (model_problem, effort),
+        Instructions { text, names, warnings, .. },
+        skill_warnings,
+        mut extensions,
+    ) = tokio::join!(
         choose_model(&mut route, &cli, processes, spec, &governance),
         instructions(&cli, spec),
+        skills::load(&cli, spec),
         Extensions::load(&cli, spec)
     );
     if let Some(problem) = model_problem.as_ref().filter(|_| spec.settings().is_unattended) {
@@ -60,9 +67,17 @@ pub async fn connect(
     }
     let disabled_servers = servers::disabled(&cli, spec, &governance, &mut extensions).await?;
     let preferences = &governance.preferences;
-    let system_message = format!("{text}{}", briefing(spec.mode));
+    let skill_list = crate::context::skills::list(&spec.gate, spec.mode != Mode::Passive);
+    // With no sandbox, auto mode's commands are those of agent mode.
+    let described = if spec.mode == Mode::Auto && governance.confinement.is_none() {
+        Mode::Agent
+    } else {
+        spec.mode
+    };
+    let system_message = format!("{text}{skill_list}{}", briefing(described));
     let mut offered = crate::tools::offered(spec.mode, &spec.settings());
     offered.retain(|tool| tool.name != ASKING || *preferences.get("askUser") != false);
+    offered.retain(|tool| tool.name != SKILL || !skill_list.is_empty());
     let guard = Arc::new(Guard {
         spec: spec.clone(),
         ours: offered.iter().map(|tool| tool.name.clone()).collect(),
@@ -80,6 +95,8 @@ pub async fn connect(
         has_hook: governance.allows_our_hook(),
         fetch_leaves_sandbox: governance.blocks_network(),
         allowed: Mutex::default(),
+        replies: Default::default(),
+        held_edits: Default::default(),
     });
     let tools = tools::register(spec, offered, &guard)?;
     let mut available: Vec<_> = CORE_TOOLS.map(String::from).into();
@@ -132,8 +149,9 @@ pub async fn connect(
             config.event_buffer_capacity = Some(EVENT_BUFFER);
             config.system_message =
                 Some(SystemMessageConfig::new().with_mode("append").with_content(&system_message));
+            let is_in_editor = !spec.settings().is_unattended;
             config.system_message_transform =
-                (!spec.settings().is_unattended).then(|| Arc::new(ForEditor) as _);
+                Some(Arc::new(Trim { mode: described, is_in_editor }));
             // The CLI's own loader follows imports and symlinks to any file.
             config.skip_custom_instructions = Some(true);
             config.enable_on_demand_instruction_discovery = Some(false);
@@ -181,6 +199,9 @@ pub async fn connect(
         }
     }
     let mut options = preferences.shell_options();
+    if let Some(confinement) = &governance.confinement {
+        options["shell"] = confinement.shell_options();
+    }
     let policy_warnings = governance.warnings.clone();
     let fingerprint = extensions.fingerprint(spec);
     let custom_agents = extensions
@@ -205,8 +226,13 @@ pub async fn connect(
         options["sessionCapabilities"] = json!(background::CAPABILITIES);
         link.call("apply its settings", "session.options.update", options).await?;
     }
-    let warnings =
-        [warnings, extensions.warnings, policy_warnings, Vec::from_iter(model_problem.clone())];
+    let warnings = [
+        warnings,
+        skill_warnings,
+        extensions.warnings,
+        policy_warnings,
+        Vec::from_iter(model_problem.clone()),
+    ];
     let mut news: Vec<_> = warnings.into_iter().flatten().map(Event::WarningOnce).collect();
     if resumed {
         news.extend(take_over(&link).await);
@@ -220,6 +246,7 @@ pub async fn connect(
         news.extend(queries::plan(&link).await);
     }
     news.extend(link.current_model().await.map(Event::Model));
+    news.push(Event::Offers { commands: skills::commands(spec), takes_steering: true });
     news.push(Event::Connected {
         instructions: names,
         resumed,
@@ -310,21 +337,18 @@ async fn instructions(cli: &Cli, spec: &SessionSpec) -> Instructions {
     let request =
         InstructionsDiscoverRequest { project_paths: Some(Vec::new()), ..Default::default() };
     let discover = cli.client.rpc().instructions();
-    let (own, repository) = tokio::join!(
-        cli.request("read your instructions", discover.discover(request)),
-        spec.instructions()
-    );
-
     let mut all = Instructions::default();
-    match own {
+    match cli.request("read your instructions", discover.discover(request)).await {
         Ok(own) => (own.sources.iter())
             .filter(|source| source.project_path.is_none() && source.default_disabled != Some(true))
-            .for_each(|source| all.add(&source.source_path, &source.content)),
+            .for_each(|it| {
+                all.add_for(
+                    &it.source_path,
+                    &it.content,
+                    it.apply_to.as_deref().unwrap_or_default(),
+                )
+            }),
         Err(error) => all.warnings.push(error.to_string()),
     }
-
-    all.text += &repository.text;
-    all.names.extend(repository.names);
-    all.warnings.extend(repository.warnings);
-    all
+    spec.instructions(all).await
 }

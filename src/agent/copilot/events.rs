@@ -81,7 +81,12 @@ impl Translator {
                 output_tokens: data["outputTokens"].as_u64(),
             }),
             // Of a subagent only the calls show. Its answer is the output of the call that began it.
-            kind if event.agent_id.is_some() && !kind.starts_with("tool.") => return None,
+            kind if event.agent_id.is_some()
+                && !kind.starts_with("tool.")
+                && !kind.starts_with("permission.") =>
+            {
+                return None;
+            }
             "system.notification" if data["kind"]["type"] == "shell_completed" => Event::Woke,
             "user.message" if self.is_attached => {
                 let prompt = super::history::prompt(event)?;
@@ -90,12 +95,12 @@ impl Translator {
                     .map_or(Event::Prompted(prompt), |_| Event::Received)
             }
             "user.message" => Event::Received,
-            "permission.requested" if self.is_attached => Event::CallProgress {
+            "permission.requested" if self.is_attached => Event::WaitsElsewhere {
                 id: data["permissionRequest"]["toolCallId"].as_str()?.to_owned(),
-                text: "It waits for approval in the terminal.".to_owned(),
+                waits: true,
             },
             "permission.completed" if self.is_attached => {
-                Event::CallProgress { id: text("toolCallId")?, text: String::new() }
+                Event::WaitsElsewhere { id: text("toolCallId")?, waits: false }
             }
             "assistant.message_delta" => {
                 Event::Delta(piece(Stream::Text, "messageId", "deltaContent")?)

@@ -8,11 +8,15 @@ use serde_json::{Value, json};
 use super::account::Account;
 use super::error::Error;
 use super::exclusion::Exclusion;
-use super::preferences::Preferences;
+use super::preferences::{self, Preferences};
 use super::process::Cli;
+use super::sandbox::Confinement;
 use crate::agent::SessionSpec;
+use crate::context::confinement::Walls;
 use crate::context::{Restrictions, Workspace};
+use crate::platform::os;
 use crate::platform::paths::resolve;
+use crate::platform::tasks::blocking;
 use crate::policy::Sandbox;
 use crate::store::outputs;
 
@@ -22,6 +26,8 @@ pub struct Governance {
     pub exclusion: Option<Arc<Exclusion>>,
     /// None if commands run in none.
     pub sandbox: Option<SandboxConfig>,
+    /// Set if that is the sandbox of auto mode.
+    pub confinement: Option<Confinement>,
     /// The effective managed settings.
     managed: Value,
     /// What they turn off, and what won't work.
@@ -53,11 +59,14 @@ impl Governance {
             preferences,
             exclusion,
             sandbox: None,
+            confinement: None,
             managed: managed["resolved"]["settings"].take(),
             warnings: Vec::new(),
         };
         let sandbox = governance.resolve_sandbox(cli).await?;
+        let root = spec.root().to_owned();
         let restrictions = Restrictions {
+            saved_rules: blocking(move || preferences::saved_rules(&root)).await,
             denied_urls: governance.preferences.urls("deniedUrls"),
             allowed_urls: governance.preferences.urls("allowedUrls"),
             sandbox: sandbox.as_ref().map(|it| file_rules(&json!(it), spec)),
@@ -67,6 +76,7 @@ impl Governance {
         spec.gate.restrictions.set(with_permissions(restrictions, &managed["permissionsContext"]));
         if spec.is_in_agent_mode() {
             governance.sandbox = sandbox;
+            governance.confine(cli).await?;
             governance.check_sandbox(cli).await?;
             governance.name_lockdowns();
         }
@@ -89,25 +99,52 @@ impl Governance {
         json!(self.sandbox)["userPolicy"]["network"]["allowOutbound"] == false
     }
 
+    pub fn allows_bypass(&self) -> bool {
+        json!(self.sandbox)["allowBypass"] != false
+    }
+
     /// The model for a new session, where the user names none.
     pub fn default_model(&self) -> Option<String> {
         self.managed["model"].as_str().map(String::from).or(self.preferences.text("model"))
     }
 
+    /// In auto mode, puts our sandbox in place of the user's, if this machine can run one.
+    async fn confine(&mut self, cli: &Cli) -> Result<(), Error> {
+        let Some(scratch) = &cli.scratch else { return Ok(()) };
+        let support = cli.call_if_known("check the sandbox", "sandbox.getHostSupport", json!({}));
+        let (support, failure) = tokio::join!(support, blocking(os::sandbox_problem));
+        let support = support?;
+        let lack = || support["reason"].as_str().unwrap_or("This Copilot CLI has none.").to_owned();
+        if let Some(reason) = (support["supported"] != true).then(lack).or(failure) {
+            self.warnings.push(format!(
+                "Commands ask first, as in agent mode, since no sandbox can run here. {reason}"
+            ));
+            return Ok(());
+        }
+        let confinement = Confinement::new(scratch);
+        let layer = confinement.layer(self.preferences.get("sandbox"), &Walls::default());
+        self.sandbox = Some(self.with_floor(cli, layer).await?);
+        self.confinement = Some(confinement);
+        Ok(())
+    }
+
     async fn resolve_sandbox(&self, cli: &Cli) -> Result<Option<SandboxConfig>, Error> {
-        let layers = [
-            ("userSandbox", self.preferences.get("sandbox")),
-            ("managedSandbox", &self.managed["sandbox"]),
-        ];
-        if layers.iter().all(|it| it.1["enabled"] != true) {
+        let users = self.preferences.get("sandbox");
+        if users["enabled"] != true && self.managed["sandbox"]["enabled"] != true {
             return Ok(None);
         }
+        self.with_floor(cli, users.clone()).await.map(Some)
+    }
+
+    /// With what the managed settings demand of a sandbox.
+    pub async fn with_floor(&self, cli: &Cli, own: Value) -> Result<SandboxConfig, Error> {
+        let layers = [("userSandbox", &own), ("managedSandbox", &self.managed["sandbox"])];
         let layers =
             layers.into_iter().filter(|it| it.1.is_object()).map(|(name, it)| (name, it.clone()));
         let mut resolved = cli
             .call("set up the sandbox", "sandbox.resolveFlooredConfig", layers.collect())
             .await?;
-        serde_json::from_value(resolved["sandboxJson"].take()).map(Some).map_err(|error| {
+        serde_json::from_value(resolved["sandboxJson"].take()).map_err(|error| {
             Error::Settings(format!(
                 "The CLI's `sandbox` setting can't be used: {error}. Correct it"
             ))

@@ -2,7 +2,7 @@
 //! two. In agent mode the hook turns every call into a request, which the handler has decided.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use copilot_sdk::handler::{PermissionHandler, PermissionResult};
@@ -14,17 +14,19 @@ use copilot_sdk::rpc::{PermissionRulesSet, PermissionsConfigureParams};
 use copilot_sdk::session_events::PermissionRule;
 use copilot_sdk::{PermissionRequestData, RequestId, SessionId};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::background::Reported;
 use super::briefing::briefing;
 use super::link::SessionLink;
-use super::tools::{Outcomes, refusal};
+use super::replies::Replies;
+use super::tools::Outcomes;
 use super::{calls, results};
 use crate::agent::SessionSpec;
 use crate::agent::supervisor::STOP_LIMIT;
 use crate::approval::Attempt;
 use crate::context::TextKind;
-use crate::domain::{Attachment, Denial, Event, Mode, Outcome};
+use crate::domain::{Attachment, Call, Event, Mode};
 use crate::platform::os::{SHELL, Shell};
 use crate::policy::Access;
 
@@ -34,7 +36,7 @@ pub const CORE_TOOLS: [&str; 9] =
     ["view", "glob", "grep", "rg", "create", "edit", "apply_patch", "bash", "powershell"];
 
 /// What agent mode offers besides.
-pub const AGENT_TOOLS: [&str; 11] = [
+pub const AGENT_TOOLS: [&str; 14] = [
     "read_bash",
     "stop_bash",
     "list_bash",
@@ -43,14 +45,26 @@ pub const AGENT_TOOLS: [&str; 11] = [
     "list_powershell",
     "sql",
     "task",
+    "read_agent",
+    "list_agents",
+    "write_agent",
     "web_fetch",
     "web_search",
     "mcp:*",
 ];
 
 /// The tools of agent mode that ask only if our hook makes them.
-pub const UNASKED_TOOLS: [&str; 6] =
-    ["list_bash", "list_powershell", "sql", "task", "web_search", "mcp:*"];
+pub const UNASKED_TOOLS: [&str; 9] = [
+    "list_bash",
+    "list_powershell",
+    "sql",
+    "task",
+    "read_agent",
+    "list_agents",
+    "write_agent",
+    "web_search",
+    "mcp:*",
+];
 
 pub const NO_SUCH_TOOL: &str = "there is no such tool. Use one of those that you were given";
 
@@ -70,7 +84,7 @@ impl Default for Guards {
 /// The CLI's own file tools run in no mode, since they don't see unsaved text.
 pub fn deny_rules(mode: Mode) -> PermissionsConfigureParams {
     let kinds: &[&str] =
-        if mode == Mode::Agent { &["write", "read"] } else { &["write", "read", "shell", "url"] };
+        if mode.acts() { &["write", "read"] } else { &["write", "read", "shell", "url"] };
     let rule = |kind: &&str| PermissionRule { kind: kind.to_string(), argument: None };
     let denied = kinds.iter().map(rule).collect();
     PermissionsConfigureParams {
@@ -99,6 +113,9 @@ pub struct Guard {
     pub fetch_leaves_sandbox: bool,
     /// The calls of this turn that have been allowed. Under a policy or a sandbox the CLI asks again.
     pub allowed: Mutex<Vec<(Attempt, Access)>>,
+    pub replies: Replies,
+    /// The edits that wait to be reviewed with others, each with its turn and id.
+    pub held_edits: tokio::sync::Mutex<Vec<(CancellationToken, String, Call)>>,
 }
 
 /// Stands in for the handler, to show that the other two guards hold without it.
@@ -117,6 +134,10 @@ impl PermissionHandler for NoGuard {
 }
 
 impl Guard {
+    pub fn link(&self) -> Option<Arc<SessionLink>> {
+        self.link.get()?.upgrade()
+    }
+
     /// The attempt knows which secret files the user has let the call show.
     fn attempt_of(&self, tool: &str, arguments: &Value) -> Attempt {
         let allowed = self.allowed.lock().expect("no holder panics");
@@ -134,7 +155,7 @@ impl Guard {
         {
             return true;
         }
-        let Some(link) = self.link.get().and_then(Weak::upgrade) else { return true };
+        let Some(link) = self.link() else { return true };
         let offered = link
             .call("list its tools", "session.tools.getCurrentMetadata", json!({}))
             .await
@@ -144,42 +165,6 @@ impl Guard {
             && (tool.contains('-') || AGENT_TOOLS.contains(&tool));
         may_be_hidden
             || offered["tools"].as_array().is_none_or(|all| all.iter().any(|it| it["name"] == tool))
-    }
-
-    /// Decides a request about one of the CLI's own tools.
-    async fn permit(
-        &self,
-        id: &str,
-        tool: &str,
-        arguments: &Value,
-        request: &Value,
-    ) -> Result<(), Denial> {
-        let access = calls::access(tool, arguments);
-        let is_reserved = request["managedApprovalRequired"] == true;
-        let leaves_sandbox = request["requestSandboxBypass"] == true
-            || self.fetch_leaves_sandbox && matches!(access, Access::Url(_));
-        // A redirect comes under the id of the call that it leads away from.
-        let is_same = |(attempt, earlier): &&(Attempt, Access)| {
-            attempt.id == id
-                && request["kind"] != "hook"
-                && (!matches!(earlier, Access::Url(_)) || access.urls() == earlier.urls())
-        };
-        let earlier = self.allowed.lock().expect("no holder panics").iter().rfind(is_same).cloned();
-        let (mut attempt, access) = match earlier {
-            Some((attempt, _)) if !is_reserved && !leaves_sandbox => return attempt.check_turn(),
-            Some(earlier) => earlier,
-            None => {
-                let call = calls::describe(tool, arguments, self.spec.root());
-                (self.spec.attempt(id.to_owned(), call), access)
-            }
-        };
-        attempt.is_reserved = is_reserved;
-        attempt.leaves_sandbox = leaves_sandbox;
-        attempt.permit(access.clone(), arguments).await?;
-        let mut allowed = self.allowed.lock().expect("no holder panics");
-        allowed.retain(|it| it.0.check_turn().is_ok());
-        allowed.push((attempt, access));
-        Ok(())
     }
 }
 
@@ -237,10 +222,10 @@ impl SessionHooks for Guard {
 
     async fn on_pre_tool_use(
         &self,
-        PreToolUseInput { tool_name, .. }: PreToolUseInput,
+        PreToolUseInput { tool_name, tool_args, .. }: PreToolUseInput,
         _: HookContext,
     ) -> Option<PreToolUseOutput> {
-        if self.spec.mode == Mode::Agent && !self.exists(&tool_name).await {
+        if self.spec.mode.acts() && !self.exists(&tool_name).await {
             let decision = Some("deny".to_owned());
             let reason = Some(NO_SUCH_TOOL.to_owned());
             return Some(PreToolUseOutput {
@@ -249,7 +234,11 @@ impl SessionHooks for Guard {
                 ..Default::default()
             });
         }
-        let is_asked = self.spec.mode == Mode::Agent || self.runs_early(&tool_name);
+        // The CLI ignores new arguments that come with a decision. Until the user lets it out, that line only fails.
+        if let Some(arguments) = self.through_door(&tool_name, tool_args).await {
+            return Some(PreToolUseOutput { modified_args: Some(arguments), ..Default::default() });
+        }
+        let is_asked = self.spec.mode.acts() || self.runs_early(&tool_name);
         (is_asked || !self.ours.contains(&tool_name)).then(|| PreToolUseOutput {
             permission_decision: Some(if is_asked { "ask" } else { "deny" }.into()),
             permission_decision_reason: Some(briefing(self.spec.mode).to_owned()),
@@ -275,23 +264,12 @@ impl PermissionHandler for Guard {
             // A subagent has a list of tools too.
             let is_subagents = !request["_permissionRequestSessionId"].is_null();
             if self.runs_early(&tool) && !is_subagents && request["kind"] == "hook" {
-                let outcome = self.run(&id, &tool, arguments).await;
-                self.record(id, outcome);
+                self.run_early(id, &tool, arguments).await;
             }
             return PermissionResult::approve_once();
-        } else if self.spec.mode != Mode::Agent {
+        } else if !self.spec.mode.acts() {
             return PermissionResult::reject(briefing(self.spec.mode).to_owned());
         }
-        // A subagent in the background would outlive the turn that its requests belong to.
-        let outcome = if tool == "task" && arguments["mode"] == "background" {
-            Outcome::Failed("a subagent can't run in the background here. Use sync mode".to_owned())
-        } else {
-            let answer = self.permit(&id, &tool, &arguments, request).await;
-            answer.map_or_else(Outcome::Denied, |()| Outcome::Running)
-        };
-        let result =
-            refusal(&outcome).map_or_else(PermissionResult::approve_once, PermissionResult::reject);
-        self.record(id, outcome);
-        result
+        self.decide(id, &tool, &arguments, request).await
     }
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use ring::digest;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::domain::digest;
 use crate::platform::files::{private_folder, remove_older};
 use crate::platform::os::{SHELL, Shell};
 
@@ -40,11 +40,7 @@ impl Snapshot {
                 quoted(&script),
                 quoted(&copy.to_string_lossy())
             );
-            let hash: String = digest::digest(&digest::SHA256, content)
-                .as_ref()
-                .iter()
-                .map(|it| format!("{it:02x}"))
-                .collect();
+            let hash = digest(content);
             powershell += &format!(
                 "if ((Get-FileHash -LiteralPath '{}').Hash -ne '{hash}') {{ exit 0 }}\n",
                 script.replace('\'', "''")

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use copilot_sdk::session::Session;
 use copilot_sdk::subscription::RecvError;
@@ -52,6 +53,11 @@ pub struct TurnState {
     pub has_news_of_commands: bool,
     /// We have told the model of that, and the turn that follows has yet to begin.
     pub is_waking: bool,
+    pub began: Option<SystemTime>,
+    /// The prompts that the CLI has yet to give the model.
+    pub undelivered: usize,
+    pub is_steered: bool,
+    pub has_subagents: bool,
 }
 
 impl CopilotConnection {

@@ -19,14 +19,19 @@ mod hooks;
 mod limits;
 mod link;
 mod models;
+mod permissions;
 mod preferences;
 mod process;
 mod provider;
 mod queries;
+mod replies;
 mod results;
 mod rollback;
+mod sandbox;
 mod servers;
 mod session;
+mod skills;
+mod tasks;
 mod throttle;
 mod tools;
 
@@ -35,6 +40,7 @@ use std::sync::Arc;
 pub use guards::Guards;
 use process::Launcher;
 pub(super) use session::Copilot;
+pub use skills::PROMPT_COMMANDS;
 pub(super) use tools::built_in_tools;
 
 pub const NAME: &str = crate::config::DEFAULT_AGENT;

@@ -1,11 +1,12 @@
 //! The CLI's own settings. Its terminal applies them, and as a server it leaves that to the client.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::error::Error;
 use super::process::Cli;
+use super::provider::variable;
 use crate::config::Settings;
 use crate::platform::os::{SHELL, Shell};
 use crate::platform::tasks::blocking;
@@ -78,6 +79,38 @@ impl Preferences {
         }
         options.into()
     }
+}
+
+/// The CLI's own folder.
+pub fn home() -> Option<PathBuf> {
+    variable("COPILOT_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".copilot")))
+}
+
+/// What the user has always allowed in the terminal for this workspace, as rules of ours. It blocks.
+pub fn saved_rules(workspace: &Path) -> Vec<String> {
+    let text = home()
+        .and_then(|it| read_text_file(&it.join("permissions-config.json"), MAX_FILE_BYTES).ok());
+    let all = parse(&text.unwrap_or_default()).unwrap_or_default();
+    let own = &all["locations"][&*workspace.to_string_lossy()];
+    let texts =
+        |list: &Value| -> Vec<String> { serde_json::from_value(list.clone()).unwrap_or_default() };
+    let rules = |it: &Value| match (it["kind"].as_str(), it["serverName"].as_str()) {
+        (Some("commands"), _) => texts(&it["commandIdentifiers"])
+            .iter()
+            .map(|it| format!("shell({} *)", it.trim_end_matches(":*")))
+            .collect(),
+        (Some("write"), _) => vec!["edit(**)".to_owned()],
+        (Some("mcp"), Some(server)) => {
+            vec![format!("tool({server}-{})", it["toolName"].as_str().unwrap_or("*"))]
+        }
+        _ => Vec::new(),
+    };
+    let folders = texts(&own["allowed_directories"])
+        .into_iter()
+        .map(|it| format!("read({})", globset::escape(&it)));
+    own["tool_approvals"].as_array().into_iter().flatten().flat_map(rules).chain(folders).collect()
 }
 
 /// The CLI allows comments and trailing commas in its settings.

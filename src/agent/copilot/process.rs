@@ -1,4 +1,4 @@
-//! The CLI process: one for all chats, alive while any session holds it.
+//! The CLI process: one for all chats, and another for those in auto mode. Each lives while a session holds it.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -14,8 +14,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::Error;
 use super::provider::Route;
+use super::sandbox::Scratch;
 use crate::agent::supervisor::STOP_LIMIT;
 use crate::config::Settings;
+use crate::domain::Mode;
 use crate::platform::processes::{Peer, Processes};
 
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
@@ -25,9 +27,10 @@ const PING_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Launcher {
-    current: Mutex<Weak<Cli>>,
-    /// If there is a place here, it holds the CLI while no session does.
-    kept: Option<Mutex<Option<Arc<Cli>>>>,
+    /// The usual one, and that of auto mode.
+    current: [Mutex<Weak<Cli>>; 2],
+    /// If there are places here, they hold the CLIs while no session does.
+    kept: Option<Mutex<[Option<Arc<Cli>>; 2]>>,
     /// A CLI keeps the token that it started with. This counts the times that it may have changed.
     logins: AtomicU64,
 }
@@ -52,8 +55,10 @@ impl Launcher {
         processes: &Processes,
         settings: &Settings,
         route: &Route,
+        mode: Mode,
     ) -> Result<Arc<Cli>, Error> {
-        let mut current = self.current.lock().await;
+        let slot = usize::from(mode == Mode::Auto);
+        let mut current = self.current[slot].lock().await;
         if let Some(cli) =
             current.upgrade().filter(|cli| !cli.peer.stop.is_cancelled() && !self.is_retired(cli))
         {
@@ -63,15 +68,29 @@ impl Launcher {
         let mut command = command(settings);
         let login = Some(self.logins.load(Ordering::Relaxed));
         command.args(["--server", "--stdio"]).envs(route.cli_environment());
+        let scratch = (mode == Mode::Auto).then(Scratch::new).transpose().map_err(|error| {
+            Error::Settings(format!(
+                "Can't make a temporary folder for the sandbox: {error}. Check $TMPDIR"
+            ))
+        })?;
+        command.envs(
+            scratch
+                .iter()
+                .flat_map(|it| ["TMPDIR", "TMP", "TEMP"].map(|name| (name, it.temporary()))),
+        );
         let (stdin, stdout, peer) =
             processes.spawn(command, true).map_err(|source| Error::Spawn { program, source })?;
         let cli = Cli::new(stdout, stdin, peer, settings.timeouts.request);
-        let cli = Arc::new(Cli { login, ..cli.map_err(|error| Error::from_sdk("start", error))? });
+        let cli = Arc::new(Cli {
+            login,
+            scratch,
+            ..cli.map_err(|error| Error::from_sdk("start", error))?
+        });
         // Not pinged yet: its first start unpacks it, which can take long.
         cli.bound(cli.limit, "start", cli.client.verify_protocol_version()).await?;
         *current = Arc::downgrade(&cli);
         if let Some(kept) = &self.kept {
-            *kept.lock().await = Some(cli.clone());
+            kept.lock().await[slot] = Some(cli.clone());
         }
         Ok(cli)
     }
@@ -93,6 +112,8 @@ pub struct Cli {
     pub client: Client,
     pub limit: Duration,
     pub looking_up_limits: Mutex<()>,
+    /// If it serves auto mode.
+    pub scratch: Option<Scratch>,
     peer: Peer,
     /// The launcher's count when it began. None for a terminal's.
     login: Option<u64>,
@@ -131,7 +152,14 @@ impl Cli {
             stop.cancelled().await;
             closing.force_stop();
         });
-        Ok(Cli { client, limit, peer, looking_up_limits: Mutex::default(), login: None })
+        Ok(Cli {
+            client,
+            limit,
+            peer,
+            looking_up_limits: Mutex::default(),
+            scratch: None,
+            login: None,
+        })
     }
 
     pub async fn call(

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::error::Error;
 use super::failures::compaction_failure;
 use super::link::SessionLink;
-use super::models;
+use super::{models, skills, tasks};
 use crate::agent::server_errors::plain;
 use crate::domain::{
     ContextUsage, Event, ModelChoice, ModelUsage, PlanStep, Query, Quota, Reply, SessionInfo,
@@ -89,6 +89,12 @@ async fn run(link: &SessionLink, query: Query) -> Result<Reply, Error> {
         Query::SetCustomAgent { name } => set_custom_agent(link, name.as_deref()).await?,
         Query::Forget(cut) => super::rollback::forget(link, &cut).await?,
         Query::Usage => return Ok(Reply::Usage(usage(link).await?)),
+        Query::Tasks => return Ok(Reply::Tasks(tasks::list(link).await?)),
+        Query::StopTask { id } => return Ok(Reply::Done(tasks::stop(link, &id).await?)),
+        Query::McpServers => return Ok(Reply::McpServers(tasks::servers(link).await?)),
+        Query::Expand { name, input } => {
+            return Ok(Reply::Prompt(skills::expand(link, &name, &input).await?));
+        }
         Query::TakesImages => return Ok(Reply::Done(models::takes_images(link).await)),
     }
     Ok(Reply::Done(true))

@@ -2,10 +2,11 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use copilot_sdk::subscription::RecvErrorKind;
-use copilot_sdk::{Attachment, MessageOptions, SessionEvent};
+use copilot_sdk::{Attachment, DeliveryMode, MessageOptions, SessionEvent};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -17,8 +18,9 @@ use super::governance::with_permissions;
 use super::link::{CopilotConnection, SessionLink};
 use super::process::Cli;
 use super::provider::Route;
+use super::replies::Replies;
 use super::throttle::ThrottleWait;
-use super::{background, limits, queries};
+use super::{background, limits, queries, tasks};
 use crate::agent::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress};
 use crate::agent::server_errors::plain;
 use crate::agent::supervisor::STOP_LIMIT;
@@ -71,9 +73,12 @@ impl Agent for Copilot {
         connection: &mut CopilotConnection,
         message: Message,
     ) -> Result<Progress, Error> {
-        self.follow_login(connection).await?;
+        if !message.steers {
+            self.follow_login(connection).await?;
+        }
         // Files that would run something have changed, so they need trust anew.
         if self.spec.is_in_agent_mode()
+            && !message.steers
             && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
                 != connection.fingerprint
         {
@@ -90,6 +95,7 @@ impl Agent for Copilot {
         {
             self.spec.events.warn_once(&error.to_string());
         }
+        connection.turn.began.get_or_insert(SystemTime::now());
         self.translator.sent = Some(message.typed.clone());
         let mut result = deliver(&connection.link, &message).await;
         // The CLI drops idle sessions. Only then is it sure that the prompt did not arrive.
@@ -98,7 +104,11 @@ impl Agent for Copilot {
             result = deliver(&connection.link, &message).await;
         }
         match result {
-            Ok(()) => Ok(Progress::Alive),
+            Ok(()) => {
+                connection.turn.undelivered += 1;
+                connection.turn.is_steered |= message.steers;
+                Ok(Progress::Alive)
+            }
             Err(Error::Request { source, .. }) => {
                 self.spec.events.emit(Event::turn_failed(plain(&source.to_string())));
                 Ok(Progress::TurnEnded)
@@ -108,7 +118,10 @@ impl Agent for Copilot {
     }
 
     async fn stop(&mut self, connection: &mut CopilotConnection) {
-        let _ = timeout(STOP_LIMIT, connection.link.session.abort()).await;
+        connection.turn.is_steered = false;
+        connection.turn.has_subagents = false;
+        let began = connection.turn.began.unwrap_or_else(SystemTime::now);
+        let _ = timeout(STOP_LIMIT, tasks::stop_turn(&connection.link, began)).await;
     }
 
     /// A session gets its tools and guards as it connects, so it has to connect again.
@@ -158,7 +171,14 @@ impl Agent for Copilot {
 
     async fn handle(&mut self, connection: &mut CopilotConnection, incoming: FromCli) -> Progress {
         match (incoming, &mut connection.turn.throttle) {
-            (FromCli::Event(event), _) => return self.follow(connection, event).await,
+            (FromCli::Event(event), _) => {
+                let calls = Replies::concerns(&event).then(|| event.clone());
+                let progress = self.follow(connection, event).await;
+                if let Some((guard, event)) = connection.link.guard.as_ref().zip(calls) {
+                    guard.replies.follow(&event);
+                }
+                return progress;
+            }
             (FromCli::Tick, Some(wait)) => {
                 self.spec.events.emit(Event::Throttled(wait.tick().await))
             }
@@ -183,13 +203,22 @@ impl Agent for Copilot {
     }
 
     async fn end_turn(&mut self, connection: &mut CopilotConnection) {
-        connection.turn.throttle = None;
+        let turn = &mut connection.turn;
+        (turn.throttle, turn.began, turn.undelivered) = (None, None, 0);
+        (turn.is_steered, turn.has_subagents) = (false, false);
+        self.spec.toolbox.editing.catch_up_with_commands(true).await;
+        if let Some(guard) = &connection.link.guard {
+            guard.clear_up(None).await;
+        }
         let rollback = mem::take(&mut connection.turn.rollback);
         self.spec.events.emit_all(rollback.finish(&connection.link).await);
     }
 
     async fn is_working(connection: &mut CopilotConnection) -> Option<bool> {
-        connection.link.is_processing().await
+        match connection.turn.has_subagents && tasks::has_subagent(&connection.link).await {
+            true => Some(true),
+            false => connection.link.is_processing().await,
+        }
     }
 
     async fn kill(connection: &mut CopilotConnection) -> Error {
@@ -229,7 +258,28 @@ impl Copilot {
             "session.todos_changed" => self.spec.events.emit_all(queries::plan(link).await),
             "session.managed_settings_resolved" => self.follow_policy(link).await,
             "session.background_tasks_changed" => turn.has_news_of_commands = true,
-            "user.message" => turn.is_waking = false,
+            "user.message" if event.agent_id.is_none() => {
+                turn.is_waking = false;
+                turn.undelivered = turn.undelivered.saturating_sub(1);
+            }
+            "subagent.started" => turn.has_subagents = true,
+            "tool.execution_complete" => {
+                let id = event.data["toolCallId"].as_str().unwrap_or_default();
+                let goes_on = event.data["success"] == true
+                    && event.data["shellExecution"]["exitCode"].is_null();
+                if let Some(guard) = link.guard.as_ref().filter(|_| !goes_on) {
+                    guard.clear_up(Some(id)).await;
+                }
+                self.spec.toolbox.editing.after_command(id, goes_on).await;
+            }
+            // A prompt that came too late to steer begins another answer.
+            "session.idle" | "assistant.idle" if turn.is_steered && turn.undelivered > 0 => {
+                return Progress::Alive;
+            }
+            // The turn lasts while a subagent works in the background, since that may have to ask.
+            "assistant.idle" if turn.has_subagents && tasks::has_subagent(link).await => {
+                return Progress::Alive;
+            }
             // It comes with the command's end, and belongs to the turn before.
             "session.idle" if mem::take(&mut turn.is_waking) => return Progress::Alive,
             // The session is not idle while a command runs in the background.
@@ -386,8 +436,9 @@ async fn deliver(link: &SessionLink, message: &Message) -> Result<(), Error> {
         mime_type,
         display_name: Some(name),
     };
-    let options = MessageOptions::new(&message.body)
+    let mut options = MessageOptions::new(&message.body)
         .with_display_prompt(&message.typed)
         .with_attachments(message.images.iter().cloned().map(blob).collect());
+    options.mode = message.steers.then_some(DeliveryMode::Immediate);
     link.cli.request("take the prompt", link.session.send(options)).await.map(drop)
 }

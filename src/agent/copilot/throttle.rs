@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use super::provider::variable;
 use crate::domain::Throttle;
 use crate::platform::tasks::blocking;
 
@@ -48,8 +47,7 @@ impl ThrottleWait {
 }
 
 fn log_folder() -> Option<PathBuf> {
-    let home = variable("COPILOT_HOME").map(PathBuf::from);
-    Some(home.or_else(|| Some(std::env::home_dir()?.join(".copilot")))?.join("logs"))
+    Some(super::preferences::home()?.join("logs"))
 }
 
 fn logged(folder: &Path, since: SystemTime) -> Option<Duration> {

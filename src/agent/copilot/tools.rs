@@ -14,8 +14,8 @@ use super::error::Error;
 use super::guards::{AGENT_TOOLS, CORE_TOOLS, Guard};
 use crate::agent::SessionSpec;
 use crate::config::ToolSpec;
-use crate::domain::{Image, Mode, Outcome};
-use crate::tools::{ASKING, EDITING, READING};
+use crate::domain::{Call, Event, Image, Outcome};
+use crate::tools::{ASKING, EDITING, READING, SKILL, outcome};
 
 /// Starts the result of a call that was denied, so that history can tell it from a failure.
 pub const DENIED: &str = "Denied: ";
@@ -45,7 +45,7 @@ pub fn register(
             .with_description(tool.description)
             .with_parameters(tool.parameters)
             .with_overrides_built_in_tool(
-                tool.name == ASKING || CORE_TOOLS.contains(&tool.name.as_str()),
+                [ASKING, SKILL].contains(&&*tool.name) || CORE_TOOLS.contains(&tool.name.as_str()),
             )
             // The toolbox asks the policy itself.
             .with_skip_permission(true)
@@ -68,8 +68,7 @@ impl Guard {
     /// wait for a person does its work while permission is asked, and then only reports.
     pub fn runs_early(&self, tool: &str) -> bool {
         // The CLI checks a custom agent's list of tools only after permission.
-        let is_open =
-            self.spec.mode == Mode::Agent && !self.has_custom_agent.load(Ordering::Relaxed);
+        let is_open = self.spec.mode.acts() && !self.has_custom_agent.load(Ordering::Relaxed);
         self.has_hook && (tool == ASKING || is_open) && self.ours.iter().any(|it| it == tool)
     }
 
@@ -84,6 +83,65 @@ impl Guard {
         outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
     }
 
+    /// For a call of ours whose permission is asked. What is not done here is done when the CLI runs it.
+    pub async fn run_early(&self, id: String, tool: &str, arguments: Value) {
+        let is_edit = EDITING.contains(&tool);
+        if is_edit {
+            self.replies.reach(&id).await;
+            let call = calls::describe(tool, &arguments, self.spec.root());
+            self.held_edits.lock().await.push((self.spec.turn.token(), id.clone(), call));
+            if !self.replies.has_edit_after(&id) {
+                self.release_edits_now().await;
+            }
+        } else if !READING.contains(&tool) && self.release_edits_now().await
+            || self.held_edits.lock().await.is_empty()
+        {
+            let outcome = self.run(&id, tool, arguments).await;
+            self.record(id, outcome);
+        }
+    }
+
+    /// Returns false if there are edits that have to wait for a command.
+    pub async fn release_edits_now(&self) -> bool {
+        if !self.replies.has_command() {
+            self.release_edits().await;
+        }
+        let mut held = self.held_edits.lock().await;
+        held.retain(|it| !it.0.is_cancelled());
+        held.is_empty()
+    }
+
+    async fn release_edits(&self) {
+        let mut held = self.held_edits.lock().await;
+        let turn = self.spec.turn.token().child_token();
+        let _give_up = turn.clone().drop_guard();
+        let attempt = |(_, id, call): (_, String, Call)| {
+            let mut attempt = self.spec.attempt(id, call);
+            attempt.turn = turn.clone();
+            attempt
+        };
+        let attempts: Vec<_> =
+            held.drain(..).filter(|it| !it.0.is_cancelled()).map(attempt).collect();
+        if attempts.is_empty() {
+            return;
+        }
+        let (toolbox, own) = (self.spec.toolbox.clone(), attempts.clone());
+        let reports = tokio::spawn(async move { toolbox.editing.edit_all(&own).await }).await;
+        for (attempt, report) in attempts.into_iter().zip(reports.unwrap_or_default()) {
+            if let Some(link) = self.link().filter(|_| report.is_ok())
+                && let Some(confinement) = &link.governance.confinement
+            {
+                confinement.approve(&attempt.call.edited_paths()).await;
+            }
+            let outcome = outcome(report);
+            // The CLI says so only once the rest of the reply is decided.
+            self.spec
+                .events
+                .emit(Event::CallEnded { id: attempt.id.clone(), outcome: outcome.clone() });
+            self.record(attempt.id, outcome);
+        }
+    }
+
     pub fn record(&self, id: String, outcome: Outcome) {
         self.outcomes.lock().expect("no holder panics").insert(id, outcome);
     }
@@ -93,6 +151,10 @@ impl Guard {
 impl ToolHandler for Guard {
     async fn call(&self, call: ToolInvocation) -> Result<ToolResult, copilot_sdk::Error> {
         let ToolInvocation { tool_call_id: id, tool_name: tool, arguments, .. } = call;
+        if !self.held_edits.lock().await.is_empty() {
+            self.spec.turn.token().run_until_cancelled(self.replies.commands_ended()).await;
+            self.release_edits().await;
+        }
         let early = self.outcomes.lock().expect("no holder panics").remove(&id);
         let outcome = match early.filter(|it| self.runs_early(&tool) && *it != Outcome::Running) {
             Some(outcome) => outcome,

@@ -208,7 +208,7 @@ impl SuiteFile {
             return mistake("needs either a `prompt` or a list of `prompts`, with none empty");
         } else if case.checks.is_empty() {
             return mistake("has no check, so it could never fail");
-        } else if case.allow.is_some() && mode != Mode::Agent {
+        } else if case.allow.is_some() && !mode.acts() {
             return mistake("has `allow` rules, which need `mode = \"agent\"`");
         }
         let fixture = case.fixture.as_ref().or(self.fixture.as_ref()).map(|path| {

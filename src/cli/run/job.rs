@@ -188,9 +188,14 @@ impl Player<'_> {
             Update::Status(status) => {
                 self.has_begun |= status.connection == ConnectionStatus::Connected
             }
-            Update::Request(request) if request.kind != RequestKind::Question => self
-                .session
-                .answer(&request.id, Err(if request.is_reserved { NO_PERSON } else { NO_RULE })),
+            Update::Request(request) if request.kind != RequestKind::Question => {
+                let reason = match request.uncovered.join("`, `") {
+                    _ if request.is_reserved => NO_PERSON.to_owned(),
+                    parts if parts.is_empty() || parts == request.body => NO_RULE.to_owned(),
+                    parts => format!("{NO_RULE}. Not covered: `{parts}`"),
+                };
+                self.session.answer(&request.id, Err(&reason))
+            }
             Update::Unanswered(id) => self.session.answer(id, Err("nobody is here to ask")),
             Update::News(News::Sent { .. }) => self.has_sent = true,
             _ => {}

@@ -65,6 +65,9 @@ pub struct RunOptions {
     /// Go on in this session
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
+    /// Fail if a call was denied
+    #[arg(long)]
+    strict: bool,
     /// Print one JSON result instead of the answer
     #[arg(long)]
     json: bool,
@@ -75,7 +78,7 @@ pub struct RunOptions {
 
 /// Whether the turn succeeded. Fails on bad usage or set-up.
 pub async fn run(options: RunOptions, cancel: CancellationToken) -> Result<bool, String> {
-    let Finished { report, is_bad_setup, .. } =
+    let Finished { mut report, is_bad_setup, .. } =
         play(&options, &cancel).await.unwrap_or_else(|error| {
             let agent = options.agent.clone();
             let mode = options.mode.name().to_owned();
@@ -91,6 +94,13 @@ pub async fn run(options: RunOptions, cancel: CancellationToken) -> Result<bool,
                 has_connected: false,
             }
         });
+    let denied =
+        report.permission_requests.iter().find(|it| it.decision == report::Decision::Denied);
+    if let Some(call) = denied.filter(|_| options.strict && report.success) {
+        report.error =
+            Some(format!("A call was denied ({}): {}: {}", call.reason, call.tool, call.target));
+        report.success = false;
+    }
     if options.json {
         let _ = writeln!(std::io::stdout(), "{:#}", serde_json::json!(report));
     }
@@ -168,8 +178,8 @@ impl RunOptions {
         } else if let Some(id) = self.resume.as_ref().filter(|it| it.parse::<uuid::Uuid>().is_err())
         {
             return Err(job::unknown_session(id));
-        } else if !self.allow.is_empty() && self.mode != Mode::Agent {
-            eprintln!("--allow has no effect without --mode agent.");
+        } else if !self.allow.is_empty() && !self.mode.acts() {
+            eprintln!("--allow has no effect without --mode agent or auto.");
         }
         let workspace = directory
             .ancestors()

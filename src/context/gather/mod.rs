@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::gate::{Gate, Reach};
 use super::references::{FilePart, Reference};
-use super::{files, images, prompts, references};
+use super::{files, images, instructions, prompts, references};
 use crate::domain::{Attachment, AttachmentKind, Content, Draft, Excerpt, Mode, Prompt, Purpose};
 use crate::host::{FileLines, FileRequest, Host};
 use crate::platform::paths::{display_path, resolve, without_dots};
@@ -21,11 +21,21 @@ const TOTAL_FACTOR: usize = 2;
 
 /// Fails with a message for the user if the draft can't be sent as it is.
 pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt, String> {
-    let Draft { text, directory, selections, buffer, surroundings, focus, prompt, files, piped } =
-        draft;
+    let Draft {
+        text,
+        directory,
+        selections,
+        buffer,
+        surroundings,
+        focus,
+        prompt,
+        offered,
+        files,
+        piped,
+    } = draft;
     let settings = gate.settings.get();
     let mut all = Gathering { gate, directory, prompt_folder: None, host, attachments: Vec::new() };
-    let named = prompts::expand(&text, prompt, gate).await?;
+    let named = if offered.is_some() { None } else { prompts::expand(&text, prompt, gate).await? };
     let current = buffer.as_ref().map(|it| it.path.clone());
     let name = named.as_ref().map(|named| named.name);
     let purpose = match name {
@@ -36,8 +46,16 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
         Some("explain") => Purpose::Explain,
         Some("tests") => Purpose::Tests,
         Some("commit") => Purpose::Commit,
+        Some("plan") => Purpose::Plan,
+        Some("steer") => Purpose::Steer,
         _ => Purpose::Question,
     };
+    if let Some(named) = named
+        .as_ref()
+        .filter(|it| it.rest.is_empty() && matches!(purpose, Purpose::Plan | Purpose::Steer))
+    {
+        return Err(format!("Use /{} TEXT.", named.name));
+    }
     let may_add_unasked = buffer.is_some() || !surroundings.is_empty() || settings.is_unattended;
     for selection in selections {
         all.add(AttachmentKind::Selection, selection, Reach::Anywhere).await;
@@ -80,6 +98,16 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
         all.add_focus(focus).await;
     }
 
+    let paths: Vec<_> =
+        all.attachments.iter().filter(|it| it.text().is_some()).map(|it| it.path.clone()).collect();
+    for (name, text) in instructions::for_files(gate, &paths).await {
+        all.push(Attachment::new(
+            AttachmentKind::Instructions,
+            name,
+            Excerpt { text, ..Excerpt::default() },
+        ));
+    }
+
     let limit = TOTAL_FACTOR * settings.max_bytes;
     if all.bytes() > limit {
         let fix = "Attach less, or raise `max_bytes`";
@@ -92,7 +120,7 @@ pub async fn gather(draft: Draft, gate: &Gate, host: &dyn Host) -> Result<Prompt
         selection: selected.filter_map(Attachment::text).collect::<Vec<_>>().join("\n"),
     };
     let prompt = Prompt {
-        expansion: named.as_ref().map(|it| it.fill(&place)).transpose()?,
+        expansion: named.as_ref().map(|it| it.fill(&place)).transpose()?.or(offered),
         hints: references::hints(&text),
         attachments: all.attachments,
         added: files,

@@ -28,6 +28,8 @@ use super::{Hunk, hunks, join, lines};
 /// The percentage of a selection's words that code must have to be a version of it.
 const LEAST_RESEMBLANCE: usize = 40;
 
+const NEAR_ROWS: usize = 30;
+
 /// What is known of a block's place beside its text.
 #[derive(Clone, Debug, Default)]
 pub struct Clues {
@@ -217,6 +219,17 @@ fn is_anchored(merged: &Merged, block: &[BlockLine], file: &File, clues: &Clues)
     // A statement that uses a definition has many of the words of its head.
     let is_head = |row: &usize| file.definitions.iter().any(|it| it.head == *row);
     if merged.same.is_empty() && merged.alike.iter().any(is_head) && outline(block).is_empty() {
+        return false;
+    }
+    // Some line of a long file is a little like any short one.
+    let near =
+        clues.selection.as_ref().map(|it| it.start).or(clues.cursor).filter(|_| !clues.is_named);
+    let is_far = |row: &usize| near.is_some_and(|it| it.abs_diff(*row) > NEAR_ROWS);
+    if merged.same.is_empty()
+        && merged.names.is_empty()
+        && matches!(&merged.alike[..], [row] if is_far(row))
+        && block.len() == 1
+    {
         return false;
     }
     let third = telling(block).len() / 3;

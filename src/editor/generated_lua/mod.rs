@@ -32,8 +32,11 @@ fn defaults() -> Result<String, std::fmt::Error> {
         )?;
     }
     writeln!(lua, "  }},\n  prompts = {{")?;
-    for (name, description, _) in prompts::BUILT_IN {
-        writeln!(lua, "    {name} = {description:?},")?;
+    for (name, description) in
+        prompts::BUILT_IN.map(|it| (it.0, it.1)).into_iter().chain(crate::agent::PROMPT_COMMANDS)
+    {
+        let key = if name.contains('-') { format!("[{name:?}]") } else { name.to_owned() };
+        writeln!(lua, "    {key} = {description:?},")?;
     }
     Ok(lua + "  },\n}\n")
 }

@@ -70,16 +70,31 @@ pub fn ornament(row: &Row, width: usize) -> Option<Vec<Line>> {
             let info = row.text.trim_start_matches([' ', '>', '`', '~']);
             let label =
                 info.split([' ', ':']).next().filter(|_| row.note.is_some()).unwrap_or(info);
-            let mut all = glyphs::text(
-                if label.is_empty() { "text" } else { label },
-                &[Style::CodeBlock, Style::Muted],
-            );
-            all.extend(row.note.iter().flat_map(|it| {
-                glyphs::text(&format!("  {it}"), &[Style::CodeBlock, Style::Attachment])
-            }));
-            let hang = glyphs::text("  ", &[Style::CodeBlock]);
-            let lines = glyphs::lines(&all, &glyphs::wrap(&all, width, hang.len(), false), &hang);
-            lines.into_iter().map(|it| fill(it, ' ', &[Style::CodeBlock], width)).collect()
+            let is_streaming = glyphs::of(row).is_empty();
+            let label = if is_streaming {
+                ""
+            } else if label.is_empty() {
+                "text"
+            } else {
+                label
+            };
+            let mut line = glyphs::text(label, &[Style::CodeBlock, Style::Muted]);
+            // A place comes once the answer has ended, and must not move what is below it.
+            if let Some(note) = &row.note {
+                let room = width.saturating_sub(line.len() + 2);
+                let short: Vec<_> =
+                    note.split(' ').map(|it| it.rsplit('/').next().unwrap_or(it)).collect();
+                let note = if note.chars().count() > room { &short.join(" ") } else { note };
+                line.extend(glyphs::text(
+                    &format!("  {note}"),
+                    &[Style::CodeBlock, Style::Attachment],
+                ));
+            }
+            if glyphs::width(&line) > width {
+                line = fill(line, ' ', &[Style::CodeBlock], width - 1);
+                line.push(Glyph::new('…', &[Style::CodeBlock, Style::Attachment]));
+            }
+            vec![fill(line, ' ', &[Style::CodeBlock], width)]
         }
         _ => return None,
     })

@@ -24,6 +24,7 @@ const FRAME_BYTES: usize = 32 << 10;
 const MARK_BYTES: usize = 24;
 /// Neovim wraps a longer row by itself, since each mark makes it slower to draw.
 const MAX_FITTED_BYTES: usize = 4000;
+const MAX_FITTED_CODE_BYTES: usize = 400;
 const MIN_WIDTH: usize = 12;
 const MAX_TAKEN_IN: usize = 8;
 
@@ -196,10 +197,15 @@ fn fit(
         ..ShownRow::in_place(row)
     };
     // Only Neovim knows how wide a tab or a control character is where it stands.
-    if matches!(row.role, Some(Role::Code { .. }))
-        || row.text.len() > MAX_FITTED_BYTES
-        || row.text.contains(char::is_control)
-    {
+    if row.text.len() > MAX_FITTED_BYTES || row.text.contains(char::is_control) {
+        return (shown, None);
+    } else if matches!(row.role, Some(Role::Code { .. })) {
+        if (width..MAX_FITTED_CODE_BYTES).contains(&row.text.len()) {
+            let all = glyphs::of(row);
+            let depth = all.iter().take_while(|it| [' ', '│'].contains(&it.sign)).count() + 2;
+            let hang = glyphs::text(&" ".repeat(depth.min(width / 3)), &[Style::CodeBlock]);
+            shown.pad(&all, &glyphs::wrap(&all, width, hang.len(), true), &hang, width);
+        }
         return (shown, None);
     }
     let all = glyphs::of(row);
@@ -267,16 +273,18 @@ impl ShownRow {
         hang: &[glyphs::Glyph],
         width: usize,
     ) {
+        let is_code = matches!(self.role, Some(Role::Code { .. }));
         let mut from = 0;
         for &to in breaks {
             let used = all[from..to].iter().map(glyphs::Glyph::cells).sum::<usize>()
                 + if from > 0 { hang.len() } else { 0 };
             let filler = " ".repeat(used.next_multiple_of(width) - used);
-            let chunks: Vec<_> = [Chunk(filler, Vec::new())]
-                .into_iter()
-                .filter(|it| !it.0.is_empty())
-                .chain(glyphs::chunks(hang))
-                .collect();
+            let chunks: Vec<_> =
+                [Chunk(filler, Vec::from_iter(is_code.then_some(Style::CodeBlock)))]
+                    .into_iter()
+                    .filter(|it| !it.0.is_empty())
+                    .chain(glyphs::chunks(hang))
+                    .collect();
             let byte = all[to].byte;
             match self.inserts.iter_mut().find(|it| it.0 == byte) {
                 Some((_, own)) => drop(own.splice(..0, chunks)),

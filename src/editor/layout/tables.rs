@@ -8,12 +8,16 @@ use crate::editor::rows::{Role, Row, Style};
 pub const MEASURED_ROWS: usize = 50;
 const GAP: &str = " │ ";
 const GAP_CELLS: usize = 3;
-const NARROWEST: usize = 3;
+/// A longer word is broken in its cell.
+const LONGEST_WORD: usize = 26;
 
 pub struct Table {
     pub first: usize,
     indent: Line,
-    /// Empty if the columns don't fit at all.
+    headers: Vec<Line>,
+    /// What the window has after the indent.
+    room: usize,
+    /// Empty if the columns don't fit side by side.
     widths: Vec<usize>,
     /// How many halves of a cell's spare room go before its text.
     alignments: Vec<usize>,
@@ -31,19 +35,26 @@ impl Table {
         let mut wanted = Vec::new();
         for (_, row) in own.iter().enumerate().filter(is_measured) {
             for (column, cell) in cells(row).iter().enumerate() {
-                wanted.resize(wanted.len().max(column + 1), 1);
-                wanted[column] = glyphs::width(cell).max(wanted[column]);
+                wanted.resize(wanted.len().max(column + 1), (1, 1));
+                let words = cell.split(|it| it.sign == ' ' || it.width > 1).map(glyphs::width);
+                let longest =
+                    words.max().unwrap_or(0).clamp(4, LONGEST_WORD).min(glyphs::width(cell));
+                wanted[column] =
+                    (longest.max(wanted[column].0), glyphs::width(cell).max(wanted[column].1));
             }
         }
         let indent = glyphs::hanging_indent(own[0], &glyphs::of(own[0]), width);
         let room = (width + GAP_CELLS).saturating_sub(indent.len() + GAP_CELLS * wanted.len());
         // The widest columns give way first.
-        let total = |cap: usize| wanted.iter().map(|it| cap.min(*it)).sum::<usize>();
-        let cap = (NARROWEST..=width).rfind(|it| total(*it) <= room);
+        let capped = |cap: usize| wanted.iter().map(move |(least, most)| cap.clamp(*least, *most));
+        let total = |cap: usize| capped(cap).sum::<usize>();
+        let cap = (1..=width).rfind(|it| total(*it) <= room);
         let marks = own.get(1).filter(|it| is_delimiter(it)).map_or(Vec::new(), |it| cells(it));
         let has_colon = |glyph: Option<&Glyph>| usize::from(glyph.is_some_and(|it| it.sign == ':'));
         Table {
-            widths: cap.map_or(Vec::new(), |cap| wanted.iter().map(|it| cap.min(*it)).collect()),
+            widths: cap.map_or(Vec::new(), |cap| capped(cap).collect()),
+            headers: cells(own[0]),
+            room: width - indent.len(),
             alignments: marks
                 .iter()
                 .map(|it| has_colon(it.last()) * (2 - has_colon(it.first())))
@@ -55,14 +66,16 @@ impl Table {
     }
 
     pub fn draw(&self, row: &Row, index: usize) -> Option<Vec<Line>> {
-        let last = self.widths.len().checked_sub(1)?;
+        let Some(last) = self.widths.len().checked_sub(1) else {
+            return Some(self.stack(row, index));
+        };
         if index == self.first + 1 && is_delimiter(row) {
             let rule = self.widths.iter().map(|it| "─".repeat(*it)).collect::<Vec<_>>().join("─┼─");
             return Some(vec![
                 [self.indent.clone(), glyphs::text(&rule, &[Style::Markup])].concat(),
             ]);
         }
-        let mut all = cells(row);
+        let mut all = whole_cells(row);
         // A row with more cells than the table has columns loses none of them.
         let surplus: Vec<_> = all.drain(all.len().min(last + 1)..).collect();
         all.resize(last + 1, Line::new());
@@ -89,6 +102,28 @@ impl Table {
         };
         Some((0..wrapped.iter().map(Vec::len).max()?).map(line).collect())
     }
+
+    /// Each cell on lines of its own, after its header.
+    fn stack(&self, row: &Row, index: usize) -> Vec<Line> {
+        let rule = glyphs::text(&"─".repeat(self.room), &[Style::Markup]);
+        let labelled = |(column, cell): (usize, Line)| {
+            let label = self.headers.get(column).cloned().unwrap_or_default();
+            wrap(&[label, glyphs::text(": ", &[Style::Markup]), cell].concat(), self.room)
+        };
+        let lines = match index - self.first {
+            0 => wrap(&self.headers.join(&Glyph::new('/', &[Style::Markup])), self.room),
+            1 if is_delimiter(row) => vec![rule],
+            _ => {
+                whole_cells(row).into_iter().enumerate().flat_map(labelled).chain([rule]).collect()
+            }
+        };
+        lines.into_iter().map(|it| [self.indent.clone(), it].concat()).collect()
+    }
+}
+
+/// A row that still streams shows none, since the columns may have to widen for it.
+fn whole_cells(row: &Row) -> Vec<Line> {
+    if row.role == Some(Role::TableRow { is_open: true }) { Vec::new() } else { cells(row) }
 }
 
 /// The blank at the end of a line may stand in the gap.

@@ -23,7 +23,7 @@ const MAX_WINDOW_LINES: usize = 64;
 pub struct Markdown {
     first_row: usize,
     next_row: usize,
-    /// Set for text that is shown as it is.
+    /// Set for text that has no blocks.
     one_style: Option<Style>,
     /// The indexes of the lines that look like fences, and are code.
     inner_fences: Vec<usize>,
@@ -91,7 +91,7 @@ impl Markdown {
 
     fn style_piece(&mut self, text: String, rows: &Rows) -> Row {
         if let Some(style) = self.one_style {
-            return Row::styled(text, style);
+            return line_in_style(text, style);
         }
         if self.pieces.0 > 0
             && let Some(Role::Code { block, language, .. }) = rows.all()[self.next_row].role.clone()
@@ -107,6 +107,7 @@ impl Markdown {
             Some(Role::Code { .. }) if text.trim().bytes().all(|it| it == b'`') => {
                 return row.hidden();
             }
+            Some(Role::Fence { opens: true }) => return Row { swaps: Vec::new(), ..row }.hidden(),
             Some(Role::Code { .. } | Role::Fence { .. }) => return row,
             _ => {}
         }
@@ -160,7 +161,7 @@ impl Markdown {
         self.next_row = row + 1;
         self.pieces = (0, 0);
         if let Some(style) = self.one_style {
-            return rows.set(row, Row::styled(text, style));
+            return rows.set(row, line_in_style(text, style));
         }
 
         let start = &text[..text.floor_char_boundary(MAX_PARSED_BYTES)];
@@ -190,6 +191,15 @@ impl Markdown {
             self.window.iter_mut().for_each(|line| line.restyle = line.row == newest);
         }
     }
+}
+
+/// Only the markers within it are hidden.
+fn line_in_style(text: String, style: Style) -> Row {
+    let has_markers = text.len() <= LONG_LINE && text.contains(['*', '`']);
+    let parsed =
+        has_markers.then(|| parse(&[ParsedLine { row: 0, text: text.clone(), restyle: true }]));
+    let swaps = parsed.and_then(|mut it| it.rows.pop()).map_or(Vec::new(), |it| it.swaps);
+    Row { swaps, ..Row::styled(text, style) }
 }
 
 #[cfg(test)]

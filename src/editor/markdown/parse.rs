@@ -17,6 +17,19 @@ const CALLOUTS: [(&str, &str, Style); 5] = [
     ("[!CAUTION]", "Caution", Style::Error),
 ];
 
+const HTML: [(&str, &str); 10] = [
+    ("&amp;", "&"),
+    ("&lt;", "<"),
+    ("&gt;", ">"),
+    ("&quot;", "\""),
+    ("&nbsp;", " "),
+    ("<br>", " "),
+    ("<br/>", " "),
+    ("<br />", " "),
+    ("<kbd>", ""),
+    ("</kbd>", ""),
+];
+
 pub struct ParsedLine {
     pub row: usize,
     pub text: String,
@@ -80,12 +93,15 @@ pub fn parse(lines: &[ParsedLine]) -> Parsed {
                     && source[range.clone()].starts_with(|it: char| it.is_ascii_punctuation())
                 {
                     painter.swap(range.start - 1..range.start, "", Style::Markup);
+                } else {
+                    painter.swap_html(range);
                 }
             }
             Event::Code(_) => {
                 let ticks = source[range.clone()].bytes().take_while(|it| *it == b'`').count();
                 painter.paint_delimited(range, Style::Code, ticks);
             }
+            Event::InlineHtml(_) => painter.swap_html(range),
             Event::Rule => painter.mark_rule(range.start),
             Event::TaskListMarker(is_done) => painter.paint_task(range, is_done),
             _ => {}
@@ -215,6 +231,13 @@ impl Painter<'_> {
                 text: if is_done { "☑" } else { "☐" },
                 style: Style::List,
             });
+        }
+    }
+
+    /// Any other tag may be a type's parameter, and stays.
+    fn swap_html(&mut self, range: Range<usize>) {
+        if let Some((_, text)) = HTML.iter().find(|it| it.0 == &self.source[range.clone()]) {
+            self.swap(range, text, Style::Markup);
         }
     }
 

@@ -40,7 +40,7 @@ fn inline_styles_cover_their_text() {
 #[test]
 fn no_marker_shows_while_a_line_streams() {
     for (line, shown) in [
-        ("## A **bold** word, `x*y` and [a link](to/it).", "A bold word, x*y and a link."),
+        ("## A **bold** word, `x*y` and [a link](to/it).", "▌ A bold word, x*y and a link."),
         ("- [x] *so* ~~not~~ it", "☑ so not it"),
     ] {
         let (mut markdown, mut rows) = (Markdown::new(0), Rows::default());

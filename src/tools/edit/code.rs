@@ -58,8 +58,10 @@ impl Editing {
                 Site::Cursor => format!("inserts at the cursor in {name}"),
                 Site::CommitMessage => "is the commit message".to_owned(),
             };
-            let text =
-                landing.doubts.first().map_or(place.clone(), |doubt| format!("{place}; {doubt}"));
+            let text = landing
+                .doubts
+                .first()
+                .map_or(place.clone(), |doubt| format!("{place}; check: {doubt}"));
             match all.last_mut().filter(|it| it.0 == *start) {
                 Some(last) => last.1 += &format!(", {text}"),
                 None => all.push((*start, text)),

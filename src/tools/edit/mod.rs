@@ -1,25 +1,25 @@
 //! Carries a change from its plan, through the user's review, to the front end. `crate::edit` does the
 //! working out.
 
+mod calls;
 mod code;
+mod commands;
 mod offers;
 mod review;
+mod snapshot;
 mod style;
 mod undo;
+mod whole_files;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use review::Review;
-use serde_json::Value;
 
-use super::Refusal;
-use crate::approval::Attempt;
-use crate::context::{Gate, TextKind};
-use crate::domain::{Edit, EventBus, FileEdit, Request, Selection};
-use crate::host::{EditTarget, FileRequest, Host, ReviewPurpose};
+use crate::context::Gate;
+use crate::domain::{EventBus, FileEdit, Selection};
+use crate::host::{EditTarget, FileRequest, Host};
 use crate::platform::tasks::blocking;
-use crate::policy::{Access, Verdict};
 use crate::store::checkpoints::Checkpoints;
 
 const WRITES_MASK: &str = "****** is the mask of a value that you were not shown, and would take its place. Leave that \
@@ -33,6 +33,7 @@ pub struct Editing {
     pub checkpoints: Checkpoints,
     /// Each of the model's edits is worked out on the text that the one before it left.
     turn_to_edit: tokio::sync::Mutex<()>,
+    commands: tokio::sync::Mutex<commands::Commands>,
     /// What we last put in place of each selection.
     placed: Mutex<Vec<(Selection, String)>>,
 }
@@ -52,19 +53,12 @@ pub struct Applied {
     pub for_model: String,
 }
 
-/// Who has to accept an edit.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-enum Acceptance {
-    Rule,
-    Anyone,
-    Person,
-}
-
 impl Editing {
     pub fn new(gate: Gate, events: EventBus, host: Arc<dyn Host>, session: &str) -> Self {
         Editing {
             checkpoints: Checkpoints::new(&gate.workspace.state, session),
             turn_to_edit: Default::default(),
+            commands: Default::default(),
             placed: Mutex::default(),
             gate,
             events,
@@ -72,70 +66,14 @@ impl Editing {
         }
     }
 
-    /// Returns the report for the model, which has passed the gate, as a failure has.
-    pub async fn edit(&self, attempt: Attempt) -> Result<String, Refusal> {
-        let _turn = self.turn_to_edit.lock().await;
-        let report = async { self.accepted(&attempt).await?.apply().await }.await;
-        pass(&attempt, report).await
-    }
-
-    /// For an agent that writes the disk by itself.
-    pub async fn edit_unless_whole(&self, attempt: Attempt) -> Result<Edited, Refusal> {
-        let _turn = self.turn_to_edit.lock().await;
-        let report = match self.accepted(&attempt).await {
-            Ok(review) if review.is_as_planned().await => return Ok(Edited::LeftToAgent),
-            Ok(review) => review.apply().await,
-            Err(refusal) => Err(refusal),
-        };
-        pass(&attempt, report).await.map(Edited::Applied)
-    }
-
-    async fn accepted(&self, attempt: &Attempt) -> Result<Review<'_>, Refusal> {
-        let acceptance = self.acceptance(attempt).await?;
-        let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
-        self.plan_edits(&mut review, &attempt.call.edits).await?;
-        if acceptance == Acceptance::Rule {
-            attempt.check_turn()?;
-        } else {
-            let request = review.request("Change", ReviewPurpose::Edit).await?;
-            attempt
-                .ask(Request { is_reserved: acceptance == Acceptance::Person, ..request })
-                .await?;
-        }
-        Ok(review)
-    }
-
-    async fn acceptance(&self, attempt: &Attempt) -> Result<Acceptance, Refusal> {
-        if attempt.call.edits.is_empty() {
-            return Err("the arguments name no file and change.".to_owned().into());
-        }
-        let mut acceptance = Acceptance::Rule;
-        for path in &attempt.call.edited_paths() {
-            acceptance = acceptance.max(
-                match attempt.verdict(&Access::Edit(self.gate.file(path).await)).await {
-                    Verdict::Deny(denial) => return Err(denial.into()),
-                    Verdict::AskPerson { .. } => Acceptance::Person,
-                    Verdict::Ask => Acceptance::Anyone,
-                    Verdict::Run => Acceptance::Rule,
-                },
-            );
-        }
-        // Whether a change fits tells the model what the file holds.
-        for edit in attempt.call.edits.iter().filter(|it| !matches!(it.edit, Edit::Create { .. })) {
-            let file = self.gate.file(&edit.path).await;
-            let has_concern = file.concern().is_some();
-            let access = Access::Read(file);
-            match attempt.verdict(&access).await {
-                // The review is that person's approval, so that they are asked once.
-                Verdict::AskPerson { .. } if !has_concern => acceptance = Acceptance::Person,
-                _ => attempt.permit(access, &Value::Null).await?,
-            }
-        }
-        Ok(acceptance)
-    }
-
-    /// Either every edit fits, or this fails with a message.
-    async fn plan_edits(&self, review: &mut Review<'_>, edits: &[FileEdit]) -> Result<(), String> {
+    /// Either every edit fits, or this fails with a message. Returns each file with its text before and after.
+    async fn plan_edits(
+        &self,
+        review: &mut Review<'_>,
+        edits: &[FileEdit],
+    ) -> Result<Vec<(PathBuf, String, String)>, String> {
+        let mut steps = Vec::new();
+        let mut changes_anything = false;
         for edit in edits {
             let target = EditTarget {
                 path: edit.path.clone(),
@@ -144,6 +82,11 @@ impl Editing {
             };
             let mut plan = review.take_plan(target).await?;
             let own = edit.clone();
+            let is_there = plan.operation.is_some() || plan.document.is_there();
+            let (before, operation) = (
+                if is_there { plan.proposal.clone() } else { String::new() },
+                plan.operation.clone(),
+            );
             let (plan, result) = blocking(move || {
                 let result = plan.add(&own, &style::of(&own));
                 (plan, result)
@@ -153,9 +96,11 @@ impl Editing {
             if plan.adds_mask() && self.gate.has_masked() {
                 return Err(WRITES_MASK.to_owned());
             }
+            changes_anything |= plan.proposal != before || plan.operation != operation;
+            steps.push((plan.document.path.clone(), before, plan.proposal.clone()));
             review.plans.push(plan);
         }
-        review.drop_empty_plans()
+        if changes_anything { Ok(steps) } else { Err(review::NO_CHANGE.to_owned()) }
     }
 
     /// Reads a file without loading its buffer, which could start a language server.
@@ -173,11 +118,4 @@ impl Editing {
     fn name(&self, path: &Path) -> String {
         if path == "" { "[No Name]".to_owned() } else { self.gate.workspace.name(path) }
     }
-}
-
-async fn pass(attempt: &Attempt, mut result: Result<String, Refusal>) -> Result<String, Refusal> {
-    if let Ok(text) | Err(Refusal::Failed(text)) = &mut result {
-        *text = super::for_model(attempt, text, TextKind::Source).await;
-    }
-    result
 }

@@ -11,7 +11,6 @@ use crate::edit::{Operation, first_changed_line};
 use crate::host::ReviewPurpose;
 use crate::platform::tasks::blocking;
 use crate::store::outputs;
-use crate::tools::Refusal;
 
 impl Editing {
     /// Puts a change up as a pending request, and saves what is accepted. Returns what came of it,
@@ -21,6 +20,7 @@ impl Editing {
             Proposal::Undo => self.undo().await?,
             // The model has forgotten those edits.
             Proposal::UndoSince(prompt) => self.undo_since(prompt).await.map(|()| None)?,
+            Proposal::Diff { is_whole_chat } => self.diff(is_whole_chat).await?,
             proposal => self.offer_change(proposal).await?,
         };
         let Some(Applied { for_user, for_model }) = applied else { return Ok(None) };
@@ -80,10 +80,7 @@ impl Editing {
         if self.events.ask(request).await.is_err() {
             return Ok(None);
         }
-        let report = review.apply().await.map_err(|refusal| match refusal {
-            Refusal::Failed(cause) => cause,
-            denied => denied.to_string(),
-        })?;
+        let report = review.apply().await?;
         self.placed.lock().expect("no holder panics").extend(planned.placed);
         Ok(Some(Applied {
             for_user: format!("Applied what you accepted in {}.", review.names()),
@@ -98,9 +95,12 @@ impl Editing {
                 // The nearest text is for the model.
                 let first_line = |problem: String| problem.lines().take(1).collect::<String>();
                 self.plan_edits(review, &edits).await.map_err(first_line)?;
+                review.drop_empty_plans()?;
                 Ok(Planned { is_plain: true, ..Planned::default() })
             }
-            Proposal::Undo | Proposal::UndoSince(_) => Err("Use /undo for that.".to_owned()),
+            Proposal::Undo | Proposal::UndoSince(_) | Proposal::Diff { .. } => {
+                Err("Use /undo for that.".to_owned())
+            }
         }
     }
 }

@@ -3,21 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::Editing;
-use crate::domain::{Anchor, Request, RequestKind, visible};
+use super::whole_files::restore;
+use crate::domain::{Anchor, FileChange, Request, RequestKind, some_of, visible};
 use crate::edit::{
     Backup, Checkpoint, Document, EditReport, FilePlan, OnDisk, Operation, Resolved, Written,
+    file_change,
 };
 use crate::host::{EditTarget, FileWrite, ReviewPurpose, ShownFile, WriteOutcome};
 use crate::platform::os;
 use crate::platform::paths::resolve;
 use crate::platform::tasks::blocking;
-use crate::platform::write::create_file;
 use crate::policy::holds_private_key;
-use crate::tools::Refusal;
 
+pub const NO_CHANGE: &str = "That would change nothing.";
 /// The user may type between our reading a file and writing it.
 const MAX_TRIES: usize = 3;
 
@@ -81,7 +80,7 @@ impl<'a> Review<'a> {
 
     pub fn drop_empty_plans(&mut self) -> Result<(), String> {
         self.plans.retain(FilePlan::changes_anything);
-        if self.plans.is_empty() { Err("That would change nothing.".to_owned()) } else { Ok(()) }
+        if self.plans.is_empty() { Err(NO_CHANGE.to_owned()) } else { Ok(()) }
     }
 
     pub fn names(&self) -> String {
@@ -118,7 +117,16 @@ impl<'a> Review<'a> {
                 Some(concern) => format!("{} ({concern})", editing.name(&file.real)),
                 None => editing.name(&file.real),
             });
-            let report = plan.describe(|it| editing.name(it));
+            let mut report = plan.describe(|it| editing.name(it));
+            if purpose == ReviewPurpose::Diff {
+                let now = if plan.document.is_there() { &*plan.document.text } else { "" };
+                let FileChange { added, removed, diff, .. } =
+                    file_change(String::new(), &plan.proposal, now);
+                report = EditReport {
+                    summary: format!("+{added} -{removed}"),
+                    diff: Some(diff.trim_end().to_owned()),
+                };
+            }
             request.is_private |= self.shows_secret(plan, &report).await;
             diffs.extend(
                 plan.doubts.iter().map(|it| format!("Check {}: {it}.", editing.name(path))),
@@ -127,7 +135,7 @@ impl<'a> Review<'a> {
         }
         Ok(Request {
             id: self.id.clone(),
-            heading: format!("{verb} {}", names.join(", ")),
+            heading: format!("{verb} {}", some_of(&names)),
             body: diffs.join("\n"),
             ..request
         })
@@ -140,8 +148,19 @@ impl<'a> Review<'a> {
             .is_ok_and(|all| all.iter().zip(&self.plans).all(|(it, plan)| it.is_as_planned(plan)))
     }
 
-    /// Writes and saves what was kept, records that for `/undo`, and returns the report for the model.
-    pub async fn apply(&self) -> Result<String, Refusal> {
+    /// Writes and saves what was kept, and returns the report for the model. Fails with that, or a message.
+    pub async fn apply(&self) -> Result<String, String> {
+        let concluded = self.write_and_record().await?;
+        let report = self.report_each(&concluded, false).await.join("\n");
+        if concluded.iter().any(|it| it.written.problem.is_some()) {
+            Err(report)
+        } else {
+            Ok(report)
+        }
+    }
+
+    /// Writes and saves what was kept, and records that for `/undo`. Fails with a message.
+    pub async fn write_and_record(&self) -> Result<Vec<Concluded>, String> {
         let concluded = self.conclude(true).await?;
         let checkpoint =
             |it: &Concluded| Checkpoint::new(&it.resolved, &it.written, it.backup.clone());
@@ -153,11 +172,7 @@ impl<'a> Review<'a> {
         if let Err(problem) = self.editing.checkpoints.record(checkpoints).await {
             self.editing.events.warn_once(&problem);
         }
-        let report = self.report(&concluded, false).await;
-        match concluded.iter().any(|it| it.written.problem.is_some()) {
-            true => Err(Refusal::Failed(report)),
-            false => Ok(report),
-        }
+        Ok(concluded)
     }
 
     /// Writes what was kept. `save` saves the buffers that had no unsaved changes. Fails with a message.
@@ -172,8 +187,8 @@ impl<'a> Review<'a> {
         Err("There is a conflict, as the text keeps changing. Nothing was applied.".to_owned())
     }
 
-    /// With a diff for each file if `is_news`.
-    pub async fn report(&self, concluded: &[Concluded], is_news: bool) -> String {
+    /// One for each plan, with a diff if `is_news`.
+    pub async fn report_each(&self, concluded: &[Concluded], is_news: bool) -> Vec<String> {
         let mut lines = Vec::new();
         for (Concluded { resolved, written, .. }, plan) in concluded.iter().zip(&self.plans) {
             let report = resolved.report(written, is_news, |it| self.editing.name(it));
@@ -184,11 +199,15 @@ impl<'a> Review<'a> {
             };
             lines.push(format!("{}: {text}", self.editing.name(&plan.document.path)));
         }
-        lines.join("\n")
+        lines
     }
 
     async fn shows_secret(&self, plan: &FilePlan, report: &EditReport) -> bool {
         let Some(diff) = &report.diff else { return false };
+        self.is_secret(plan, diff).await
+    }
+
+    pub async fn is_secret(&self, plan: &FilePlan, diff: &str) -> bool {
         let mut is_secret = holds_private_key(diff) || holds_private_key(&plan.document.text);
         for path in
             [Some(plan.document.path.clone()), new_name(&plan.operation)].into_iter().flatten()
@@ -345,13 +364,5 @@ fn new_name(operation: &Option<Operation>) -> Option<PathBuf> {
 }
 
 fn back_up(path: &Path) -> io::Result<Backup> {
-    Ok(Backup {
-        base64: BASE64_STANDARD.encode(fs::read(path)?),
-        mode: os::mode(&fs::metadata(path)?),
-    })
-}
-
-fn restore(path: &Path, backup: &Backup) -> io::Result<()> {
-    let bytes = BASE64_STANDARD.decode(&backup.base64).map_err(io::Error::other)?;
-    create_file(path, &bytes, backup.mode)
+    Ok(Backup::new(&fs::read(path)?, os::mode(&fs::metadata(path)?)))
 }

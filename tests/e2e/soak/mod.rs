@@ -15,7 +15,7 @@ use footprint::Footprint;
 use script::{SLEEP, assert_each_prompt_once};
 
 const AGENTS: [&str; 5] = ["copilot", "copilot", "gemini", "copilot", "copilot"];
-const MODES: [&str; 3] = ["passive", "read", "agent"];
+const MODES: [&str; 4] = ["passive", "read", "agent", "auto"];
 const OPTIONS: &str = "mode = 'agent', attach_buffer = false";
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
@@ -67,6 +67,7 @@ struct Soak {
     processes: Vec<Process>,
     counts: BTreeMap<Fault, usize>,
     struck_commands: usize,
+    undone: usize,
     /// Copilot's chats share one CLI, so the end of a frozen one may also end the next turn.
     is_shaken: bool,
 }
@@ -86,6 +87,7 @@ impl Soak {
             processes: Vec::new(),
             counts: BTreeMap::new(),
             struck_commands: 0,
+            undone: 0,
             is_shaken: false,
         };
         for agent in AGENTS {
@@ -136,7 +138,7 @@ impl Soak {
 
     fn change_mode(&mut self) {
         let now = self.nvim.eval("status().mode");
-        let next = MODES.iter().position(|it| *it == now).unwrap() + 1 + self.roll(2);
+        let next = MODES.iter().position(|it| *it == now).unwrap() + 1 + self.roll(MODES.len() - 1);
         let next = MODES[next % MODES.len()];
         self.nvim.say(&format!("/mode {next}"));
         self.nvim.wait(&format!("status().mode == '{next}'"));
@@ -186,7 +188,20 @@ impl Soak {
         let is_gemini = |it: &Process| it.command.contains("gemini --acp");
         let clis = match self.is_gemini() {
             true => descendants(self.nvim.process.id()).into_iter().filter(is_gemini).collect(),
-            false => self.nvim.clis(),
+            false => {
+                // Auto mode has a CLI of its own.
+                let is_auto = self.nvim.eval("status().mode") == "auto";
+                let has_scratch = |it: &Process| {
+                    let environment =
+                        fs::read(format!("/proc/{}/environ", it.pid)).unwrap_or_default();
+                    String::from_utf8_lossy(&environment).contains("TMPDIR=")
+                };
+                self.nvim
+                    .clis()
+                    .into_iter()
+                    .filter(|it| has_scratch(it) == is_auto)
+                    .collect::<Vec<_>>()
+            }
         };
         self.processes.retain(|it| !it.has_exited());
         self.processes.extend(descendants(self.nvim.process.id()));
@@ -258,6 +273,7 @@ impl Soak {
         self.chats[self.current].draft.clone_from(&draft);
 
         let kind = self.choose_kind(fault);
+        let is_auto = self.nvim.eval("status().mode") == "auto";
         let prompt = format!("[#{number} {kind}]");
         self.nvim.say(&prompt);
         let blow = fault.filter(|it| !matches!(it, Fault::CutModel | Fault::Refuse(_)));
@@ -293,10 +309,35 @@ impl Soak {
             .filter(|it| it.command.contains(SLEEP))
             .for_each(Process::wait_for_exit);
         self.expect_ending(number, fault);
+        let effect = format!("effect-{number}");
+        let is_unasked = is_auto && (kind == "edit" || kind == "shell" && !self.is_gemini());
+        let has_ended = self.text("chat").contains(&format!("End {number}."));
+        if is_unasked && (has_ended || self.nvim.has(&effect)) {
+            self.approved.insert(effect.clone());
+        }
+        if fault.is_none()
+            && has_ended
+            && self.approved.contains(&effect)
+            && !self.is_gemini()
+            && self.roll(3) == 0
+        {
+            self.undo(&effect);
+        }
         if is_early {
             self.expect_sent_or_returned(prompt, &draft, blow == Some(Fault::KillBackend));
         }
         self.check();
+    }
+
+    fn undo(&mut self, effect: &str) {
+        self.nvim.say("/undo");
+        self.nvim.wait("status().activity == 'waiting'");
+        self.nvim.say("/allow");
+        let done = format!("Undid what you chose in {effect}.");
+        self.chats[self.current].shown.push(done);
+        self.wait_for_shown();
+        self.approved.remove(effect);
+        self.undone += 1;
     }
 
     fn expect_ending(&mut self, number: usize, fault: Option<Fault>) {
@@ -395,7 +436,10 @@ fn no_fault_loses_doubles_or_leaks_anything() {
     let (midway, end) = (midway.unwrap(), soak.footprint());
     soak.restart_neovim();
     let fresh = soak.footprint();
-    println!("{:?}, {} of them during a command", soak.counts, soak.struck_commands);
+    println!(
+        "{:?}, {} of them during a command; {} undone",
+        soak.counts, soak.struck_commands, soak.undone
+    );
     println!(
         "Midway: {midway:?}\nAt the end: {end:?}\nA new Neovim with the same chats: {fresh:?}"
     );
@@ -406,7 +450,7 @@ fn no_fault_loses_doubles_or_leaks_anything() {
     assert!(end.lua_kib <= midway.lua_kib + 1024 + turns);
     assert!(end.open_files <= midway.open_files + AGENTS.len());
     // An accepted edit opens its file, which brings a buffer and autocommands.
-    let opened = soak.approved.len();
+    let opened = soak.approved.len() + soak.undone;
     assert!(end.autocommands <= midway.autocommands + 4 * AGENTS.len() + opened);
     assert!(end.loaded_buffers <= midway.loaded_buffers + opened);
     assert!(end.extmarks <= fresh.extmarks);

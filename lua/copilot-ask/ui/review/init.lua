@@ -86,20 +86,22 @@ local function words_for(review)
   local function hint(parts)
     return has_keys(review) and ".  " .. require("copilot-ask.ui.keys").hint(parts) or ". :CopilotAsk /preview"
   end
+  local is_done = review.purpose == "diff"
   return {
-    name = review.purpose == "undo" and "Undo" or "Proposed change",
+    name = is_done and "Change" or review.purpose == "undo" and "Undo" or "Proposed change",
+    is_done = is_done,
     hint = hint({
       keys.accept,
-      "accept",
+      is_done and "keep" or "accept",
       keys.reject,
-      "reject",
+      is_done and "revert" or "reject",
       is_inline(review) and keys.reject_more,
       "refine",
       keys.help,
       "keys",
     }),
     is_one_change = is_inline(review),
-    conflict_hint = hint({ keys.reject, "reject" }),
+    conflict_hint = hint(is_done and { keys.accept, "keep" } or { keys.reject, "reject" }),
   }
 end
 
@@ -257,6 +259,10 @@ end
 local function decide(review, reach, accepted)
   -- Half of a rewritten selection is seldom valid code.
   reach = is_inline(review) and "all" or reach
+  -- Its hunks would revert the changes, and to close it keeps the rest of those.
+  if review.purpose == "diff" then
+    accepted = not accepted and reach ~= "all"
+  end
   local stops, nearest = undecided(review)
   local chosen = {}
   local rest = {}

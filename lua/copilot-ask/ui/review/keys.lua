@@ -64,7 +64,8 @@ local REPEAT_NS = 7e8
 ---@param key string
 local function run(action, key)
   local open = review.entered()
-  if open and open.chat.inline and ONLY_NEARBY[action.name] and not review.is_at_cursor(open) then
+  local is_away = open and open.chat.inline and ONLY_NEARBY[action.name] and not review.is_at_cursor(open)
+  if is_away or key == "q" and vim.fn.reg_recording() ~= "" then
     api.nvim_feedkeys((vim.v.count > 0 and vim.v.count or "") .. vim.keycode(key), "in", false)
   elseif open and action.name == "apply" and open.scrolled_at and vim.uv.hrtime() - open.scrolled_at < REPEAT_NS then
     open.scrolled_at = vim.uv.hrtime()

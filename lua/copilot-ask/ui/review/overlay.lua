@@ -9,8 +9,9 @@ local M = {}
 local namespace = api.nvim_create_namespace("copilot-ask.review")
 local MAX_LINE_CHARS = 2000
 
----What the line under each hunk says. A hint names the keys that decide it.
----@alias copilot_ask.HunkWords { name: string, hint: string, conflict_hint: string, is_one_change: boolean }
+---What the line under each hunk says. A hint names the keys that decide it. A change that `is_done` is in
+---the buffer already, and its hunks hold the old text.
+---@alias copilot_ask.HunkWords { name: string, hint: string, conflict_hint: string, is_one_change: boolean, is_done: boolean }
 
 ---@param buf integer
 ---@return integer
@@ -83,8 +84,11 @@ local function describe(file, index, words)
   local hunk = file.hunks[index]
   local new_name = files.name(file.new_name or "")
   local operations = { create = "New file", delete = "Delete this file", rename = "Rename to " .. new_name }
+  if words.is_done then
+    operations = { create = "Deleted file", delete = "New file", rename = "Renamed from " .. new_name }
+  end
   local state = hunk.is_conflict and "conflict: this text has changed"
-    or file.accepted[index] and "accepted"
+    or file.accepted[index] and (words.is_done and "to be reverted" or "accepted")
     or vim.list_contains(file.contested, index - 1) and "over text that has changed since"
   return (operations[hunk.operation] or words.name)
     .. (state and ", " .. state or "")
@@ -110,12 +114,18 @@ end
 ---@param file copilot_ask.ReviewFile
 ---@param hunk copilot_ask.PlacedHunk
 ---@param after integer
-local function draw_removed(file, hunk, after)
-  local lines = { end_row = after, hl_group = groups.Removed, hl_eol = true, strict = false }
+---@param side "Added"|"Removed"
+local function draw_in_buffer(file, hunk, after, side)
+  local lines = { end_row = after, hl_group = groups[side], hl_eol = true, strict = false }
   mark(file, hunk.first, 0, lines)
-  mark(file, hunk.first, 0, { sign_text = "-", sign_hl_group = groups.Removed, end_row = after - 1 })
+  mark(
+    file,
+    hunk.first,
+    0,
+    { sign_text = side == "Added" and "+" or "-", sign_hl_group = groups[side], end_row = after - 1 }
+  )
   for _, span in ipairs(hunk.words.old) do
-    local word = { end_col = span[3], hl_group = groups.RemovedWord, priority = 4097, strict = false }
+    local word = { end_col = span[3], hl_group = groups[side .. "Word"], priority = 4097, strict = false }
     mark(file, hunk.first + span[1], span[2], word)
   end
 end
@@ -130,15 +140,16 @@ local function draw_hunk(file, index, layout, words, redraw)
   local hunk = file.hunks[index]
   local after = hunk.operation == "create" and 0 or math.min(hunk.after, api.nvim_buf_line_count(buf))
   if hunk.first < after and not hunk.is_conflict then
-    draw_removed(file, hunk, after)
+    draw_in_buffer(file, hunk, after, words.is_done and "Added" or "Removed")
   end
+  local side = words.is_done and "Removed" or "Added"
   local marks = vim.deepcopy(colours.of(buf, hunk, redraw))
   for _, span in ipairs(hunk.words.new) do
-    marks[span[1]] = vim.list_extend(marks[span[1]] or {}, { span[2], span[3], groups.AddedWord })
+    marks[span[1]] = vim.list_extend(marks[span[1]] or {}, { span[2], span[3], groups[side .. "Word"] })
   end
   local rows = {}
   for number, line in ipairs(hunk.lines) do
-    add_wrapped(rows, line, groups.Added, layout, marks[number - 1])
+    add_wrapped(rows, line, groups[side], layout, marks[number - 1])
   end
   for _, warning in ipairs(file.warnings) do
     if warning[1] + 1 == index then

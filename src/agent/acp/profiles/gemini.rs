@@ -139,8 +139,8 @@ fn briefing(mode: Mode) -> &'static str {
              saved, but not its secret files. Edits and commands are recorded and not run, so do \
              not retry them. Show changes as fenced code blocks."
         }
-        Mode::Agent => {
-            "The user is in Neovim, in agent mode: they review each edit and approve each \
+        Mode::Agent | Mode::Auto => {
+            "The user is in Neovim, in agent mode: they can review each edit, and approve each \
              command. Reads, searches and commands see only the disk. An edit to a file with \
              unsaved changes stays unsaved, so a read will not show it: do not repeat it. If an \
              edit fails with no clear cause, the user has changed it, so end your turn. Run no \
