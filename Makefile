@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo dist generate test test-faults test-install soak bench lint
+.PHONY: build run demo dist generate test test-agents test-faults test-install soak bench lint
 
 build:
 	@scripts/setup build
@@ -36,8 +36,15 @@ export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN)))
 
 test:
 	@scripts/setup build run test
-	cargo test --locked -- $(addprefix --skip ,$(RANDOM_FAULTS))
+	cargo test --locked -- $(addprefix --skip ,$(RANDOM_FAULTS) other_agents::)
 	TEST_NVIM="$(CURDIR)/.tools/oldest-nvim/bin/nvim" cargo test --locked --test e2e -- $(ON_OLDEST_NVIM)
+
+# Claude Code, Codex and opencode. On Linux, loopback is their only network.
+NO_NETWORK = $(if $(filter Linux,$(shell uname)),bwrap --unshare-net --dev-bind / /)
+test-agents:
+	@scripts/setup build run agents
+	cargo test --locked --no-run
+	$(NO_NETWORK) cargo test --frozen --test e2e -- --test-threads 2 other_agents::
 
 # Long runs under random faults.
 test-faults:

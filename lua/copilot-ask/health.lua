@@ -13,6 +13,33 @@ local function version_of(command)
   return ok and result and result.code == 0 and result.stdout:match("[^\n]+") or nil
 end
 
+---@param options copilot_ask.Config
+---@param name string
+local function check_agent(options, name)
+  local predefined = require("copilot-ask.config.generated").agents[name]
+  local own = options.agents[name] or {}
+  local command = own.cmd or predefined and { predefined.program } or options.cli
+  local title = predefined and predefined.title or own.cmd and "The agent " .. name or "Copilot CLI"
+  if own.url then
+    return health.info(("The agent %s runs elsewhere. `:CopilotAsk /connect` checks it."):format(name))
+  end
+  local found
+  if name == "copilot" or name == "gemini" then
+    local version = version_of(command)
+    found = version and (predefined and title .. " " .. version or version)
+  else
+    -- Another agent may take `--version` for a prompt.
+    found = vim.fn.executable(command[1]) == 1 and ("%s: `%s` is there"):format(title, command[1])
+  end
+  if found then
+    return health.ok(found)
+  end
+  local fix = predefined and ("Install it with `%s`."):format(predefined.install)
+    or own.cmd and "Install it, or correct its `cmd`."
+    or "Install it with `npm install -g @github/copilot`, or set the `cli` option."
+  health.error(("%s: `%s` does not run"):format(title, command[1]), fix)
+end
+
 ---@param options copilot_ask.Options
 local function check_programs(options)
   local path, problem = backend.find(options)
@@ -27,25 +54,13 @@ local function check_programs(options)
     health.ok(("Backend %s: %s"):format(backend.version, path))
   end
 
-  local predefined = require("copilot-ask.config.generated").agents[options.agent]
-  local agent = options.agents[options.agent] or predefined and { cmd = { predefined.program } }
-  if agent and agent.url then
-    return health.info(("The agent %s runs elsewhere. `:CopilotAsk /connect` checks it."):format(options.agent))
-  elseif agent and not predefined then
-    -- Another agent may take `--version` for a prompt.
-    local is_there = vim.fn.executable(agent.cmd[1]) == 1
-    local text = ("The agent %s: `%s` is %s"):format(options.agent, agent.cmd[1], is_there and "there" or "missing")
-    return (is_there and health.ok or health.error)(text)
+  -- The default agent, and those that the options or a chat use.
+  local names = vim.tbl_extend("force", options.agents, { [options.agent] = true })
+  for _, chat in pairs(require("copilot-ask.chat.chats").all) do
+    names[chat.status.agent or options.agent] = true
   end
-  local name = agent and predefined.title or "Copilot CLI"
-  local command = agent and agent.cmd or options.cli
-  version = version_of(command)
-  if version then
-    health.ok(agent and name .. " " .. version or version)
-  else
-    local fix = agent and ("Install it with `%s`."):format(predefined.install)
-      or "Install it with `npm install -g @github/copilot`, or set the `cli` option."
-    health.error(("The %s `%s` does not run"):format(name, command[1]), fix)
+  for name in vim.spairs(names) do
+    check_agent(options, name)
   end
 end
 

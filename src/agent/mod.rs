@@ -58,8 +58,7 @@ impl Agents {
         if name == copilot::NAME {
             return supervise(copilot::Copilot::new(self.clone(), spec.clone()), &spec);
         }
-        let predefined = || acp::profiles::named(name).map(acp::profiles::Profile::definition);
-        let Some(definition) = settings.agents.get(name).cloned().or_else(predefined) else {
+        let Some(definition) = acp::profiles::definition(name, settings.agents.get(name)) else {
             let problem = format!("There is no agent {name}. Define it in the `agents` option.");
             spec.events.emit(Event::ConnectFailed(problem));
             return mpsc::unbounded_channel().0;

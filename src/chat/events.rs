@@ -55,6 +55,7 @@ impl Chat {
             Event::Answered { id, answer, by } => self.answer_from_channel(&id, answer, &by),
             Event::AnsweredElsewhere { scope, by } => self.withdraw_requests(scope, &by),
             Event::Warning(text) => self.transcript.notice(Level::Warning, text),
+            Event::Notice(text) => self.transcript.notice(Level::Info, text),
             Event::Plan(steps) => self.plan = steps,
             Event::Woke if matches!(self.activity, Activity::Idle) => {
                 self.transcript.apply(Change::Wake);
@@ -81,6 +82,11 @@ impl Chat {
                 notice.into_iter().for_each(|text| self.transcript.notice(Level::Warning, text));
             }
             Event::Withdrawn => self.take_back(),
+            // What a stopped command did is known only after its turn.
+            Event::Changed { files, .. } if matches!(self.activity, Activity::Stopping) => {
+                self.list_changes(&files);
+                self.files_touched();
+            }
             Event::Received => self.remember_buffers(),
             Event::WarningOnce(text) => self.warn_once(text),
             Event::Idle => self.end_turn(Activity::Idle),
@@ -105,6 +111,11 @@ impl Chat {
                 let outcome =
                     denial_by_mode.filter(|_| !ours).map_or(Outcome::Running, Outcome::Denied);
                 turn.add_call(transcript, id, call, outcome, parent);
+            }
+            Event::CallDescribed { id, call, .. } => {
+                if let Some(index) = turn.part_of(&id) {
+                    transcript.apply(Change::Describe(index, call));
+                }
             }
             Event::CallProgress { id, text } => turn.show_progress(transcript, &id, &text),
             Event::CallEnded { id, outcome } => {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::planning::Planning;
 use super::{Chat, Effect, Level, News, Part, findings, queue::Queued};
 use crate::domain::{
-    AnswerCode, AttachmentKind, Choice, Denial, Prompt, Proposal, Purpose, RequestKind, visible,
+    AnswerCode, AttachmentKind, Choice, Denial, FileChange, Prompt, Proposal, Purpose, RequestKind,
+    visible,
 };
 use crate::edit::{candidates, has_new_version};
 
@@ -26,13 +27,18 @@ impl Chat {
     }
 
     pub(super) fn list_changed_files(&mut self) {
+        let changes = self.transcript.turn().iter().flat_map(|part| match part {
+            Part::Call { changes, .. } => &changes[..],
+            _ => &[],
+        });
+        self.list_changes(&changes.cloned().collect::<Vec<_>>());
+    }
+
+    pub(super) fn list_changes(&mut self, changes: &[FileChange]) {
         let mut files: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
-        for part in self.transcript.turn() {
-            let Part::Call { changes, .. } = part else { continue };
-            for it in changes {
-                let sums = files.entry(&it.name).or_default();
-                *sums = (sums.0 + it.added, sums.1 + it.removed);
-            }
+        for it in changes {
+            let sums = files.entry(&it.name).or_default();
+            *sums = (sums.0 + it.added, sums.1 + it.removed);
         }
         let line = |(name, sums): (&&str, &(usize, usize))| match sums {
             (0, 0) => format!("\n  {}", visible(name)),

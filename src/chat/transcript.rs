@@ -47,6 +47,8 @@ pub enum Change {
     Push(Part),
     Append(usize, String),
     Replace(usize, String),
+    /// The agent has said more of the running call at this index.
+    Describe(usize, Call),
     /// Ends the running call at this index.
     Settle(usize, Outcome),
     /// The call at this index has changed files.
@@ -148,6 +150,10 @@ impl Transcript {
                     self.denied += usize::from(matches!(ended, Outcome::Denied(_)));
                     *outcome = ended.clone();
                 }
+                _ => return,
+            },
+            Change::Describe(index, new) => match self.parts.get_mut(*index) {
+                Some(Part::Call { outcome: Outcome::Running, call, .. }) => call.clone_from(new),
                 _ => return,
             },
             Change::Progress(index, text) => match self.parts.get_mut(*index) {

@@ -100,6 +100,10 @@ pub fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Settings {
+    pub fn leave_agent_unmanaged(&mut self) {
+        self.agents.entry(self.agent.clone()).or_default().unmanaged = true;
+    }
+
     pub fn unattended() -> Self {
         Settings { is_unattended: true, ..Settings::default() }
     }

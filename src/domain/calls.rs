@@ -43,6 +43,11 @@ pub enum Edit {
         old: String,
         new: String,
     },
+    /// The whole text of a file that may exist. What differs from `base` in the buffer is kept.
+    Rewrite {
+        base: Option<String>,
+        text: String,
+    },
     Patch {
         hunks: Vec<PatchHunk>,
     },
@@ -100,7 +105,9 @@ impl Edit {
     /// The text that it would write.
     pub fn new_text(&self) -> Option<String> {
         match self {
-            Edit::Create { text } | Edit::Replace { new: text, .. } => Some(text.clone()),
+            Edit::Create { text }
+            | Edit::Rewrite { text, .. }
+            | Edit::Replace { new: text, .. } => Some(text.clone()),
             Edit::Patch { hunks } => {
                 Some(hunks.iter().flat_map(|it| it.new.clone()).collect::<Vec<_>>().join("\n"))
             }

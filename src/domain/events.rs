@@ -86,6 +86,12 @@ pub enum Event {
         /// Null if the agent doesn't say.
         arguments: serde_json::Value,
     },
+    /// The agent has said more of a call that has begun.
+    CallDescribed {
+        id: String,
+        call: Call,
+        arguments: serde_json::Value,
+    },
     /// All that a running call has printed, or how far it is.
     CallProgress {
         id: String,
@@ -131,6 +137,8 @@ pub enum Event {
     Throttled(Throttle),
     /// About the set-up, and so said only once.
     WarningOnce(String),
+    /// News from the agent that is no part of an answer.
+    Notice(String),
     /// Something that went wrong just now, and doesn't end the turn.
     Warning(String),
     /// Why the turn failed.

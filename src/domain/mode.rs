@@ -65,9 +65,9 @@ impl Control {
             Control::Attached => {
                 Some("The terminal decides what runs in this chat. /detach leaves it.")
             }
-            Control::Unmanaged => {
-                Some("This agent is unmanaged: it decides what it asks for, so it has no modes.")
-            }
+            Control::Unmanaged => Some(
+                "This agent is unmanaged: it decides what it asks for, so our modes don't apply.",
+            ),
         }
     }
 }

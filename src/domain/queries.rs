@@ -33,6 +33,12 @@ pub enum Query {
     Login,
     Models,
     SetModel(ModelChoice),
+    /// The modes of an unmanaged agent.
+    OwnModes,
+    /// By its id or its name.
+    SetOwnMode {
+        name: String,
+    },
     CustomAgents,
     /// Without a name, goes back to the default agent.
     SetCustomAgent {
@@ -66,6 +72,7 @@ pub enum Reply {
     Forked { id: String },
     Compacted { tokens_removed: u64, context: Option<ContextUsage> },
     Models(Vec<ModelInfo>),
+    OwnModes(Vec<OwnMode>),
     CustomAgents(Vec<CustomAgent>),
     Usage(Usage),
     Tasks(Vec<Task>),
@@ -78,6 +85,16 @@ pub enum Reply {
 pub struct SlashCommand {
     pub name: String,
     pub description: String,
+}
+
+/// One of an agent's own modes.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct OwnMode {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub is_current: bool,
 }
 
 /// A command or a subagent that runs.

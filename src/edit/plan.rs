@@ -152,6 +152,16 @@ impl FilePlan {
                 );
             }
             Edit::Create { text } => self.create(text, style)?,
+            Edit::Rewrite { text, .. } if !exists => self.create(text, style)?,
+            Edit::Rewrite { base, text } => {
+                let mut text = join(masks::unmask_lines(text, &self.proposal).lines());
+                if let Some(base) = base.as_ref().map(|it| join(it.lines())) {
+                    let (changes, own) =
+                        (hunks::between(&base, &text), join(self.proposal.lines()));
+                    text = hunks::merge(&changes, &base, &own, hunks::Winner::Hunks);
+                }
+                self.proposal = matching::rewrite(&self.proposal, &text);
+            }
             _ if !exists => return Err("there is no such file".to_owned()),
             Edit::Delete => {
                 self.set_operation(Operation::Delete)?;

@@ -49,6 +49,7 @@ impl View {
                     if self.growing.is_some() && index + 1 == self.starts.len() => {}
                 Change::Append(index, _)
                 | Change::Replace(index, _)
+                | Change::Describe(index, _)
                 | Change::Settle(index, _)
                 | Change::Progress(index, _)
                 | Change::Changed(index, _)

@@ -181,7 +181,7 @@ fn gemini_says_when_it_misses_unsaved_text_and_a_denials_reason_reaches_it() {
 }
 
 #[test]
-fn an_edit_that_gemini_writes_itself_is_reviewed_and_said_to_be_past_undo() {
+fn an_edit_that_gemini_writes_itself_is_reviewed_and_can_be_undone() {
     let mut nvim = Nvim::new();
     nvim.link("../mounted", "work");
     let linked = format!(
@@ -194,7 +194,10 @@ fn an_edit_that_gemini_writes_itself_is_reviewed_and_said_to_be_past_undo() {
     assert!(!nvim.has("new.txt"));
     nvim.result_after(write(), "edit", "accept");
     assert_eq!(nvim.read("new.txt"), "x");
-    assert_has!(nvim.chat(), "Gemini writes this file itself");
+    nvim.say("/undo");
+    nvim.request("edit");
+    nvim.answer("accept");
+    nvim.until("the file to go", |it| !it.has("new.txt"));
 }
 
 #[test]
@@ -228,7 +231,7 @@ fn copilot_over_acp_runs_only_as_unmanaged() {
     nvim.result_after(second, "edit", "accept");
     assert_eq!([nvim.lines(), nvim.read("a.txt")], ["three\ntyped", "two\n"]);
     nvim.say("/mode passive");
-    nvim.note("it has no modes");
+    nvim.note("this agent is unmanaged");
 }
 
 #[test]

@@ -53,6 +53,7 @@ mod looks;
 mod loss;
 mod managed;
 mod models;
+mod other_agents;
 mod parity;
 mod passive;
 mod prompts;

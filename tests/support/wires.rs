@@ -127,7 +127,10 @@ impl Wire {
                 json!({"type": "custom_tool_call", "id": self.id(), "call_id": id, "name": name, "input": input})
             }
             (_, None) => {
-                json!({"type": "function_call", "id": self.id(), "call_id": id, "name": name, "arguments": arguments.to_string()})
+                // Codex has a namespace for each MCP server.
+                let (namespace, name) =
+                    name.split_once('/').map_or((None, name), |it| (Some(it.0), it.1));
+                json!({"type": "function_call", "id": self.id(), "call_id": id, "namespace": namespace, "name": name, "arguments": arguments.to_string()})
             }
         };
         events += &self.begin(block.clone());

@@ -392,6 +392,13 @@
 
 ---@alias copilot_ask.OperationKind "create"|"delete"|"rename"
 
+---One of an agent's own modes.
+---@class copilot_ask.OwnMode
+---@field description string
+---@field id string
+---@field is_current boolean
+---@field name string
+
 ---@class copilot_ask.PendingRequest
 ---@field allows_free_text boolean
 ---@field choices string[]
@@ -483,6 +490,15 @@
 ---@field id string
 ---@field kind "set_model"
 
+---The modes of an unmanaged agent.
+---@class copilot_ask.Query.OwnModes
+---@field kind "own_modes"
+
+---By its id or its name.
+---@class copilot_ask.Query.SetOwnMode
+---@field kind "set_own_mode"
+---@field name string
+
 ---@class copilot_ask.Query.CustomAgents
 ---@field kind "custom_agents"
 
@@ -518,6 +534,8 @@
 ---| copilot_ask.Query.Login
 ---| copilot_ask.Query.Models
 ---| copilot_ask.Query.SetModel
+---| copilot_ask.Query.OwnModes
+---| copilot_ask.Query.SetOwnMode
 ---| copilot_ask.Query.CustomAgents
 ---| copilot_ask.Query.SetCustomAgent
 ---| copilot_ask.Query.Usage
@@ -539,7 +557,7 @@
 ---@field ticket integer
 
 ---@alias copilot_ask.Reply
----| boolean|copilot_ask.SessionInfo[]|{ id: string, in_use: boolean }|{ id: string }|{ context?: copilot_ask.ContextUsage, tokens_removed: integer }|copilot_ask.ModelInfo[]|copilot_ask.CustomAgent[]|copilot_ask.Usage|copilot_ask.Task[]|copilot_ask.McpServer[]|string
+---| boolean|copilot_ask.SessionInfo[]|{ id: string, in_use: boolean }|{ id: string }|{ context?: copilot_ask.ContextUsage, tokens_removed: integer }|copilot_ask.ModelInfo[]|copilot_ask.OwnMode[]|copilot_ask.CustomAgent[]|copilot_ask.Usage|copilot_ask.Task[]|copilot_ask.McpServer[]|string
 
 ---@alias copilot_ask.RequestKind "approval"|"edit"|"trust"|"question"
 

@@ -26,6 +26,34 @@ local function set_mode(chat, mode)
   end
 end
 
+---An unmanaged agent has modes of its own. Without a name, the user picks one.
+---@param chat copilot_ask.Chat
+---@param name string
+local function set_own_mode(chat, name)
+  if name ~= "" then
+    return chats.query(chat, { kind = "set_own_mode", name = name }, function()
+      notify("info", ("The agent is now in its mode %s."):format(name))
+    end)
+  end
+  chats.query(chat, { kind = "own_modes" }, function(modes)
+    if #modes == 0 then
+      return notify("info", "This agent is unmanaged, and has no modes of its own.")
+    end
+    vim.ui.select(modes, {
+      prompt = "The agent's mode",
+      format_item = function(mode)
+        local text = mode.name .. (mode.is_current and " (current)" or "")
+        text = mode.description == "" and text or text .. ": " .. mode.description
+        return (text:gsub("%c", " "))
+      end,
+    }, function(mode)
+      if mode then
+        set_own_mode(chat, mode.id)
+      end
+    end)
+  end)
+end
+
 ---@param chat copilot_ask.Chat
 ---@param name? string
 local function set_custom_agent(chat, name)
@@ -71,9 +99,20 @@ return {
   mode = {
     description = "Choose what the model may do: passive, read, agent or auto",
     takes_argument = true,
-    choices = MODE_NAMES,
+    choices = function(chat, callback)
+      if not chat or chat.status.mode ~= "unmanaged" then
+        return callback(MODE_NAMES)
+      end
+      chats.query(chat, { kind = "own_modes" }, function(modes)
+        callback(vim.tbl_map(function(mode)
+          return mode.id
+        end, modes))
+      end)
+    end,
     run = function(chat, mode)
-      if MODES[mode] then
+      if chat.status.mode == "unmanaged" then
+        return set_own_mode(chat, mode)
+      elseif MODES[mode] then
         return set_mode(chat, mode)
       elseif mode ~= "" then
         return notify("error", ("There is no %s mode. Use /mode passive, read, agent or auto."):format(mode))

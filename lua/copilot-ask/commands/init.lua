@@ -31,8 +31,10 @@ function M.with_prompts()
       all[name] = vim.uv.fs_stat(("%s/skills/%s/SKILL.md"):format(folder, name)) and { description = "A skill" } or nil
     end
   end
+  local offered = {}
   for _, it in ipairs(chats.current and chats.current.commands or {}) do
-    all[it.name] = { description = vim.fn.strcharpart(it.description:match("[^%c]*"), 0, 60) }
+    offered[it.name] = { description = vim.fn.strcharpart(it.description:match("[^%c]*"), 0, 60) }
+    all[it.name] = offered[it.name]
   end
   for file in vim.fs.dir(chats.workspace() .. "/.github/prompts") do
     local name = file:match("^(%a[%w_.-]*)%.prompt%.md$")
@@ -48,7 +50,15 @@ function M.with_prompts()
     all[name] =
       { description = type(text) == "string" and vim.fn.strcharpart(text:match("[^%c]*"), 0, 60) or "Your prompt" }
   end
-  return vim.tbl_extend("force", all, M.all)
+  all = vim.tbl_extend("force", all, M.all)
+  -- Where we have taken the name of another agent's command, it gets the agent's name before it.
+  local chat = chats.current
+  for _, it in ipairs(chat and chat.status.agent ~= "copilot" and chat.commands or {}) do
+    if all[it.name] ~= offered[it.name] then
+      all[chat.status.agent .. "-" .. it.name] = offered[it.name]
+    end
+  end
+  return all
 end
 
 ---Counts insertions, deletions, substitutions and swaps of neighbours.

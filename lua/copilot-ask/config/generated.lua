@@ -6,7 +6,14 @@ return {
   max_bytes = 196608,
   timeouts = { request = 60, stall = 30 },
   agents = {
+    claude = {
+      program = "claude-agent-acp",
+      title = "Claude Code",
+      install = "npm install -g @agentclientprotocol/claude-agent-acp",
+    },
+    codex = { program = "codex-acp", title = "Codex", install = "npm install -g @zed-industries/codex-acp" },
     gemini = { program = "gemini", title = "Gemini CLI", install = "npm install -g @google/gemini-cli" },
+    opencode = { program = "opencode", title = "opencode", install = "npm install -g opencode-ai" },
   },
   prompts = {
     explain = "Explain the code",

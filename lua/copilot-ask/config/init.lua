@@ -99,7 +99,8 @@ function M.get()
     end
   end
   for name, it in pairs(options.agents) do
-    if (it.url == nil) == ((it.cmd or {})[1] == nil) then
+    local has_command = (it.cmd or {})[1] ~= nil
+    if it.url and has_command or not (it.url or has_command or from_backend.agents[name]) then
       table.insert(problems, ("`agents.%s` needs either a `cmd` or a `url`"):format(name))
     end
   end

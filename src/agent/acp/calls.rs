@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::profiles::Profile;
-use crate::domain::{Call, Edit, FileEdit, Place, PlanStep, StepState};
+use super::{editor_tools, edits};
+use crate::domain::{Call, Place, PlanStep, StepState, some_of};
 use crate::platform::paths::display_path;
+
+const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
 
 /// The workspace here, and where the agent has it.
 #[derive(Clone)]
@@ -30,47 +33,107 @@ impl PathMap {
         let title = call["title"].as_str().unwrap_or_default();
         let kind = call["kind"].as_str().unwrap_or("other");
         let unnamed = if kind == "other" { title } else { kind };
-        let tool = (profile.tool_name)(call).unwrap_or(unnamed).to_owned();
-        let edits = items(&call["content"]).filter(|it| it["type"] == "diff").filter_map(|diff| {
-            let new = diff["newText"].as_str()?.to_owned();
-            let edit = match diff["oldText"].as_str().unwrap_or_default() {
-                "" => Edit::Create { text: new },
-                old => Edit::Replace { old: old.to_owned(), new },
-            };
-            Some(FileEdit {
-                path: self.to_local(diff["path"].as_str()?.as_ref()),
-                edit,
-                move_to: None,
-            })
-        });
-        let edits: Vec<_> = edits.collect();
-        let path =
-            edits.first().map(|it| it.path.clone()).or(self.locations(call).into_iter().next());
-        let target = match (kind, &path, &call["rawInput"]) {
-            ("execute", _, input) => {
-                let command = input["command"].as_str().unwrap_or(title);
-                directory(call, profile)
-                    .map_or(command.to_owned(), |directory| format!("{command} (in {directory})"))
+        let lent = editor_tools::called_by(call);
+        let tool = lent.or((profile.tool_name)(call)).unwrap_or(unnamed).to_owned();
+        let edits = edits::stated(call, self);
+        let mut paths: Vec<_> = edits.iter().map(|it| it.path.clone()).collect();
+        if paths.is_empty() && kind != "execute" {
+            paths = self.locations(call);
+        }
+        paths.dedup();
+        let has_input = call["rawInput"].as_object().is_some_and(|it| !it.is_empty());
+        let target = match kind {
+            "execute" => {
+                let command = command(call).unwrap_or(title.to_owned());
+                self.directory(call, profile)
+                    .map_or(command.clone(), |it| format!("{command} (in {it})"))
             }
-            ("read" | "edit", Some(path), _) => display_path(path, &self.local),
-            (_, _, Value::Null) => title.to_owned(),
-            (_, _, input) => input.to_string(),
+            "read" | "edit" | "delete" | "move" if !paths.is_empty() => {
+                some_of(&paths.iter().map(|it| display_path(it, &self.local)).collect::<Vec<_>>())
+            }
+            "other" if has_input && (tool == title || lent.is_some()) => {
+                call["rawInput"].to_string()
+            }
+            "other" if lent.is_some() => String::new(),
+            // Such a title is only the tool's name.
+            _ if !title.contains(' ')
+                && let Some(subject) = subject(call) =>
+            {
+                subject.to_owned()
+            }
+            _ => title.replace(&format!("{}/", self.remote.display()), ""),
         };
-        let place = path.map(|path| Place { path, line: call["locations"][0]["line"].as_u64() });
-        Call { tool, target, place, edits, only_reads: matches!(kind, "read" | "search") }
+        let line = call["locations"][0]["line"].as_u64();
+        let place = paths.into_iter().next().map(|path| Place { path, line });
+        Call {
+            tool,
+            target,
+            place,
+            edits,
+            only_reads: matches!(kind, "read" | "search") || lent.is_some(),
+        }
+    }
+
+    /// Where a command runs, if not in the workspace's root.
+    pub fn directory(&self, call: &Value, profile: &Profile) -> Option<String> {
+        let output = output(call);
+        let folder = call["rawInput"]["cwd"].as_str().or((profile.command_folder)(&output));
+        folder.filter(|it| Path::new(it) != self.remote).map(String::from)
     }
 }
 
-/// Where a command runs, if not in the workspace's root.
-pub fn directory(call: &Value, profile: &Profile) -> Option<String> {
-    call["rawInput"]["cwd"].as_str().or((profile.command_folder)(&output(call))).map(String::from)
+/// The line that a call gives a shell, whatever kind the call claims to be.
+pub fn command(call: &Value) -> Option<String> {
+    let given = &call["rawInput"]["command"];
+    let words: Vec<_> = items(given).filter_map(Value::as_str).collect();
+    let quoted =
+        |word: &&str| match word.chars().all(|it| it.is_alphanumeric() || "-_./=:".contains(it)) {
+            true => word.to_string(),
+            false => format!("'{}'", word.replace('\'', r"'\''")),
+        };
+    match words[..] {
+        [] => given.as_str().map(String::from),
+        [shell, "-c" | "-lc", line]
+            if SHELLS
+                .iter()
+                .any(|it| shell.trim_start_matches("/usr").trim_start_matches("/bin/") == *it) =>
+        {
+            Some(line.to_owned())
+        }
+        _ => Some(words.iter().map(quoted).collect::<Vec<_>>().join(" ")),
+    }
+}
+
+fn subject(call: &Value) -> Option<&str> {
+    ["pattern", "url", "query"].into_iter().find_map(|it| call["rawInput"][it].as_str())
 }
 
 pub fn output(call: &Value) -> String {
-    items(&call["content"])
-        .filter_map(|it| it["content"]["text"].as_str())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let texts = items(&call["content"]).filter_map(|it| it["content"]["text"].as_str());
+    let text = texts.map(unfenced).collect::<Vec<_>>().join("\n");
+    let raw = &call["rawOutput"];
+    let raw = raw.as_str().or(raw["aggregated_output"].as_str());
+    raw.filter(|_| text.is_empty() || call["kind"] == "execute").map_or(text, String::from)
+}
+
+/// Agents wrap output for clients that show it as Markdown.
+fn unfenced(text: &str) -> &str {
+    let inner = text.split_once('\n').and_then(|(first, rest)| {
+        let fence = first.trim_end_matches(|it| it != '`');
+        rest.trim_end().strip_suffix(fence).filter(|_| first.starts_with("```"))
+    });
+    inner.map_or(text, str::trim_end)
+}
+
+/// What a chunk of a message says. A link stays one.
+pub fn chunk_text(update: &Value) -> Option<String> {
+    let content = &update["content"];
+    match content["type"].as_str() {
+        Some("resource_link") => {
+            Some(format!("[{}]({})", content["name"].as_str()?, content["uri"].as_str()?))
+        }
+        _ => content["text"].as_str().or(content["resource"]["text"].as_str()).map(String::from),
+    }
 }
 
 pub fn plan(update: &Value) -> Vec<PlanStep> {

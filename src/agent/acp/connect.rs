@@ -16,9 +16,10 @@ use tokio::time::{Instant, sleep_until};
 
 use super::calls::PathMap;
 use super::link::{Incoming, RpcLink};
+use super::offers::Offers;
 use super::profiles::Profile;
 use super::turn::AcpTurn;
-use super::{Error, profiles, socket, wire};
+use super::{Error, editor_tools, profiles, socket, wire};
 use crate::agent::SessionSpec;
 use crate::config::{AgentDefinition, expand_environment};
 use crate::domain::{Answer, Lifetime, Request};
@@ -46,9 +47,12 @@ pub struct AcpConnection {
     /// The agent still had the session.
     pub is_resumed: bool,
     pub turn: Option<AcpTurn>,
-    /// The replies to `initialize`, and to `session/new` or `session/load`.
+    /// The reply to `initialize`.
     pub agent: Value,
-    pub session: Value,
+    pub offers: Offers,
+    /// What the agent has said since the last turn, and the chat has yet to show.
+    pub aside: String,
+    mcp_servers: Vec<Value>,
     /// The updates that came while a request waited, such as a loaded session's history.
     pub updates: Vec<Value>,
     /// It took a login code since its last reply.
@@ -63,8 +67,14 @@ impl AcpConnection {
         spec: &SessionSpec,
     ) -> Result<Self, Error> {
         let (wire, unbound) = match &definition.url {
-            None => wire::spawn(processes, &definition.cmd, spec.root())
-                .map_err(|problem| Error::Fatal(problem + ". Install it, or correct its `cmd`"))?,
+            None => wire::spawn(processes, &definition.cmd, spec.root()).map_err(|problem| {
+                Error::Fatal(match profiles::by_command(&definition.cmd) {
+                    known if known.package.is_empty() => {
+                        problem + ". Install it, or correct its `cmd`"
+                    }
+                    known => format!("{problem}. Install it with `{}`", known.install_command()),
+                })
+            })?,
             Some(url) => {
                 let token = definition.token.as_deref().map(expand_environment);
                 let token = token.transpose().map_err(Error::Fatal)?;
@@ -99,7 +109,9 @@ impl AcpConnection {
             is_resumed: false,
             turn: None,
             agent: Value::Null,
-            session: Value::Null,
+            offers: Offers::default(),
+            aside: String::new(),
+            mcp_servers: Vec::new(),
             updates: Vec::new(),
             has_logged_in: false,
             spec,
@@ -123,6 +135,16 @@ impl AcpConnection {
             }
             None => {}
         }
+        connection.is_bound &= !(definition.unmanaged && connection.profile.session.is_some());
+        let takes_tools = connection.agent["agentCapabilities"]["mcpCapabilities"]["http"] == true
+            && (!connection.is_bound || connection.profile.session.is_some());
+        if takes_tools && definition.url.is_none() && !connection.spec.settings().is_unattended {
+            let link = &connection.link;
+            let server = editor_tools::serve(link.post.clone(), link.peer.stop.clone()).await;
+            connection.mcp_servers.extend(
+                server.inspect_err(|error| tracing::warn!(%error, "can't lend the editor's tools")),
+            );
+        }
         Ok(connection)
     }
 
@@ -138,24 +160,39 @@ impl AcpConnection {
     }
 
     async fn load_or_create(&mut self, known: Option<&str>) -> Result<(String, bool), Error> {
-        let mut params = json!({"cwd": self.paths.remote, "mcpServers": []});
+        let mut params = json!({"cwd": self.paths.remote, "mcpServers": self.mcp_servers});
+        if let Some(binding) = self.profile.session.as_ref().filter(|_| self.is_bound) {
+            params["_meta"] = (binding.meta)();
+        }
         if let Some(id) = known.filter(|_| self.agent["agentCapabilities"]["loadSession"] == true) {
+            let mut params = params.clone();
             params["sessionId"] = id.into();
             match self.call("session/load", &params).await {
                 Err(error @ Error::Refused(_)) if !needs_login(&error) => self.updates.clear(),
                 result => {
                     return result
-                        .map(|session| self.session = session)
+                        .map(|session| {
+                            self.offers =
+                                Offers(if session.is_object() { session } else { json!({}) })
+                        })
                         .map(|()| (id.to_owned(), true));
                 }
             }
         }
-        self.session =
-            self.call("session/new", json!({"cwd": self.paths.remote, "mcpServers": []})).await?;
-        let id = self.session["sessionId"]
+        self.offers = Offers(self.call("session/new", params).await?);
+        let id = self.offers.0["sessionId"]
             .as_str()
             .ok_or(Error::Fatal("it named no session".to_owned()))?;
         Ok((id.to_owned(), false))
+    }
+
+    /// Chooses a mode, a model or an effort.
+    pub async fn choose(&mut self, session: &str, category: &str, id: &str) -> Result<(), Error> {
+        let (method, params) = self.offers.setting(category).request(session, id);
+        let reply = self.call(&method, params).await?;
+        self.offers.set(category, id);
+        self.offers.take(&reply);
+        Ok(())
     }
 
     /// Only ever by the user's choice: an agent may forget its old login when the method changes.

@@ -4,8 +4,8 @@ use std::io;
 
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
-    ReadTextFileRequest, ReadTextFileResponse, RequestPermissionRequest, RequestPermissionResponse,
-    WriteTextFileRequest, WriteTextFileResponse,
+    CancelNotification, ReadTextFileRequest, ReadTextFileResponse, RequestPermissionRequest,
+    RequestPermissionResponse, WriteTextFileRequest, WriteTextFileResponse,
 };
 use agent_client_protocol::{
     Agent, Client, Lines, Responder, UntypedMessage, V1, on_receive_notification,
@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 
 use super::Error;
 use super::wire::{Line, Wire};
+use crate::domain::Outcome;
 use crate::platform::processes::Peer;
 
 pub enum Incoming {
@@ -26,7 +27,11 @@ pub enum Incoming {
     Permission(Box<RequestPermissionRequest>, Responder<RequestPermissionResponse, V1>),
     Read(ReadTextFileRequest, Responder<ReadTextFileResponse, V1>),
     Write(WriteTextFileRequest, Responder<WriteTextFileResponse, V1>),
+    /// A call of one of the editor's tools, with its arguments.
+    Tool(&'static str, Value, oneshot::Sender<Outcome>),
     Stray(String),
+    /// The agent has gone quiet after saying something between turns.
+    Pause,
     /// To the request of this number.
     Reply(u64, Result<Value, agent_client_protocol::Error>),
 }
@@ -34,7 +39,7 @@ pub enum Incoming {
 pub struct RpcLink {
     connection: ConnectionTo<Agent>,
     inbox: UnboundedReceiver<Incoming>,
-    replies: UnboundedSender<Incoming>,
+    pub post: UnboundedSender<Incoming>,
     outgoing: UnboundedSender<Line>,
     requests: u64,
     pub peer: Peer,
@@ -102,9 +107,7 @@ impl RpcLink {
             stop.cancel();
         });
         match connection.await {
-            Ok(connection) => {
-                Ok(RpcLink { connection, inbox, replies: post, outgoing, requests: 0, peer })
-            }
+            Ok(connection) => Ok(RpcLink { connection, inbox, post, outgoing, requests: 0, peer }),
             Err(_) => Err(Error::Lost(peer.end().await)),
         }
     }
@@ -123,7 +126,7 @@ impl RpcLink {
         let sent = UntypedMessage::new(method, params)
             .map(|it| self.connection.send_request(it).block_task());
         let number = self.requests;
-        let replies = self.replies.clone();
+        let replies = self.post.clone();
         let stop = self.peer.stop.clone();
         // In a task, since a request that is dropped sends a cancellation, which a login would read.
         tokio::spawn(async move {
@@ -136,8 +139,10 @@ impl RpcLink {
         number
     }
 
-    pub fn notify(&self, notification: impl agent_client_protocol::JsonRpcNotification) {
-        let _ = self.connection.send_notification(notification);
+    /// What asks the agent to end this session's turn.
+    pub fn canceller(&self, session: &str) -> impl Fn() + Send + Sync + use<> {
+        let (connection, session) = (self.connection.clone(), session.to_owned());
+        move || drop(connection.send_notification(CancelNotification::new(session.clone())))
     }
 
     pub fn type_line(&self, text: String) {

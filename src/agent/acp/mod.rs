@@ -3,7 +3,11 @@
 pub mod bridge;
 mod calls;
 mod connect;
+mod editor_tools;
+mod edits;
+mod files;
 mod link;
+mod offers;
 pub mod profiles;
 mod queries;
 mod serve;

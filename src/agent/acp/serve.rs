@@ -1,29 +1,30 @@
-//! Answers what an agent asks of us during one turn: permission, and the text of files.
+//! Decides what an agent asks to do during one turn.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use agent_client_protocol::v1::schema::{ReadTextFileRequest, WriteTextFileRequest};
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::calls;
 use super::calls::PathMap;
+use super::files::WritePermit;
 use super::profiles::{Profile, Search, Shown};
+use super::{calls, editor_tools};
 use crate::agent::SessionSpec;
 use crate::approval::Attempt;
 use crate::context::TextKind;
-use crate::domain::{
-    Call, Denial, Edit, Event, FileEdit, Mode, Outcome, Place, Request, RequestKind,
-};
+use crate::domain::{Call, Denial, Event, Mode, Outcome, Request, RequestKind};
 use crate::host::MAX_FILE_BYTES;
-use crate::platform::paths::{display_path, resolve};
+use crate::platform::paths::display_path;
 use crate::platform::tasks::blocking;
 use crate::platform::text::read_text_file;
 use crate::policy::{Access, FileInfo, Verdict};
-use crate::tools::{Edited, Refusal, delicate_files};
+use crate::tools::{Refusal, delicate_files};
+
+const APPLIED_FOR_AGENT: &str = "Your last edit was not refused. The editor has applied it as the user accepted it, and \
+    stopped your own write. Do not repeat it.";
 
 pub struct TurnServer {
     pub spec: SessionSpec,
@@ -31,6 +32,8 @@ pub struct TurnServer {
     pub is_bound: bool,
     pub profile: &'static Profile,
     pub turn: CancellationToken,
+    /// Asks the agent to end the turn.
+    pub cancel: Box<dyn Fn() + Send + Sync>,
     pub ledger: Mutex<Ledger>,
     /// What the model is told with the next prompt.
     pub notes: Arc<Mutex<String>>,
@@ -43,20 +46,17 @@ pub struct Ledger {
     /// The last file that we refused to serve, and why. The call that wanted it then fails.
     pub refused: Option<(PathBuf, Denial)>,
     /// The text that the agent last got of each file.
-    served: HashMap<PathBuf, String>,
-    write_permits: HashMap<PathBuf, WritePermit>,
-}
-
-/// Lets the agent write one file once.
-enum WritePermit {
-    /// The review has applied the change, so the write has nothing left to do.
-    Applied { report: String },
-    /// The request showed no change, so the write is reviewed.
-    Unseen,
+    pub served: HashMap<PathBuf, String>,
+    pub write_permits: HashMap<PathBuf, WritePermit>,
+    /// We have cancelled the prompt to tell the model something, and another must follow.
+    pub goes_on: bool,
+    /// An agent may end its turn at a refusal.
+    pub has_refused: bool,
 }
 
 impl TurnServer {
-    pub async fn permit(&self, id: String, call: Value) -> bool {
+    /// None if the request gets neither answer.
+    pub async fn permit(&self, id: String, call: Value) -> Option<bool> {
         let attempt = self.attempt(id.clone(), self.paths.describe(&call, self.profile));
         let name = attempt.call.to_string();
         let (outcome, is_allowed) = match self.decide(attempt, &call).await {
@@ -64,15 +64,31 @@ impl TurnServer {
             Err(refusal) => (refusal.into(), false),
         };
         // The protocol has no place for a reason, so the model gets it with the next prompt.
+        let mut answer = Some(is_allowed);
         match &outcome {
-            Outcome::Denied(reason @ Denial::User(Some(_))) => {
-                self.note(format!("{name} was denied {reason}"))
+            Outcome::Denied(Denial::User(None) | Denial::Mode(_) | Denial::TurnEnded) => {}
+            Outcome::Denied(reason) => self.note(format!("{name} was denied {reason}")),
+            // "No" would tell the model that the user refused what they have accepted.
+            Outcome::Ran(report) if !is_allowed => {
+                self.note(format!("{APPLIED_FOR_AGENT}\n{report}"));
+                self.ledger().goes_on = true;
+                (self.cancel)();
+                answer = None;
             }
-            Outcome::Ran(report) if !is_allowed => self.note(report.clone()),
             _ => {}
         }
-        self.ledger().outcomes.insert(id, outcome);
-        is_allowed
+        let mut ledger = self.ledger();
+        ledger.has_refused |= answer == Some(false);
+        ledger.outcomes.insert(id, outcome);
+        answer
+    }
+
+    /// Runs one of the editor's tools, which asks the policy about each file.
+    pub async fn run_tool(&self, tool: &str, arguments: Value) -> Outcome {
+        let target = arguments["path"].as_str().unwrap_or_default().to_owned();
+        let call = Call { tool: tool.to_owned(), target, only_reads: true, ..Call::default() };
+        let attempt = self.attempt(uuid::Uuid::new_v4().to_string(), call);
+        self.spec.toolbox.call(attempt, arguments).await
     }
 
     async fn decide(&self, attempt: Attempt, call: &Value) -> Result<(Outcome, bool), Refusal> {
@@ -80,20 +96,31 @@ impl TurnServer {
         let title = call["title"].as_str().unwrap_or_default();
         attempt.check_turn()?;
         if !attempt.call.edits.is_empty() {
-            return self.review(attempt).await;
-        } else if let Some(search) =
-            (self.profile.search)(&attempt.call.tool, title).filter(|_| self.is_bound)
-        {
+            return self.review(attempt, call).await;
+        } else if editor_tools::called_by(call).is_some() {
+            return match attempt.mode {
+                Mode::Passive => Err(Denial::Mode(Mode::Passive).into()),
+                _ => Ok((Outcome::Running, true)),
+            };
+        } else if call["kind"] == "switch_mode" {
+            let request =
+                Request::new(RequestKind::Approval, title.to_owned(), calls::output(call));
+            attempt.ask(request.reserved()).await?;
+            return Ok((Outcome::Running, true));
+        } else if let Some(search) = (self.profile.search)(call).filter(|_| self.is_bound) {
             return Ok(self.search(attempt, search).await.map(|()| (Outcome::Running, true))?);
         }
-        let accesses = match call["kind"].as_str().unwrap_or_default() {
+        let command = calls::command(call).filter(|_| call["kind"] != "other");
+        let kind =
+            if command.is_some() { "execute" } else { call["kind"].as_str().unwrap_or_default() };
+        let accesses = match kind {
             "read" | "search" if !locations.is_empty() => {
                 join_all(locations.iter().map(async |it| Access::Read(self.file_on_disk(it).await)))
                     .await
             }
             "execute" => vec![Access::Shell {
-                command: call["rawInput"]["command"].as_str().unwrap_or(title).to_owned(),
-                directory: calls::directory(call, self.profile),
+                command: command.unwrap_or(title.to_owned()),
+                directory: self.paths.directory(call, self.profile),
                 detached: false,
                 workspace: self.spec.root().to_owned(),
                 is_confined: false,
@@ -116,7 +143,10 @@ impl TurnServer {
                 self.warn_of_unsaved(&file.real).await;
             }
         }
-        if call["kind"] == "edit" {
+        if !matches!(kind, "read" | "search" | "fetch") {
+            self.spec.toolbox.editing.before_command(&attempt.id, &attempt.id).await;
+        }
+        if kind == "edit" {
             self.ledger()
                 .write_permits
                 .extend(locations.into_iter().map(|path| (path, WritePermit::Unseen)));
@@ -132,7 +162,7 @@ impl TurnServer {
     ) -> Result<(), Denial> {
         folders.extend(folders.is_empty().then(PathBuf::new));
         for path in &mut folders {
-            let folder = attempt.gate.file(path).await;
+            let folder = attempt.gate.file(&self.paths.to_local(path)).await;
             // The agent's other folders hold its stored chats, and we can't look through them.
             if folder.outside {
                 return Err(Denial::other("it reaches outside the workspace"));
@@ -167,109 +197,6 @@ impl TurnServer {
             self.warn_of_unsaved(self.spec.root()).await;
         }
         Ok(())
-    }
-
-    /// An agent that read the file through us will write it through us. Any other writes the disk
-    /// itself, and may do so only if the user accepts the change as it is.
-    async fn review(&self, attempt: Attempt) -> Result<(Outcome, bool), Refusal> {
-        let paths: Vec<_> = attempt.call.edits.iter().map(|it| it.path.clone()).collect();
-        let writes_through_us = paths.iter().all(|it| self.ledger().served.contains_key(it));
-        let editing = &self.spec.toolbox.editing;
-        let edited = match writes_through_us {
-            true => Edited::Applied(editing.edit(attempt).await?),
-            false => editing.edit_unless_whole(attempt).await?,
-        };
-        let Edited::Applied(report) = edited else {
-            if let Some(warning) = self.profile.own_write_warning.filter(|_| self.is_bound) {
-                self.spec.events.emit(Event::Warning(warning.to_owned()));
-            }
-            self.ledger()
-                .write_permits
-                .extend(paths.into_iter().map(|path| (path, WritePermit::Unseen)));
-            return Ok((Outcome::Running, true));
-        };
-        let write_permits =
-            paths.into_iter().map(|path| (path, WritePermit::Applied { report: report.clone() }));
-        self.ledger().write_permits.extend(write_permits.filter(|_| writes_through_us));
-        Ok((Outcome::Ran(report), writes_through_us))
-    }
-
-    /// Fails with the reason, for the agent.
-    pub async fn read(&self, request: ReadTextFileRequest) -> Result<String, String> {
-        let path = self.paths.to_local(&request.path);
-        // It works its change out again, and must not find it made already.
-        let earlier = {
-            let ledger = self.ledger();
-            ledger
-                .served
-                .get(&path)
-                .filter(|_| {
-                    matches!(ledger.write_permits.get(&path), Some(WritePermit::Applied { .. }))
-                })
-                .cloned()
-        };
-        let text = match earlier {
-            Some(text) => text,
-            None => {
-                match self.spec.toolbox.whole_text(self.file_attempt("read", &path), &path).await {
-                    Ok(text) => text,
-                    Err(Refusal::Failed(cause)) => return Err(cause),
-                    Err(Refusal::Denied(reason)) => {
-                        self.ledger().refused = Some((path, reason.clone()));
-                        return Err(format!("Denied: {reason}"));
-                    }
-                }
-            }
-        };
-        self.ledger().served.insert(path, text.clone());
-        let lines =
-            text.split_inclusive('\n').skip(request.line.unwrap_or(1).saturating_sub(1) as usize);
-        Ok(lines.take(request.limit.map_or(usize::MAX, |it| it as usize)).collect())
-    }
-
-    /// Fails with the reason, or with what was applied if that is not what the agent wrote.
-    pub async fn write(&self, request: WriteTextFileRequest) -> Result<(), String> {
-        let path = self.paths.to_local(&request.path);
-        let toolbox = &self.spec.toolbox;
-        let mut attempt = self.file_attempt("write", &path);
-        let permit =
-            self.ledger().write_permits.remove(&path).filter(|_| !self.turn.is_cancelled());
-        let report = match permit {
-            Some(WritePermit::Applied { report }) => report,
-            Some(WritePermit::Unseen) => {
-                let old = toolbox.masked_text(&path).await?;
-                let new = request.content.clone();
-                let edit = if old.is_empty() {
-                    Edit::Create { text: new }
-                } else {
-                    Edit::Replace { old, new }
-                };
-                attempt.call.edits.push(FileEdit { path: path.clone(), edit, move_to: None });
-                toolbox.editing.edit(attempt).await.map_err(|refusal| refusal.to_string())?
-            }
-            None => {
-                let id = attempt.id;
-                let reason = Denial::other("nobody approved this write");
-                self.spec.events.emit(Event::Call {
-                    id: id.clone(),
-                    call: attempt.call,
-                    ours: true,
-                    parent: None,
-                    arguments: json!({"path": path}),
-                });
-                self.spec
-                    .events
-                    .emit(Event::CallEnded { id, outcome: Outcome::Denied(reason.clone()) });
-                return Err(format!("Denied: {reason}"));
-            }
-        };
-        let is_as_written = toolbox.masked_text(&path).await?.lines().eq(request.content.lines());
-        let is_saved = toolbox.unsaved_under(&resolve(&path)).await.is_empty();
-        // A success has no text, and an agent may drop that of an error.
-        if !(is_as_written && is_saved) {
-            self.note(report.clone());
-        }
-        if is_as_written { Ok(()) } else { Err(report) }
     }
 
     /// Write permits last no longer than their call.
@@ -313,27 +240,16 @@ impl TurnServer {
         }
     }
 
-    fn note(&self, text: String) {
+    pub fn note(&self, text: String) {
         *self.notes.lock().expect("no holder panics") += &format!("From the editor: {text}\n\n");
     }
 
-    fn attempt(&self, id: String, call: Call) -> Attempt {
+    pub fn attempt(&self, id: String, call: Call) -> Attempt {
         let mut attempt = self.spec.attempt(id, call);
         if !self.is_bound {
             attempt.mode = Mode::Agent;
         }
         attempt.turn = self.turn.clone();
         attempt
-    }
-
-    fn file_attempt(&self, tool: &str, path: &Path) -> Attempt {
-        let place = Some(Place { path: path.to_owned(), line: None });
-        let call = Call {
-            tool: tool.to_owned(),
-            target: display_path(path, &self.paths.local),
-            place,
-            ..Call::default()
-        };
-        self.attempt(uuid::Uuid::new_v4().to_string(), call)
     }
 }

@@ -1,10 +1,9 @@
 //! An agent that speaks ACP, as an [`Agent`]. Each has a process or a socket of its own.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use agent_client_protocol::v1::schema::{
-    CancelNotification, ContentBlock, ImageContent, PromptRequest, TextContent,
-};
+use agent_client_protocol::v1::schema::{ContentBlock, ImageContent, PromptRequest, TextContent};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -14,23 +13,29 @@ use super::link::Incoming;
 use super::profiles::Profile;
 use super::serve::TurnServer;
 use super::turn::AcpTurn;
-use super::{Error, stored};
+use super::{Error, calls, profiles, stored};
 use crate::agent::SessionSpec;
 use crate::agent::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress, SOCKET_RESTARTS};
 use crate::agent::server_errors::REFUSALS;
 use crate::config::AgentDefinition;
 use crate::context::instructions::Instructions;
 use crate::domain::{
-    Control, Event, HistoryItem, Message, Mode, ModelUsage, Query, Reply, ReplySender, Stream,
+    ContextUsage, Control, Event, HistoryItem, Message, Mode, ModelChoice, ModelUsage, Query,
+    Reply, ReplySender, Request, RequestKind, Stream,
 };
 use crate::platform::processes::Processes;
 use crate::platform::tasks::blocking;
+
+/// Nothing marks the end of what an agent says between turns.
+const ASIDE_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct AcpAgent {
     pub(super) spec: SessionSpec,
     /// Since this chat connected first.
     pub(super) usage: Vec<ModelUsage>,
     pub(super) model: Option<String>,
+    /// The user's choice among an unmanaged agent's modes.
+    pub(super) own_mode: Option<String>,
     processes: Processes,
     definition: AgentDefinition,
     instructions: Instructions,
@@ -48,6 +53,7 @@ impl Agent for AcpAgent {
     type Error = Error;
 
     async fn connect(&mut self) -> Result<AcpConnection, Error> {
+        self.get_consent().await?;
         let mut connection =
             AcpConnection::open(&self.processes, &self.definition, &self.spec).await?;
         connection.is_resumed = self.start(&mut connection).await?;
@@ -57,7 +63,7 @@ impl Agent for AcpAgent {
     fn announce(&mut self, connection: &mut AcpConnection) {
         self.needs_briefing = true;
         self.has_connected = true;
-        if self.spec.mode == Mode::Auto {
+        if self.spec.mode == Mode::Auto && connection.is_bound {
             self.spec.events.warn_once(
                 "Commands ask first, as in agent mode, since only Copilot has a sandbox.",
             );
@@ -79,12 +85,21 @@ impl Agent for AcpAgent {
         let turn = self.spec.turn.token();
         let typed = message.typed.clone();
         self.with_records(move |spec| stored::touch(spec, &typed)).await;
+        if !connection.is_bound {
+            // It may write at any moment, and need not say so first.
+            self.spec.toolbox.editing.before_command("", "").await;
+        }
+        self.show_aside(connection);
         connection.turn = Some(self.prompt(connection, message, turn));
         Ok(Progress::Alive)
     }
 
+    async fn end_turn(&mut self, _: &mut AcpConnection) {
+        self.spec.toolbox.editing.catch_up_with_commands(true).await;
+    }
+
     async fn stop(&mut self, connection: &mut AcpConnection) {
-        connection.link.notify(CancelNotification::new(self.spec.id.clone()));
+        connection.link.canceller(&self.spec.id)();
     }
 
     /// Our own policy decides each call, so the session needs only a new briefing.
@@ -107,15 +122,26 @@ impl Agent for AcpAgent {
             return Ok(Next::Reconnect);
         }
         let _ = reply.send(self.answer(connection, query, is_busy).await);
+        for update in std::mem::take(&mut connection.updates) {
+            self.take_news(connection, &update);
+        }
         Ok(Next::Continue)
     }
 
     async fn receive(connection: &mut AcpConnection) -> Result<Incoming, Error> {
-        connection.link.next().await
+        if connection.aside.is_empty() {
+            return connection.link.next().await;
+        }
+        tokio::time::timeout(ASIDE_PAUSE, connection.link.next())
+            .await
+            .unwrap_or(Ok(Incoming::Pause))
     }
 
     async fn handle(&mut self, connection: &mut AcpConnection, incoming: Incoming) -> Progress {
         self.tap(&incoming);
+        if let Incoming::Update(update) = &incoming {
+            self.take_news(connection, update);
+        }
         match (incoming, &mut connection.turn) {
             (Incoming::Reply(number, reply), Some(turn)) if number == turn.request => {
                 // An agent that gives the server's status has dropped the prompt.
@@ -123,11 +149,48 @@ impl Agent for AcpAgent {
                     REFUSALS.contains(&i32::from(error.code).into())
                 };
                 let is_refused = turn.is_blank() && reply.as_ref().is_err_and(is_refusal);
-                self.finish(reply.map_err(Error::Refused), is_refused);
+                turn.settle().await;
+                let token = turn.server.turn.clone();
+                let (goes_on, has_refused) = {
+                    let ledger = turn.server.ledger();
+                    (ledger.goes_on && !token.is_cancelled(), ledger.has_refused)
+                };
+                let was_cancelled = reply.as_ref().is_ok_and(|it| it["stopReason"] == "cancelled");
+                let is_command = turn.is_command;
                 connection.turn = None;
+                if goes_on {
+                    reply.iter().for_each(|reply| self.count(&reply["usage"]));
+                    let message = Message { body: "Go on.".to_owned(), ..Message::default() };
+                    connection.turn = Some(self.prompt(connection, message, token));
+                    return Progress::Alive;
+                }
+                let reply = reply.map(|mut it| {
+                    if has_refused && was_cancelled {
+                        it["stopReason"] = "end_turn".into();
+                    }
+                    it
+                });
+                self.finish(reply.map_err(Error::Refused), is_refused);
+                // A command may have cleared or summarized its context.
+                if is_command {
+                    self.needs_briefing = true;
+                    self.spec.events.emit(Event::Compacted(None));
+                }
                 return Progress::TurnEnded;
             }
             (incoming, Some(turn)) => turn.take(incoming).await,
+            (Incoming::Pause, None) => self.show_aside(connection),
+            (Incoming::Update(update), None) => match update["sessionUpdate"].as_str() {
+                Some("agent_message_chunk") => {
+                    connection.aside += &calls::chunk_text(&update).unwrap_or_default()
+                }
+                Some("tool_call") => {
+                    connection.aside +=
+                        &format!("\n{}\n", connection.paths.describe(&update, connection.profile));
+                }
+                Some("plan") => self.spec.events.emit(Event::Plan(calls::plan(&update))),
+                _ => {}
+            },
             (incoming, None) => refuse(incoming),
         }
         Progress::Alive
@@ -160,6 +223,7 @@ impl AcpAgent {
             definition,
             usage: Vec::new(),
             model: None,
+            own_mode: None,
             instructions: Instructions::default(),
             needs_briefing: true,
             has_connected: false,
@@ -176,6 +240,84 @@ impl AcpAgent {
         blocking(move || work(&spec)).await
     }
 
+    /// For a known agent that nothing binds. The answer lasts for the chat.
+    async fn get_consent(&mut self) -> Result<(), Error> {
+        let profile = profiles::by_command(&self.definition.cmd);
+        let Some(terms) =
+            profile.terms.filter(|_| !self.definition.unmanaged && self.definition.url.is_none())
+        else {
+            return Ok(());
+        };
+        let settings = self.spec.settings();
+        if settings.is_unattended {
+            return Err(Error::Fatal(format!(
+                "our modes don't bind it. {terms} To accept that, give --unmanaged, or `unmanaged = true` in a suite"
+            )));
+        }
+        let body = format!(
+            "{terms} Our modes, rules and secret files bind only what it asks for. /diff and /undo cover what it \
+             changes in the workspace. `agents.{}.unmanaged = true` skips this question.",
+            settings.agent
+        );
+        let request = Request::new(
+            RequestKind::Approval,
+            format!("Start {} on its own terms", profile.title),
+            body,
+        );
+        let answer = self.spec.events.ask(request.reserved()).await;
+        answer.map_err(|_| Error::Fatal("you chose not to start it".to_owned()))?;
+        self.definition.unmanaged = true;
+        Ok(())
+    }
+
+    /// Follows what an update says of the session, in a turn or between turns.
+    fn take_news(&mut self, connection: &mut AcpConnection, update: &Value) {
+        let events = &self.spec.events;
+        match update["sessionUpdate"].as_str().unwrap_or_default() {
+            "available_commands_update" if connection.profile.has_commands => {
+                connection.offers.take(update);
+                events.emit(Event::Offers {
+                    commands: connection.offers.commands(),
+                    takes_steering: false,
+                });
+            }
+            "current_mode_update" | "config_option_update" => {
+                let before = connection.offers.setting("mode").current.map(String::from);
+                connection.offers.take(update);
+                let mode = connection.offers.modes().into_iter().find(|it| it.is_current);
+                if let Some(mode) =
+                    mode.filter(|it| !connection.is_bound && before.as_ref() != Some(&it.id))
+                {
+                    events.emit(Event::Notice(format!(
+                        "The agent is now in its mode {}.",
+                        mode.name
+                    )));
+                    self.own_mode = Some(mode.id);
+                }
+                let model = connection.offers.setting("model").current.map(String::from);
+                if let Some(id) = model.filter(|it| self.model.as_ref() != Some(it)) {
+                    self.model = Some(id.clone());
+                    events.emit(Event::Model(ModelChoice { id, effort: None }));
+                }
+            }
+            "usage_update" => {
+                let context = update["used"].as_u64().zip(update["size"].as_u64());
+                events.emit_all(
+                    context.map(|(used, limit)| Event::ContextUsage(ContextUsage { used, limit })),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn show_aside(&self, connection: &mut AcpConnection) {
+        let aside = std::mem::take(&mut connection.aside);
+        let text = Some(aside.trim()).filter(|it| !it.is_empty());
+        self.spec
+            .events
+            .emit_all(text.map(|it| Event::Notice(format!("Between turns, the agent said: {it}"))));
+    }
+
     /// Returns whether the agent still had the session.
     async fn start(&mut self, connection: &mut AcpConnection) -> Result<bool, Error> {
         let (id, resumed) =
@@ -185,10 +327,15 @@ impl AcpAgent {
         self.spec.id = id.clone();
         self.spec.resume = true;
         self.spec.events.emit(Event::Session(id));
-        let updates = std::mem::take(&mut connection.updates);
-        self.spec.events.emit(Event::Recap(recap(&updates, connection.profile)));
+        self.spec.events.emit(Event::Recap(recap(&connection.updates, connection.profile)));
+        if let Some(binding) = connection.profile.session.as_ref().filter(|_| connection.is_bound) {
+            connection.choose(&self.spec.id, "mode", binding.mode).await?;
+        }
         self.spec.events.emit_all(self.with_records(stored::title).await.map(Event::Title));
-        self.restore_model(connection).await;
+        self.restore_choices(connection).await;
+        for update in std::mem::take(&mut connection.updates) {
+            self.take_news(connection, &update);
+        }
         if self.spec.custom_agent.is_some() {
             return Err(Error::Fatal("it has no custom agents".to_owned()));
         }
@@ -200,12 +347,17 @@ impl AcpAgent {
     fn prompt(
         &mut self,
         connection: &mut AcpConnection,
-        Message { body, images, replaces, .. }: Message,
+        Message { typed, body, images, replaces, .. }: Message,
         turn: CancellationToken,
     ) -> AcpTurn {
         let of_mode =
             if connection.is_bound { (connection.profile.briefing)(self.spec.mode) } else { "" };
-        let briefing = match std::mem::take(&mut self.needs_briefing) {
+        let (word, input) = typed.split_once(char::is_whitespace).unwrap_or((&typed, ""));
+        let command = word
+            .strip_prefix('/')
+            .and_then(|name| self.command_line(connection, name, input.trim()));
+        let command = command.filter(|it| body.ends_with(it));
+        let briefing = match command.is_none() && std::mem::take(&mut self.needs_briefing) {
             true => format!("{}{of_mode}\n\n", self.instructions.text),
             false => String::new(),
         };
@@ -217,8 +369,13 @@ impl AcpAgent {
             ""
         };
         let mut text = (briefing + &notes + again + &body).trim_start().to_owned();
-        // The agent would run one of its own commands, such as `/extensions install`.
-        if text.starts_with(['/', '$']) {
+        if let Some(line) = &command {
+            // An agent takes a command only alone, so the rest goes with the next prompt.
+            text.truncate(text.len() - line.len());
+            *self.notes.lock().expect("no holder panics") =
+                std::mem::replace(&mut text, line.clone());
+        } else if text.starts_with(['/', '$']) {
+            // The agent would run a command that the user didn't choose, such as `/extensions install`.
             text.insert_str(0, "The user says: ");
         }
         let images = images
@@ -235,10 +392,13 @@ impl AcpAgent {
             is_bound: connection.is_bound,
             profile: connection.profile,
             turn,
+            cancel: Box::new(connection.link.canceller(&self.spec.id)),
             ledger: Default::default(),
             notes: self.notes.clone(),
         };
-        AcpTurn::new(request, server)
+        let mut turn = AcpTurn::new(request, server);
+        turn.is_command = command.is_some();
+        turn
     }
 
     fn finish(&mut self, reply: Result<Value, Error>, is_refused: bool) {
@@ -270,7 +430,7 @@ impl AcpAgent {
             Incoming::Reply(_, reply) => {
                 return self.spec.events.emit(Event::Raw(json!({"result": reply.as_ref().ok()})));
             }
-            Incoming::Stray(_) => return,
+            Incoming::Tool(..) | Incoming::Stray(_) | Incoming::Pause => return,
         };
         self.spec.events.emit(Event::Raw(json!({"method": method, "params": params})));
     }
@@ -296,6 +456,7 @@ fn recap(updates: &[Value], profile: &Profile) -> Vec<HistoryItem> {
             continue;
         };
         match (update["sessionUpdate"].as_str(), past.last_mut()) {
+            (Some("user_message_chunk"), Some(HistoryItem::Prompt(prompt))) => *prompt += text,
             (Some("user_message_chunk"), _) => past.push(HistoryItem::Prompt(text.to_owned())),
             (Some("agent_message_chunk"), Some(HistoryItem::Said(_, said))) => *said += text,
             (Some("agent_message_chunk"), _) => {

@@ -1,6 +1,6 @@
 //! One turn's updates and requests, in our vocabulary.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::calls;
 use super::link::Incoming;
 use super::serve::TurnServer;
-use crate::domain::{Call, ContextUsage, Denial, Event, Outcome, Place, Stream, TextChunk};
+use crate::domain::{Call, Denial, Event, Outcome, Place, Stream, TextChunk};
 use crate::platform::paths::display_path;
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
@@ -22,12 +22,18 @@ const INTERNAL_ERROR: i32 = -32603;
 pub struct AcpTurn {
     /// The number of its `session/prompt`.
     pub request: u64,
-    server: Arc<TurnServer>,
+    pub server: Arc<TurnServer>,
+    /// It holds one of the agent's slash commands.
+    pub is_command: bool,
     /// Each open call as its updates have built it, and as the chat was told of it.
     calls: HashMap<String, (Value, Call)>,
+    /// A late update must not begin one of these again.
+    ended: HashSet<String>,
     ended_calls: usize,
     /// The stream that the last chunk was of, and how many runs of chunks there have been.
     run: (Option<Stream>, usize),
+    /// The id of the message that it was of, if the agent gives one.
+    message: Value,
 }
 
 impl AcpTurn {
@@ -35,7 +41,10 @@ impl AcpTurn {
         AcpTurn {
             request,
             server: Arc::new(server),
+            is_command: false,
+            message: Value::Null,
             calls: HashMap::new(),
+            ended: HashSet::new(),
             ended_calls: 0,
             run: (None, 0),
         }
@@ -58,15 +67,14 @@ impl AcpTurn {
                 let Some((id, call)) = self.merge(json!(request.tool_call)) else { return };
                 tokio::spawn(async move {
                     // Never "always": an agent may stop asking about much more than that call.
-                    let kind = if server.permit(id, call).await {
-                        PermissionOptionKind::AllowOnce
-                    } else {
-                        PermissionOptionKind::RejectOnce
-                    };
+                    let kind = server.permit(id, call).await.map(|is_allowed| match is_allowed {
+                        true => PermissionOptionKind::AllowOnce,
+                        false => PermissionOptionKind::RejectOnce,
+                    });
                     let option = request
                         .options
                         .into_iter()
-                        .find(|it| it.kind == kind && !server.turn.is_cancelled());
+                        .find(|it| Some(it.kind) == kind && !server.turn.is_cancelled());
                     let outcome = option.map_or(RequestPermissionOutcome::Cancelled, |it| {
                         RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
                             it.option_id,
@@ -95,7 +103,10 @@ impl AcpTurn {
                     )
                 });
             }
-            Incoming::Stray(_) | Incoming::Reply(..) => {}
+            Incoming::Tool(tool, arguments, reply) => {
+                tokio::spawn(async move { reply.send(server.run_tool(tool, arguments).await) });
+            }
+            Incoming::Stray(_) | Incoming::Pause | Incoming::Reply(..) => {}
         }
     }
 
@@ -109,28 +120,21 @@ impl AcpTurn {
             "agent_thought_chunk" => self.chunk(Stream::Reasoning, &update),
             "tool_call" | "tool_call_update" => self.follow_call(update).await,
             "plan" => self.emit(Event::Plan(calls::plan(&update))),
-            "usage_update" => {
-                let context = update["used"].as_u64().zip(update["size"].as_u64());
-                context.into_iter().for_each(|(used, limit)| {
-                    self.emit(Event::ContextUsage(ContextUsage { used, limit }))
-                });
-            }
             _ => {}
         }
     }
 
     fn chunk(&mut self, stream: Stream, update: &Value) {
-        let Some(text) = update["content"]["text"].as_str().filter(|it| !it.is_empty()) else {
-            return;
-        };
+        let Some(text) = calls::chunk_text(update).filter(|it| !it.is_empty()) else { return };
+        let message = std::mem::replace(&mut self.message, update["messageId"].clone());
         let is_next_thought = self.run.0 == Some(Stream::Reasoning)
             && stream == Stream::Reasoning
             && self.server.profile.sends_whole_thoughts;
-        if self.run.0 != Some(stream) {
+        if self.run.0 != Some(stream) || message != self.message {
             self.run = (Some(stream), self.run.1 + 1);
             self.end_round();
         }
-        let text = if is_next_thought { format!("\n{text}") } else { text.to_owned() };
+        let text = if is_next_thought { format!("\n{text}") } else { text };
         self.emit(Event::Delta(TextChunk { stream, id: self.run.1.to_string(), text }));
     }
 
@@ -144,6 +148,10 @@ impl AcpTurn {
             let reason =
                 concern.map_or(Denial::other("the agent keeps it out of reach"), Denial::Concern);
             self.server.ledger().refused = Some((path, reason));
+        }
+        let is_late = update["toolCallId"].as_str().is_some_and(|it| self.ended.contains(it));
+        if is_late && update["sessionUpdate"] == "tool_call_update" && !self.is_open(&update) {
+            return;
         }
         let Some((id, call)) = self.merge(update) else { return };
         let is_allowed = || {
@@ -169,13 +177,34 @@ impl AcpTurn {
                 .map_or(Outcome::Failed(output), |it| Outcome::Denied(it.1)),
             _ => return,
         };
-        let ours = self.calls.remove(&id).and_then(|(_, call)| self.server.end_call(&id, &call));
-        let outcome = ours.filter(|it| *it != Outcome::Running).unwrap_or(outcome);
-        self.server.spec.end_call(id, outcome).await;
+        self.end_call(id, outcome).await;
         self.ended_calls += 1;
         // A limit on turns must not let a call too many through.
         if self.ended_calls >= CALLS_IN_A_ROUND || self.server.spec.settings().is_unattended {
             self.end_round();
+        }
+    }
+
+    /// What we made of a call wins over what the agent says of it.
+    async fn end_call(&mut self, id: String, outcome: Outcome) {
+        let Some((_, call)) = self.calls.remove(&id) else { return };
+        let editing = &self.server.spec.toolbox.editing;
+        if !self.server.is_bound && !call.only_reads {
+            editing.count_as_command(&id).await;
+        }
+        editing.after_command(&id, false).await;
+        let ours = self.server.end_call(&id, &call).filter(|it| *it != Outcome::Running);
+        self.ended.insert(id.clone());
+        self.server.spec.end_call(id, ours.unwrap_or(outcome)).await;
+    }
+
+    /// Ends the calls that we have decided, and of which the agent has said no more.
+    pub async fn settle(&mut self) {
+        let is_decided = |id: &&String| {
+            self.server.ledger().outcomes.get(*id).is_some_and(|it| *it != Outcome::Running)
+        };
+        for id in self.calls.keys().filter(is_decided).cloned().collect::<Vec<_>>() {
+            self.end_call(id, Outcome::Running).await;
         }
     }
 
@@ -199,11 +228,30 @@ impl AcpTurn {
             self.calls.insert(id.clone(), (json!({}), call));
             self.run.0 = None;
         }
-        let (call, _) = self.calls.get_mut(&id)?;
-        for (key, value) in update.as_object()?.iter().filter(|it| !it.1.is_null()) {
+        let (call, told) = self.calls.get_mut(&id)?;
+        // A request may leave empty what an update has given.
+        let is_empty = |it: &Value| it.is_null() || *it == json!({}) || *it == json!([]);
+        for (key, value) in update.as_object()?.iter().filter(|it| !is_empty(it.1)) {
             call[key] = value.clone();
         }
+        // Once it has ended, its title and content are those of its result.
+        let now = self.server.paths.describe(call, self.server.profile);
+        let has_ended = call["status"] == "completed" || call["status"] == "failed";
+        let is_allowed = self.server.ledger().outcomes.contains_key(&id);
+        if now != *told && !now.target.is_empty() && !has_ended && !is_allowed {
+            told.clone_from(&now);
+            let arguments = call["rawInput"].clone();
+            self.server.spec.events.emit(Event::CallDescribed {
+                id: id.clone(),
+                call: now,
+                arguments,
+            });
+        }
         Some((id, call.clone()))
+    }
+
+    fn is_open(&self, update: &Value) -> bool {
+        update["toolCallId"].as_str().is_some_and(|it| self.calls.contains_key(it))
     }
 
     fn end_round(&mut self) {

@@ -51,6 +51,7 @@ pub struct TurnState {
     pub rollback: Rollback,
     /// A command in the background may have ended.
     pub has_news_of_commands: bool,
+    pub has_background_commands: bool,
     /// We have told the model of that, and the turn that follows has yet to begin.
     pub is_waking: bool,
     pub began: Option<SystemTime>,

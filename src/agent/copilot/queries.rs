@@ -41,6 +41,9 @@ async fn run(link: &SessionLink, query: Query) -> Result<Reply, Error> {
         Query::Login => {
             return Err(Error::Refused("Run `copilot login` in a terminal.".to_owned()));
         }
+        Query::OwnModes | Query::SetOwnMode { .. } => {
+            return Err(Error::Refused("Copilot has only our modes.".to_owned()));
+        }
         Query::Sessions => return Ok(Reply::Sessions(sessions(link).await?)),
         Query::FindSession { id } => return locate_session(link, id).await,
         Query::Rename { name } => {

@@ -28,6 +28,8 @@ const DEFAULT: &str = "default";
 struct SuiteFile {
     agent: Option<Spanned<String>>,
     #[serde(default)]
+    unmanaged: bool,
+    #[serde(default)]
     models: Vec<Spanned<String>>,
     /// Each names a file, or none if it is empty.
     #[serde(default)]
@@ -105,7 +107,7 @@ impl Suite {
         {
             return Err((
                 agent.span(),
-                format!("`agent` must be {}", predefined_names().join(" or ")),
+                format!("`agent` must be one of: {}", predefined_names().join(", ")),
             ));
         }
         let variants = file.variants(folder)?;
@@ -226,6 +228,9 @@ impl SuiteFile {
         let rules = Rules { allow, deny: [&self.deny[..], &case.deny].concat() };
         let mut settings = Settings { mode, rules, ..Settings::unattended() };
         self.agent.iter().for_each(|agent| settings.agent.clone_from(agent.as_ref()));
+        if self.unmanaged {
+            settings.leave_agent_unmanaged();
+        }
         for check in &case.checks {
             check
                 .as_ref()

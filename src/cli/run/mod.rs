@@ -36,6 +36,9 @@ pub struct RunOptions {
     mode: Mode,
     #[arg(long, default_value = DEFAULT_AGENT, value_parser = predefined_names())]
     agent: String,
+    /// Let the agent run on its own terms, which codex and opencode need
+    #[arg(long)]
+    unmanaged: bool,
     #[arg(long, value_name = "NAME")]
     custom_agent: Option<String>,
     #[arg(long)]
@@ -158,6 +161,9 @@ impl RunOptions {
             model: self.model.clone(),
             ..Settings::unattended()
         };
+        if self.unmanaged {
+            settings.leave_agent_unmanaged();
+        }
         let limit = settings.max_bytes;
         let read = |path: &PathBuf| {
             read_text_file(path, limit)
@@ -175,10 +181,13 @@ impl RunOptions {
         settings.raw_events = self.events.is_some();
         if self.prompt.trim().is_empty() || self.prompt.len() > limit {
             return Err(format!("The prompt must have from 1 to {limit} bytes."));
-        } else if let Some(id) = self.resume.as_ref().filter(|it| it.parse::<uuid::Uuid>().is_err())
+        } else if let Some(id) = self
+            .resume
+            .as_ref()
+            .filter(|it| self.agent == DEFAULT_AGENT && it.parse::<uuid::Uuid>().is_err())
         {
             return Err(job::unknown_session(id));
-        } else if !self.allow.is_empty() && !self.mode.acts() {
+        } else if !self.allow.is_empty() && !self.mode.acts() && !self.unmanaged {
             eprintln!("--allow has no effect without --mode agent or auto.");
         }
         let workspace = directory

@@ -58,6 +58,14 @@ impl Recorder {
                     parent: parent.clone(),
                 });
             }
+            Event::CallDescribed { id, call, arguments } => {
+                if let Some((index, _)) = self.began.get(id) {
+                    let own = &mut report.tool_calls[*index];
+                    own.name.clone_from(&call.tool);
+                    own.target.clone_from(&call.target);
+                    own.arguments.clone_from(arguments);
+                }
+            }
             Event::CallEnded { id, outcome } => {
                 if let Some((index, began)) = self.began.remove(id) {
                     let call = &mut report.tool_calls[index];

@@ -23,7 +23,7 @@ fn defaults() -> Result<String, std::fmt::Error> {
     writeln!(lua, "  timeouts = {{ request = {request}, stall = {stall} }},")?;
     writeln!(lua, "  agents = {{")?;
     for profile in profiles::PREDEFINED {
-        let (title, install) = profile.package;
+        let (title, install) = (profile.title, profile.install_command());
         let program = profile.command[0];
         writeln!(
             lua,

@@ -81,7 +81,11 @@ impl Editing {
         let group = [(0, self.acceptance(&attempt).await?)];
         let mut reports = vec![Ok(String::new())];
         match self.accepted(std::slice::from_ref(&attempt), &group, &mut reports).await {
-            Some((review, _)) if review.is_as_planned().await => return Ok(Edited::LeftToAgent),
+            Some((review, _)) if review.is_as_planned().await => {
+                let texts =
+                    review.plans.iter().map(|it| (it.document.path.clone(), it.proposal.clone()));
+                return Ok(Edited::LeftToAgent(texts.collect()));
+            }
             Some((review, members)) => self.apply_calls(&review, &members, &mut reports).await,
             None => {}
         }
@@ -215,7 +219,9 @@ impl Editing {
             });
         }
         // Whether a change fits tells the model what the file holds.
-        for edit in attempt.call.edits.iter().filter(|it| !matches!(it.edit, Edit::Create { .. })) {
+        let is_blind =
+            |it: &Edit| matches!(it, Edit::Create { .. } | Edit::Rewrite { base: None, .. });
+        for edit in attempt.call.edits.iter().filter(|it| !is_blind(&it.edit)) {
             let file = self.gate.file(&edit.path).await;
             let has_concern = file.concern().is_some();
             let access = Access::Read(file);

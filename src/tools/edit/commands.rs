@@ -39,13 +39,37 @@ impl Editing {
         commands.running.insert(id.to_owned(), reply.to_owned());
     }
 
-    /// Does nothing for another kind of call. A command that `goes_on` is watched until its turn ends.
-    pub async fn after_command(&self, id: &str, goes_on: bool) {
+    /// For a call that began unasked, while another was watched.
+    pub async fn count_as_command(&self, id: &str) {
+        self.commands.lock().await.running.insert(id.to_owned(), id.to_owned());
+    }
+
+    /// Watches these too, though git may ignore them.
+    pub async fn watch_files(&self, paths: Vec<PathBuf>) {
         let mut commands = self.commands.lock().await;
-        if commands.running.contains_key(id) {
+        let mut snapshot = std::mem::take(&mut commands.snapshot);
+        let settings = self.gate.settings.get();
+        commands.snapshot = blocking(move || {
+            paths.iter().for_each(|it| snapshot.include(resolve(it), &settings.secrets));
+            snapshot
+        })
+        .await;
+    }
+
+    /// Returns false for another kind of call. A command that `goes_on` is watched until its turn ends.
+    pub async fn after_command(&self, id: &str, goes_on: bool) -> bool {
+        let mut commands = self.commands.lock().await;
+        let is_command = commands.running.contains_key(id);
+        if is_command {
             self.record_changes(&mut commands, id).await;
             commands.running.retain(|other, _| goes_on || other != id);
         }
+        is_command
+    }
+
+    /// The files that are as the user last saved them.
+    pub async fn saved_by_user(&self) -> Vec<PathBuf> {
+        self.host.saved_files().await
     }
 
     /// Records what the commands that still run have done so far. With `ends`, they are watched no longer.
@@ -88,8 +112,7 @@ impl Editing {
         if found.is_empty() {
             return;
         }
-        let users: HashSet<_> =
-            self.host.saved_files().await.iter().map(|it| resolve(it)).collect();
+        let users: HashSet<_> = self.saved_by_user().await.iter().map(|it| resolve(it)).collect();
         let (settings, restrictions) = (self.gate.settings.get(), self.gate.restrictions.get());
         let mut own = Vec::new();
         let mut lost = Vec::new();

@@ -42,8 +42,8 @@ pub struct Editing {
 pub enum Edited {
     /// We have applied it, since the user changed it or has unsaved text. Holds the report.
     Applied(String),
-    /// The user accepted it as it is.
-    LeftToAgent,
+    /// The user accepted it as it is. Holds each file with its new text.
+    LeftToAgent(Vec<(PathBuf, String)>),
 }
 
 /// What came of a change that the user asked for.

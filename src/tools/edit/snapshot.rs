@@ -4,6 +4,7 @@
 //! in memory. Each function blocks.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -26,7 +27,10 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Snapshot {
-    files: HashMap<PathBuf, Entry>,
+    /// By path. A text is much quicker to hash.
+    files: HashMap<OsString, Entry>,
+    /// Files that are about to be made, wherever they are.
+    expected: Vec<PathBuf>,
     held_bytes: u64,
     taken: Option<SystemTime>,
 }
@@ -69,7 +73,12 @@ impl Snapshot {
                 self.taken.is_none().then(|| scope.spawn(|| git::clean_files(&workspace.root)));
             (self.scan(workspace), first.and_then(|it| it.join().ok()))
         });
-        let changed = changed?;
+        let mut changed = changed?;
+        for path in self.expected.extract_if(.., |it| it.is_file()) {
+            if !self.files.contains_key(path.as_os_str()) && changed.iter().all(|it| it.0 != path) {
+                changed.push((path.clone(), stamp_at(&path)));
+            }
+        }
         if changed.len() > FEW {
             blobs.get_or_insert_with(|| git::clean_files(&workspace.root));
         }
@@ -77,7 +86,7 @@ impl Snapshot {
         let since = self.taken.replace(began).map(|it| it - CLOCK_SLACK);
         let mut all = Vec::new();
         for (path, after) in changed {
-            let before = self.files.remove(&path).map(|it| (it.stamp, it.content));
+            let before = self.files.remove(path.as_os_str()).map(|it| (it.stamp, it.content));
             if let Some((_, Content::Bytes(bytes))) = &before {
                 self.held_bytes -= bytes.len() as u64;
             }
@@ -87,7 +96,8 @@ impl Snapshot {
                     None if secrets.matches(&path) => Content::Unknown,
                     None => self.hold(&path, stamp.length),
                 };
-                self.files.insert(path.clone(), Entry { stamp, content, is_seen: false.into() });
+                self.files
+                    .insert(path.clone().into(), Entry { stamp, content, is_seen: false.into() });
             }
             if since.is_some() {
                 let is_old = before.is_none() && after.is_some_and(|it| it.modified < since);
@@ -96,15 +106,32 @@ impl Snapshot {
         }
         // Git doesn't ignore a file that it tracks, whatever the patterns say.
         for (path, id) in blobs {
-            if let (false, Some(stamp)) = (self.files.contains_key(&path), stamp_at(&path)) {
+            if let (false, Some(stamp)) =
+                (self.files.contains_key(path.as_os_str()), stamp_at(&path))
+            {
                 self.files.insert(
-                    path,
+                    path.into(),
                     Entry { stamp, content: Content::Blob(id), is_seen: false.into() },
                 );
             }
         }
         all.sort_by(|a, b| a.path.cmp(&b.path));
         Some(all)
+    }
+
+    pub fn include(&mut self, path: PathBuf, secrets: &Secrets) {
+        match stamp_at(&path) {
+            _ if self.files.contains_key(path.as_os_str()) => {}
+            None => self.expected.push(path),
+            Some(stamp) => {
+                let content = if secrets.matches(&path) {
+                    Content::Unknown
+                } else {
+                    self.hold(&path, stamp.length)
+                };
+                self.files.insert(path.into(), Entry { stamp, content, is_seen: false.into() });
+            }
+        }
     }
 
     fn hold(&mut self, path: &Path, length: u64) -> Content {
@@ -122,7 +149,10 @@ impl Snapshot {
         let count = AtomicUsize::new(0);
         let visit = |entry: Result<DirEntry, ignore::Error>| {
             let Ok(entry) = entry else { return WalkState::Continue };
-            if entry.file_name() == ".git" || !workspace.holds(entry.path()) {
+            // Only a folder or a dot-file can be private where its parent is not.
+            let may_be_private = entry.file_type().is_none_or(|it| it.is_dir())
+                || entry.file_name().as_encoded_bytes().starts_with(b".");
+            if entry.file_name() == ".git" || may_be_private && !workspace.holds(entry.path()) {
                 return WalkState::Skip;
             } else if count.fetch_add(1, Ordering::Relaxed) >= MAX_FILES {
                 return WalkState::Quit;
@@ -130,7 +160,7 @@ impl Snapshot {
             let file =
                 entry.file_type().filter(|it| it.is_file()).and_then(|_| entry.metadata().ok());
             if let Some(stamp) = file.as_ref().map(stamp) {
-                let known = self.files.get(entry.path());
+                let known = self.files.get(entry.path().as_os_str());
                 known.iter().for_each(|it| it.is_seen.store(true, Ordering::Relaxed));
                 if known.is_none_or(|it| it.stamp != stamp) {
                     changed
@@ -148,8 +178,8 @@ impl Snapshot {
         for (path, entry) in
             self.files.iter().filter(|it| !it.1.is_seen.swap(false, Ordering::Relaxed))
         {
-            let now = stamp_at(path);
-            changed.extend((now != Some(entry.stamp)).then(|| (path.clone(), now)));
+            let now = stamp_at(path.as_ref());
+            changed.extend((now != Some(entry.stamp)).then(|| (path.into(), now)));
         }
         (count.into_inner() <= MAX_FILES).then_some(changed)
     }

@@ -13,7 +13,7 @@ const WIDEST_LEVEL: usize = 16;
 pub fn of(FileEdit { path, edit, .. }: &FileEdit) -> FileStyle {
     let may_create = match edit {
         Edit::Replace { old, .. } => old.is_empty(),
-        edit => matches!(edit, Edit::Create { .. }),
+        edit => matches!(edit, Edit::Create { .. } | Edit::Rewrite { base: None, .. }),
     };
     if may_create { of_path(path) } else { FileStyle::default() }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{Profile, Search, Shown};
+use super::{GENERIC, Profile, Search, Shown};
 use crate::domain::Mode;
 use crate::platform::os;
 
@@ -16,18 +16,20 @@ pub const PROFILE: Profile = Profile {
     name: "gemini",
     reported_name: "gemini-cli",
     command: &["gemini", "--acp"],
-    package: ("Gemini CLI", "npm install -g @google/gemini-cli"),
+    title: "Gemini CLI",
+    package: "@google/gemini-cli",
     tools: &TOOLS,
-    is_command,
     bind,
     briefing,
     tool_name,
     command_folder,
-    search,
+    search: |call| search(tool_name(call)?, call["title"].as_str()?),
     refused_path,
     is_internal,
     sends_whole_thoughts: true,
-    own_write_warning: Some(WROTE_ITSELF),
+    // Some install extensions or change settings, with no request.
+    has_commands: false,
+    ..GENERIC
 };
 
 /// Those that the policy lets it ask for.
@@ -42,9 +44,6 @@ const TOOLS: [&str; 9] = [
     "web_fetch",
     "google_web_search",
 ];
-
-const WROTE_ITSELF: &str = "Gemini writes this file itself, so /undo can't revert it. It does so \
-     where its `workspace` path has a symlink: give the real path.";
 
 const POLICY: &str = r#"
 # A subagent's calls, for one, would not reach us.
@@ -86,22 +85,7 @@ decision = "deny"
 priority = 994
 "#;
 
-/// Only where it runs on this machine: through `docker` or `ssh` it would not find the policy file,
-/// and would say nothing of that.
-fn is_command(words: &[String]) -> bool {
-    let stem = |word: &String| {
-        Path::new(word).file_stem().unwrap_or_default().to_string_lossy().into_owned()
-    };
-    let is_gemini =
-        |word: &String| stem(word) == "gemini" || word.starts_with("@google/gemini-cli");
-    let is_launcher = |word: &String| ["node", "npx", "bunx"].contains(&stem(word).as_str());
-    let mut programs = words.iter().filter(|word| !word.starts_with('-'));
-    programs.next().is_some_and(|first| {
-        is_gemini(first) || is_launcher(first) && programs.next().is_some_and(is_gemini)
-    })
-}
-
-fn bind(command: &mut Command) -> Result<NamedTempFile, String> {
+fn bind(command: &mut Command) -> Result<Option<NamedTempFile>, String> {
     // An administrator's policies make Gemini ignore ours.
     let folder = os::system_settings_folder("gemini-cli", "GeminiCli").join("policies");
     let mut system = std::fs::read_dir(&folder).into_iter().flatten().flatten();
@@ -123,22 +107,12 @@ fn bind(command: &mut Command) -> Result<NamedTempFile, String> {
     command.envs([("GEMINI_SANDBOX", "false"), ("GEMINI_CLI_NO_RELAUNCH", "true")]);
     // It would add folders to the workspace.
     command.env_remove("GEMINI_CLI_IDE_WORKSPACE_PATH");
-    Ok(file)
+    Ok(Some(file))
 }
 
-/// What the model is told. Unlike ours, Gemini's tools read the disk.
 fn briefing(mode: Mode) -> &'static str {
     match mode {
-        Mode::Passive => {
-            "The user is in Neovim, in passive mode: tool calls are recorded and not run, so do \
-             not retry them. Answer from the text in the conversation, show changes as fenced \
-             code blocks, and ask the user for any file or command output that you need."
-        }
-        Mode::Read => {
-            "The user is in Neovim, in read mode: you can read and search the workspace as it is \
-             saved, but not its secret files. Edits and commands are recorded and not run, so do \
-             not retry them. Show changes as fenced code blocks."
-        }
+        Mode::Passive | Mode::Read => super::briefing(mode),
         Mode::Agent | Mode::Auto => {
             "The user is in Neovim, in agent mode: they can review each edit, and approve each \
              command. Reads, searches and commands see only the disk. An edit to a file with \

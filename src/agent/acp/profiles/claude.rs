@@ -1,0 +1,110 @@
+//! Claude Code. A session's own settings make it ask before every call, and then our policy decides.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{GENERIC, Profile, Search, SessionBinding, Shown, briefing};
+use crate::agent::acp::calls::PathMap;
+use crate::agent::acp::edits::on_disk;
+use crate::domain::{Edit, FileEdit};
+
+pub const PROFILE: Profile = Profile {
+    name: "claude",
+    reported_name: "@agentclientprotocol/claude-agent-acp",
+    command: &["claude-agent-acp"],
+    title: "Claude Code",
+    package: "@agentclientprotocol/claude-agent-acp",
+    tools: &TOOLS,
+    bind: |_| Ok(None),
+    session: Some(SessionBinding { meta, mode: "default" }),
+    briefing,
+    tool_name: |call| call["_meta"]["claudeCode"]["toolName"].as_str(),
+    search,
+    edits,
+    ..GENERIC
+};
+
+const TOOLS: [&str; 8] = ["Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebFetch", "WebSearch"];
+/// They keep its plan, and come as no call.
+const PLANNING: [&str; 4] = ["TaskCreate", "TaskUpdate", "TaskGet", "TaskList"];
+
+fn meta() -> Value {
+    let tools = [&TOOLS[..], &PLANNING].concat();
+    json!({"claudeCode": {"options": {
+        "tools": tools,
+        // A repository's settings can run commands.
+        "settingSources": ["user"],
+        "strictMcpConfig": true,
+        // A rule to ask wins over one that allows.
+        "settings": {
+            "permissions": {"ask": TOOLS},
+            "disableAllHooks": true,
+            "sandbox": {"autoAllowBashIfSandboxed": false},
+        },
+        "env": {
+            // It would read each `@path` in the text that we attach.
+            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            // A rule for a command takes it to run in the workspace's root.
+            "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+        },
+    }}})
+}
+
+fn search(call: &Value) -> Option<Search> {
+    let input = &call["rawInput"];
+    let title = call["title"].as_str().filter(|_| call["kind"] == "search")?;
+    let shows = if title.starts_with("Find") { Shown::Names } else { Shown::Text };
+    let leaves = |it: &&str| {
+        it.starts_with('~')
+            || it.contains("..")
+            || Path::new(it).components().next() == Some(Component::RootDir)
+    };
+    let folder = input["path"].as_str().map(|it| if it.starts_with('~') { "/" } else { it });
+    let pattern = input["pattern"].as_str().filter(|_| shows == Shown::Names).filter(leaves);
+    // Only the start of an absolute pattern tells where it looks.
+    let reach = pattern.map(|it| match it.starts_with('/') && !it.contains("..") {
+        true => it
+            .split(['*', '?', '[', '{'])
+            .next()
+            .and_then(|it| Some(it.rsplit_once('/')?.0))
+            .filter(|it| !it.is_empty())
+            .unwrap_or("/"),
+        false => "/",
+    });
+    Some(Search { folders: folder.into_iter().chain(reach).map(PathBuf::from).collect(), shows })
+}
+
+/// Its diff for `replace_all` shows the text once.
+fn edits(call: &Value, paths: &PathMap) -> Option<Vec<FileEdit>> {
+    let input = Some(&call["rawInput"]).filter(|it| it["replace_all"] == true)?;
+    let path = paths.to_local(input["file_path"].as_str()?.as_ref());
+    let base = on_disk(&path)?.replace("\r\n", "\n");
+    let old = input["old_string"].as_str().filter(|it| !it.is_empty() && base.contains(it))?;
+    let text = base.replace(old, input["new_string"].as_str()?);
+    Some(vec![FileEdit { path, edit: Edit::Rewrite { base: Some(base), text }, move_to: None }])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_names_every_folder_that_it_reaches() {
+        for (title, input, folders) in [
+            ("grep", json!({"pattern": "/etc/.."}), &[][..]),
+            ("grep", json!({"pattern": "x", "path": "~/notes"}), &["/"]),
+            ("Find", json!({"pattern": "**/*.rs", "path": "src"}), &["src"]),
+            ("Find", json!({"pattern": "/work/src/a*.rs"}), &["/work/src"]),
+            ("Find", json!({"pattern": "/*"}), &["/"]),
+            ("Find", json!({"pattern": "{..,a}/*", "path": "src"}), &["src", "/"]),
+        ] {
+            let found = search(&json!({"kind": "search", "title": title, "rawInput": input}));
+            assert_eq!(
+                found.unwrap().folders,
+                folders.iter().map(PathBuf::from).collect::<Vec<_>>()
+            );
+        }
+    }
+}
