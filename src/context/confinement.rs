@@ -33,6 +33,8 @@ const MAX_HIDDEN: usize = 1000;
 pub struct Walls {
     pub read_only: BTreeSet<PathBuf>,
     pub hidden: BTreeSet<PathBuf>,
+    /// Folders that can be written but not moved, since a rule names a path in them.
+    pub pinned: BTreeSet<PathBuf>,
 }
 
 /// What rules and policies leave a command of a file or folder.
@@ -53,8 +55,12 @@ impl Walls {
         limit: impl Fn(&FileInfo) -> Limit,
     ) -> Result<Walls, String> {
         let root = &workspace.root;
-        let mut walls =
-            Walls { read_only: toolchains(root, scratch, command), hidden: BTreeSet::new() };
+        if env::home_dir().is_some_and(|home| resolve(&home).starts_with(root)) {
+            return Err(
+                "the workspace holds your home folder, which a sandbox would leave open".to_owned()
+            );
+        }
+        let mut walls = Walls { read_only: toolchains(root, scratch, command), ..Walls::default() };
         // A folder that is protected by its own name could be moved away with its parent.
         let protected =
             CONFIGURATION.iter().filter_map(|it| it.split('/').next()).map(|it| root.join(it));
@@ -80,7 +86,14 @@ impl Walls {
                 let own = if file.outside || file.secret && !kind.is_dir() {
                     Limit::Hidden
                 } else {
-                    limit(&file)
+                    let own = limit(&file);
+                    let above = file
+                        .real
+                        .ancestors()
+                        .skip(1)
+                        .take_while(|it| it.starts_with(root) && it != root);
+                    walls.pinned.extend(above.filter(|_| own != Limit::None).map(Path::to_owned));
+                    if own == Limit::None && file.is_configuration { Limit::ReadOnly } else { own }
                 };
                 let path = if kind.is_symlink() && own != Limit::None {
                     resolve(&file.real)
@@ -114,6 +127,10 @@ impl Walls {
                 );
             }
         }
+        let read_only = &walls.read_only;
+        walls
+            .pinned
+            .retain(|it| !it.ancestors().any(|it| it.starts_with(root) && read_only.contains(it)));
         Ok(walls)
     }
 

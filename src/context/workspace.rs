@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::secret_files::is_secret;
 use crate::platform::os;
 use crate::platform::paths::{display_path, resolve};
-use crate::policy::confinement::CONFIGURATION;
+use crate::policy::confinement::{CONFIGURATION, EXRC};
 use crate::policy::{FileInfo, Secrets};
 use crate::store::outputs;
 
@@ -99,6 +99,9 @@ impl Workspace {
             || inside.iter().count() == 1;
         real.starts_with(&self.editor_configuration)
             || inside.iter().any(|it| it.eq_ignore_ascii_case(".git"))
+            || real
+                .file_name()
+                .is_some_and(|name| EXRC.iter().any(|it| name.eq_ignore_ascii_case(it)))
             || has_dot && CONFIGURATION.iter().any(is_under)
     }
 }

@@ -242,6 +242,19 @@ impl Trail {
         Ok(plan)
     }
 
+    /// Takes out the change that is on disk, where the file has this text, and that an unsaved buffer lacks.
+    pub fn take_unseen(&mut self, document: &Document, on_disk: &str) -> Option<Checkpoint> {
+        let on_disk = join(on_disk.lines());
+        let is_unseen = |it: &Checkpoint| {
+            it.action == Action::Changed
+                && it.text == on_disk
+                && hunks::merge(&it.back, &it.text, &document.text, Winner::Text) == document.text
+                && hunks::merge(&it.back, &it.text, &document.text, Winner::Hunks) == document.text
+        };
+        let index = self.checkpoints.iter().rposition(is_unseen)?;
+        Some(self.checkpoints.remove(index))
+    }
+
     /// What a later undo still has to take back, once this one is written.
     pub fn rest(mut self, resolved: &Resolved, written: &Written) -> Vec<Checkpoint> {
         if resolved.is_whole() && written.problem.is_none() {

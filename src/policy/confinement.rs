@@ -7,7 +7,7 @@ pub const REQUEST: &str = "# needs:";
 const MAX_REQUEST_CHARS: usize = 100;
 
 /// Files and folders at the workspace's root that an editor, git or an agent runs, or takes commands from.
-pub const CONFIGURATION: [&str; 24] = [
+pub const CONFIGURATION: [&str; 26] = [
     ".git",
     ".githooks",
     ".husky",
@@ -25,6 +25,8 @@ pub const CONFIGURATION: [&str; 24] = [
     ".github/mcp.json",
     ".github/hooks",
     ".github/agents",
+    ".github/extensions",
+    ".github/lsp.json",
     ".github/copilot",
     ".github/copilot-input-channels.json",
     ".claude",
@@ -33,6 +35,9 @@ pub const CONFIGURATION: [&str; 24] = [
     ".opencode",
     "opencode.json",
 ];
+
+/// Neovim runs these from whichever folder it starts in.
+pub const EXRC: [&str; 4] = [".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua"];
 
 const NETWORK: &str = "the network";
 const GIT_WRITES: &str =
@@ -91,9 +96,14 @@ pub fn need(line: &str) -> Option<String> {
             }
             _ => GIT_WRITES.split(' ').any(|it| it == action),
         };
+        let deletes_ignored =
+            |it: &&str| it.starts_with('-') && !it.starts_with("--") && it.contains(['x', 'X']);
         match program {
             "curl" | "wget" if !starts_server => Some(NETWORK),
             _ if ONLINE.iter().any(is_online) => Some(NETWORK),
+            "git" if action == "clean" && rest.iter().any(deletes_ignored) => {
+                Some("to delete ignored files, which /undo can't bring back")
+            }
             "git" if writes_git => Some("to write in .git"),
             _ => None,
         }

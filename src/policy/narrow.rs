@@ -8,11 +8,14 @@ const OPEN: &str = "ls cat head tail wc grep egrep rg pwd stat file diff du whic
     pylint flake8 black isort eslint tsc jest vitest mocha prettier stylua luacheck selene busted rspec rubocop \
     phpunit shellcheck ctest gofmt rustfmt unittest";
 /// Programs that are one of many, by their first argument.
-const BY_SUBCOMMAND: &str = "git cargo go npm pnpm yarn bun uv poetry pip pip3 ruff biome make just mvn gradle \
+const BY_SUBCOMMAND: &str = "cargo go npm pnpm yarn bun uv poetry pip pip3 ruff biome make just mvn gradle \
     gradlew dotnet mix zig swift bundle composer golangci-lint";
 /// Subcommands whose arguments could be any program, or do lasting harm.
-const DELICATE: &str = "config push reset clean checkout restore rebase bisect submodule difftool filter-branch \
-    clone rm install add i create init publish tool env generate";
+const DELICATE: &str =
+    "config clean rm remove uninstall install add i create init publish tool env generate";
+/// Most others of git's can destroy work with the right argument, as `git branch -D` does.
+const OPEN_IN_GIT: &str =
+    "status diff log show blame grep ls-files ls-tree rev-parse rev-list shortlog describe";
 /// A program and the word after which another command follows.
 const RUNNERS: [&str; 12] = [
     "uv run",
@@ -89,6 +92,7 @@ fn open_length(words: &[String]) -> Option<usize> {
     }
     match second {
         _ if lists(OPEN, program) => Some(1),
+        _ if program == "git" => lists(OPEN_IN_GIT, second).then_some(2),
         _ if !lists(BY_SUBCOMMAND, program) || lists(DELICATE, second) => None,
         "run" | "run-script" if lists("npm pnpm yarn", program) => {
             words.get(2).filter(is_name).map(|_| 3)
@@ -112,6 +116,8 @@ mod tests {
             ("npm run lint -- --fix", "npm run lint *"),
             ("git diff --output=a", "git diff --output=a"),
             ("git -c a=b log", "git -c a=b log"),
+            ("git stash list", "git stash list"),
+            ("git branch -a", "git branch -a"),
             ("git push origin", "git push origin"),
             ("python3 -c 'import a'", "python3 -c 'import a'"),
             ("python3 -m pdb a.py", "python3 -m pdb a.py"),

@@ -132,3 +132,27 @@ fn the_model_gets_the_diagnostics_that_its_edit_brings() {
     assert_has!(&result, "a.lua:1: error: Undefined fresh");
     assert_lacks!(result, "Undefined old");
 }
+
+#[test]
+fn a_change_behind_unsaved_text_is_named_and_waits_for_its_undo() {
+    let mut nvim = free();
+    nvim.result(bash("touch earlier"));
+    nvim.edit("a.txt", "one\ntwo\n");
+    nvim.keys("Gotyped<Esc>");
+    nvim.result(bash("sed -i s/one/1/ a.txt"));
+    nvim.say("/undo");
+    nvim.note("behind your unsaved text");
+    nvim.command("edit!");
+    undo(&mut nvim);
+    assert_eq!((nvim.read("a.txt"), nvim.has("earlier")), ("one\ntwo\n".to_owned(), true));
+}
+
+#[test]
+fn a_stopped_command_lists_what_it_changed() {
+    let mut nvim = free();
+    nvim.model.reply([bash("echo half > half.txt; echo ma''de; sleep 1000")]);
+    nvim.say("go");
+    nvim.see("  made");
+    nvim.say("/stop");
+    nvim.see("Changed 1 file");
+}

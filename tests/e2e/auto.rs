@@ -187,3 +187,47 @@ fn run_takes_the_mode_and_strict_fails_on_a_denial() {
     let (_, report) = result(&home, &["--mode", "agent", "--allow", "shell(ls)", "go"]);
     assert_has!(report["tool_calls"][0]["result"], "Not covered: `touch other`");
 }
+
+#[test]
+fn a_folder_that_a_rule_reaches_into_can_be_written_but_not_moved() {
+    let home = Home::new();
+    home.write("conf/prod.yml", "hush\n");
+    home.write("pkg/.nvim.lua", "");
+    let mut nvim = auto(home);
+    nvim.setup("mode = 'auto', rules = { deny = { 'read(conf/prod.yml)' } }");
+    nvim.write(
+        "probe.sh",
+        "touch conf/new; mv conf moved; echo x >> pkg/.nvim.lua; cat */prod.yml; true",
+    );
+    assert_lacks!(unasked(&mut nvim, bash("bash probe.sh")), "hush");
+    assert!(nvim.has("conf/new") && !nvim.has("moved") && nvim.read("pkg/.nvim.lua").is_empty());
+}
+
+#[test]
+fn a_background_command_leaves_no_configuration_and_a_change_of_mode_names_what_it_stops() {
+    let mut nvim = auto(Home::new());
+    let background =
+        |line: &str| tool("bash", json!({"command": line, "description": "x", "mode": "async"}));
+    nvim.run("mkfifo", &["gate"]);
+    nvim.result(background("cat gate; touch .nvim.lua"));
+    nvim.result(background("sleep 1000"));
+    assert_has!(nvim.chat(), "/undo won't cover");
+    nvim.turn(|nvim| drop(nvim.write("gate", "")));
+    assert_has!(nvim.chat(), "A command made .nvim.lua");
+    assert!(!nvim.has(".nvim.lua"));
+    nvim.model.reply([bash("ls")]);
+    nvim.ask("/plan more");
+    nvim.request("question");
+    nvim.answer("reject");
+    nvim.say("/mode read");
+    nvim.until("the warning", |it| it.chat().contains("has stopped sleep 1000"));
+}
+
+#[test]
+fn commands_ask_where_the_workspace_holds_the_home_folder() {
+    let mut home = Home::new();
+    home.environment.insert("HOME", home.workspace.display().to_string());
+    let mut nvim = auto(home);
+    unasked(&mut nvim, bash("touch .gitconfig"));
+    assert!(!nvim.has(".gitconfig") && nvim.chat().contains("Denied bash"));
+}

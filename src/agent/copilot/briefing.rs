@@ -75,7 +75,8 @@ pub fn briefing(mode: Mode) -> &'static str {
         Mode::Auto => {
             "The user is in Neovim, in auto mode: your edits apply at once, and commands run unasked \
              in a sandbox. Read, search and edit with the tools for that, which see unsaved text; \
-             commands see only the disk. In the sandbox only the workspace and $TMPDIR can be written. \
+             commands see only the disk. In the sandbox only the workspace and $TMPDIR can be written, \
+             and any other file in /tmp is gone after its command. \
              It hides secret files and the home folder, keeps .git and tool configuration read-only, \
              and gives each command a network of its own. If a command needs more, make its first line \
              `# needs: WHAT`, and the user is asked to let it out. Do not work around a denial."

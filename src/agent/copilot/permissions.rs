@@ -68,8 +68,15 @@ impl Guard {
     pub async fn clear_up(&self, id: Option<&str>) {
         if let Some(link) = self.link()
             && let Some(confinement) = &link.governance.confinement
+            && confinement.is_watching().await
         {
-            let warnings = confinement.clear_up(id, self.spec.root(), self.spec.state()).await;
+            let runs = async || super::tasks::list(&link).await.is_ok_and(|it| !it.is_empty());
+            let goes_on = id.is_none() && runs().await;
+            if id.is_none() {
+                confinement.approve(&self.spec.toolbox.editing.saved_by_user().await).await;
+            }
+            let warnings =
+                confinement.clear_up(id, goes_on, self.spec.root(), self.spec.state()).await;
             self.spec.events.emit_all(warnings.into_iter().map(Event::Warning));
         }
     }

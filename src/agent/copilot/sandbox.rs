@@ -84,6 +84,8 @@ impl Confinement {
         let first = Some(Path::new(os::PROCESSES).join("1")).filter(|it| it.exists());
         let hidden = walls.hidden.iter().chain([&door]).chain(&first).map(PathBuf::as_path);
         let shown = walls.read_only.iter().chain([&script]).map(PathBuf::as_path);
+        let is_writable = users["addCurrentWorkingDirectory"] != false;
+        let pinned = walls.pinned.iter().filter(|_| is_writable).map(PathBuf::as_path);
         let secret = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             let name = name
                 .into_string()
@@ -96,7 +98,7 @@ impl Confinement {
         let variables: serde_json::Map<_, _> = std::env::vars_os().filter_map(secret).collect();
         let mut layer = json!({
             "enabled": true,
-            "addCurrentWorkingDirectory": users["addCurrentWorkingDirectory"] != false,
+            "addCurrentWorkingDirectory": is_writable,
             "allowBypass": users["allowBypass"] != false,
             // That would show `~/.npmrc`, and let a command change the packages that other projects run.
             "allowDevToolAccess": false,
@@ -107,7 +109,7 @@ impl Confinement {
                 "filesystem": {
                     "deniedPaths": list("deniedPaths", hidden.collect()),
                     "readonlyPaths": list("readonlyPaths", shown.collect()),
-                    "readwritePaths": list("readwritePaths", Vec::new()),
+                    "readwritePaths": list("readwritePaths", pinned.collect()),
                 },
                 "network": {"allowOutbound": false, "allowLocalNetwork": false},
             },
@@ -168,6 +170,10 @@ impl Confinement {
         state.absent.insert(id.to_owned(), absent);
     }
 
+    pub async fn is_watching(&self) -> bool {
+        !self.state.lock().await.absent.is_empty()
+    }
+
     /// A file that the user has accepted is not a command's.
     pub async fn approve(&self, paths: &[PathBuf]) {
         let is_approved = |it: &PathBuf| paths.iter().any(|path| resolve(path).starts_with(it));
@@ -180,10 +186,19 @@ impl Confinement {
     }
 
     /// Moves away any configuration that the call has made, or else any call. Returns a sentence on each.
-    pub async fn clear_up(&self, id: Option<&str>, root: &Path, state: &Path) -> Vec<String> {
+    /// A call that `goes_on` stays watched.
+    pub async fn clear_up(
+        &self,
+        id: Option<&str>,
+        goes_on: bool,
+        root: &Path,
+        state: &Path,
+    ) -> Vec<String> {
         let mut own = self.state.lock().await;
-        let ended = own.absent.extract_if(|other, _| id.is_none_or(|it| it == other));
-        let mut absent: BTreeSet<_> = ended.flat_map(|it| it.1).collect();
+        let is_meant = |other: &String| id.is_none_or(|it| it == other);
+        let meant = own.absent.iter().filter(|it| is_meant(it.0));
+        let mut absent: BTreeSet<_> = meant.flat_map(|it| it.1.clone()).collect();
+        own.absent.retain(|other, _| goes_on || !is_meant(other));
         absent.retain(|it| it.symlink_metadata().is_ok());
         let set_aside = |path: &PathBuf| {
             let name = path.strip_prefix(root).unwrap_or(path);
@@ -222,6 +237,13 @@ impl Confinement {
             .await
             .map(drop)
     }
+}
+
+/// The output of a line that has stopped at the door says nothing to the user.
+pub fn is_at_door(output: &str) -> bool {
+    output.starts_with("cat: ")
+        && output.trim_end().lines().count() == 1
+        && output.contains(&format!("/{DOOR}: "))
 }
 
 /// The line as the model wrote it.

@@ -26,7 +26,9 @@ use crate::agent::server_errors::plain;
 use crate::agent::supervisor::STOP_LIMIT;
 use crate::agent::{Agents, SessionSpec};
 use crate::context::Restrictions;
-use crate::domain::{Call, Edit, Event, Image, Message, Mode, Query, Remedy, Reply, ReplySender};
+use crate::domain::{
+    Call, Edit, Event, Image, Message, Mode, Query, Remedy, Reply, ReplySender, Task,
+};
 use crate::platform::paths::resolve;
 use crate::platform::tasks::sleep_until_some;
 use crate::policy::{Access, FileInfo, Ruling, Tool};
@@ -130,6 +132,15 @@ impl Agent for Copilot {
         connection: &mut CopilotConnection,
         mode: Mode,
     ) -> Result<Next, Error> {
+        if let Some(guard) = &connection.link.guard {
+            guard.clear_up(None).await;
+        }
+        if self.spec.mode.acts() {
+            let running = tasks::list(&connection.link).await.unwrap_or_default();
+            let stopped =
+                |it: Task| Event::Warning(format!("The change of mode has stopped {}", it.title));
+            self.spec.events.emit_all(running.into_iter().map(stopped));
+        }
         self.spec.mode = mode;
         self.spec.resume = true;
         self.kept_cli = Some(connection.link.cli.clone());
@@ -192,6 +203,7 @@ impl Agent for Copilot {
         let Some(guard) = connection.link.guard.as_ref().filter(|_| has_news) else {
             return Progress::Alive;
         };
+        guard.clear_up(None).await;
         let mut progress = Progress::Alive;
         for event in background::report(&connection.link, &guard.reported).await.unwrap_or_default()
         {
@@ -207,6 +219,11 @@ impl Agent for Copilot {
         (turn.throttle, turn.began, turn.undelivered) = (None, None, 0);
         (turn.is_steered, turn.has_subagents) = (false, false);
         self.spec.toolbox.editing.catch_up_with_commands(true).await;
+        if mem::take(&mut turn.has_background_commands)
+            && tasks::list(&connection.link).await.is_ok_and(|it| !it.is_empty())
+        {
+            self.spec.events.warn_once("A command goes on in the background. /undo won't cover what it changes between turns.");
+        }
         if let Some(guard) = &connection.link.guard {
             guard.clear_up(None).await;
         }
@@ -226,6 +243,9 @@ impl Agent for Copilot {
     }
 
     async fn close(&mut self, connection: &mut CopilotConnection) {
+        if let Some(guard) = &connection.link.guard {
+            guard.clear_up(None).await;
+        }
         if self.spec.attach.is_none() {
             let _ = close(&connection.link).await;
         }
@@ -270,7 +290,9 @@ impl Copilot {
                 if let Some(guard) = link.guard.as_ref().filter(|_| !goes_on) {
                     guard.clear_up(Some(id)).await;
                 }
-                self.spec.toolbox.editing.after_command(id, goes_on).await;
+                if self.spec.toolbox.editing.after_command(id, goes_on).await && goes_on {
+                    turn.has_background_commands = true;
+                }
             }
             // A prompt that came too late to steer begins another answer.
             "session.idle" | "assistant.idle" if turn.is_steered && turn.undelivered > 0 => {
@@ -322,6 +344,7 @@ impl Copilot {
             _ => {}
         }
         match event {
+            Event::CallProgress { text, .. } if super::sandbox::is_at_door(&text) => {}
             Event::CallEnded { id, outcome } => self.spec.end_call(id, outcome).await,
             event => self.spec.events.emit(event),
         }

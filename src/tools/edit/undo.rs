@@ -7,6 +7,7 @@ use super::{Applied, Editing};
 use crate::domain::{Event, Request, RequestKind, some_of};
 use crate::edit::{Checkpoint, FilePlan, Trail, take_whole_files, trails};
 use crate::host::{EditTarget, ReviewPurpose};
+use crate::platform::tasks::blocking;
 
 /// A turn's trails, by what the undo can do for them.
 #[derive(Default)]
@@ -17,6 +18,8 @@ struct Sorted {
     whole: Vec<Checkpoint>,
     /// Of files that can't go back now, but may later.
     stuck: Vec<Checkpoint>,
+    /// One of those waits only for its buffer to be saved or reloaded.
+    has_unseen: bool,
 }
 
 impl Sorted {
@@ -40,7 +43,9 @@ impl Editing {
                 }
             };
             let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
-            if sorted.is_empty() {
+            if sorted.is_empty() && sorted.has_unseen {
+                break;
+            } else if sorted.is_empty() {
                 // What can't go back is named once, and not before each earlier turn.
                 self.checkpoints.replace(turn, sorted.stuck).await?;
                 self.checkpoints.put_off(turn).await;
@@ -75,7 +80,8 @@ impl Editing {
         let (_, sorted) = self.plan_since(&mut review, is_whole_chat.then_some(0)).await;
         let note = self.name_whole_files(&sorted, "Not shown, and only /undo takes them back");
         if sorted.planned.is_empty() {
-            return Err(note.unwrap_or("There is no change to show.".to_owned()));
+            let other = if sorted.has_unseen { " other" } else { "" };
+            return Err(note.unwrap_or(format!("There is no{other} change to show.")));
         }
         review.left_out.extend(note);
         if self
@@ -136,14 +142,30 @@ impl Editing {
                 .first()
                 .map(|_| format!("Can't take back {}, which changed since.", some_of(&changed))),
         );
-        let mut sorted = Sorted { planned: Vec::new(), whole, stuck };
-        for trail in trails(checkpoints) {
+        let mut sorted = Sorted { planned: Vec::new(), whole, stuck, has_unseen: false };
+        for mut trail in trails(checkpoints) {
             let target = EditTarget {
                 path: trail.path().to_owned(),
                 buffer: trail.buffer(),
                 anchor: None,
                 new_name: trail.old_name().map(Path::to_owned),
             };
+            let document = review.open(target).await;
+            if let Some(document) = document.as_ref().ok().filter(|it| it.is_modified) {
+                let path = document.path.clone();
+                let on_disk = blocking(move || std::fs::read_to_string(path)).await;
+                if let Some(unseen) = trail.take_unseen(document, &on_disk.unwrap_or_default()) {
+                    problems.push(format!(
+                        "{} has changed on disk, behind your unsaved text. `:write!` there takes that back, and keeps your text.",
+                        self.name(&unseen.path)
+                    ));
+                    sorted.has_unseen = true;
+                    sorted.stuck.push(unseen);
+                }
+                if trail.checkpoints.is_empty() {
+                    continue;
+                }
+            }
             let plan = |document| {
                 trail.plan(document).map_err(|problem| self.refusal(trail.path(), &problem))
             };
@@ -153,7 +175,7 @@ impl Editing {
                     it.document.buffer.is_some() && other.document.buffer == it.document.buffer
                 })
             };
-            match review.open(target).await.and_then(plan) {
+            match document.and_then(plan) {
                 Ok(plan) if is_planned(&plan) => sorted.stuck.extend(trail.checkpoints),
                 Ok(plan) if plan.changes_anything() => {
                     review.plans.push(plan);
