@@ -13,7 +13,7 @@ local function version_of(command)
   return ok and result and result.code == 0 and result.stdout:match("[^\n]+") or nil
 end
 
----@param options copilot_ask.Config
+---@param options copilot_ask.Options
 ---@param name string
 local function check_agent(options, name)
   local predefined = require("copilot-ask.config.generated").agents[name]

@@ -96,7 +96,8 @@ fn an_answer_keeps_its_order_and_the_model_gets_the_context(kind: &str) {
         "after."
     );
     let request = it.nvim.model.last_request();
-    assert_has!(&request, "Be brief", "read mode", "savedtyped", "Why?", "on disk");
+    assert_has!(&request, "Be brief", "read mode", "on disk");
+    assert_has!(&request, "savedtyped", "Why?", "on disk");
     assert_lacks!(request, "hush");
     assert_has!(
         it.nvim.eval("require('copilot-ask').statusline()").to_lowercase(),

@@ -205,16 +205,55 @@ fn a_command_asks_a_denial_holds_and_what_ran_is_undone(name: &'static str) {
     });
     assert_eq!(it.nvim.read("b.txt"), "bee\n");
     assert_has!(it.nvim.chat(), "✗ Denied");
+    assert_has!(it.nvim.model.last_request(), "denied by the user: not that file");
     assert_lacks!(it.nvim.chat(), "Error");
     assert_has!(it.nvim.result_after(it.run(line), "approval", "once"), "changed");
-    assert_has!(it.nvim.model.last_request(), "not that file");
     assert_has!(it.nvim.chat(), &format!("{line} +1 -1\n  changed\n"));
     it.undo();
     assert_eq!(it.nvim.read("b.txt"), "bee\n");
 }
 
+fn telling_the_model_of_one_call_loses_no_other(name: &'static str) {
+    let mut it = Subject::start(
+        home().into(),
+        name,
+        "mode = 'agent', rules = { deny = { 'shell(touch barred)' } }",
+    );
+    it.nvim.model.reply([text("First."), it.run("echo fine > ran"), it.run("touch barred")]);
+    it.nvim.model.reply([text("Second.")]);
+    it.nvim.turn(|nvim| {
+        nvim.say("go");
+        nvim.request("approval");
+        nvim.answer("once");
+    });
+    assert_eq!((it.nvim.read("ran"), it.nvim.has("barred")), ("fine\n".into(), false));
+    assert_has!(it.nvim.model.last_request(), "denied by the rule shell(touch barred)");
+    let chat = it.nvim.chat();
+    assert_has!(&chat, "First.", "✓ Ran", "Second.");
+    assert_lacks!(chat, "Failed", "Error");
+}
+
+fn a_plan_and_an_exit_code_show(name: &'static str) {
+    let mut it = Subject::new(name);
+    it.nvim.result(match name {
+        "claude" => tool("TaskCreate", json!({"subject": "Rename it", "description": "x"})),
+        "codex" => {
+            tool("update_plan", json!({"plan": [{"step": "Rename it", "status": "pending"}]}))
+        }
+        _ => tool(
+            "todowrite",
+            json!({"todos": [{"content": "Rename it", "status": "pending", "priority": "high"}]}),
+        ),
+    });
+    assert_has!(it.nvim.chat(), "Rename it");
+    assert_lacks!(it.nvim.chat(), "Ran");
+    it.nvim.result_after(it.run("sh -c 'exit 7'"), "approval", "once");
+    assert_has!(it.nvim.chat(), "✗ Failed", "xit code 7");
+}
+
 fn a_stop_denies_what_waits_and_the_session_resumes(name: &'static str) {
     let mut it = Subject::new(name);
+    it.nvim.model.reply([it.read("b.txt")]);
     it.nvim.ask("Remember the walrus");
     it.nvim.model.reply([it.run("touch ran")]);
     it.nvim.turn(|nvim| {
@@ -236,6 +275,8 @@ fn a_stop_denies_what_waits_and_the_session_resumes(name: &'static str) {
     nvim.setup(&options);
     nvim.say("/resume last");
     nvim.see("Clean again.");
+    assert_has!(nvim.chat(), "Remember the walrus", "b.txt");
+    assert_lacks!(nvim.chat(), "editor_notes", "The user is in Neovim");
     nvim.ask("again");
     assert_has!(nvim.model.last_request(), "Remember the walrus", "again");
 }
@@ -296,6 +337,8 @@ for_each_agent! {
     an_edit_joins_unsaved_text_and_the_model_hears_of_no_refusal
     a_command_asks_a_denial_holds_and_what_ran_is_undone
     a_stop_denies_what_waits_and_the_session_resumes
+    telling_the_model_of_one_call_loses_no_other
+    a_plan_and_an_exit_code_show
     its_commands_complete_and_run
     it_gets_the_editors_diagnostics
     run_takes_it
@@ -359,6 +402,19 @@ fn codex_and_opencode_act_unasked_under_their_strictest_settings() {
     let mut it = Subject::start(it.nvim.quit(), "opencode", "");
     it.nvim.result(it.run("> b.txt"));
     assert_eq!(it.nvim.read("b.txt"), "");
+    it.undo();
+    assert_eq!(it.nvim.read("b.txt"), "bee\n");
+}
+
+#[test]
+fn what_opencode_writes_unasked_is_undone_though_git_ignores_it() {
+    let home = home();
+    set_up_opencode(&home, json!({}));
+    home.write(".gitignore", "b.txt\n");
+    let mut it = Subject::start(home.into(), "opencode", "");
+    it.nvim.result(it.read("b.txt"));
+    it.nvim.result(it.write("b.txt", "gone\n"));
+    assert_eq!(it.nvim.read("b.txt"), "gone\n");
     it.undo();
     assert_eq!(it.nvim.read("b.txt"), "bee\n");
 }

@@ -53,9 +53,11 @@ function M.with_prompts()
   all = vim.tbl_extend("force", all, M.all)
   -- Where we have taken the name of another agent's command, it gets the agent's name before it.
   local chat = chats.current
-  for _, it in ipairs(chat and chat.status.agent ~= "copilot" and chat.commands or {}) do
-    if all[it.name] ~= offered[it.name] then
-      all[chat.status.agent .. "-" .. it.name] = offered[it.name]
+  if chat and chat.status.agent ~= "copilot" then
+    for _, it in ipairs(chat.commands or {}) do
+      if all[it.name] ~= offered[it.name] then
+        all[chat.status.agent .. "-" .. it.name] = offered[it.name]
+      end
     end
   end
   return all

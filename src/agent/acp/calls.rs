@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::profiles::Profile;
 use super::{editor_tools, edits};
-use crate::domain::{Call, Place, PlanStep, StepState, some_of};
+use crate::domain::{Call, Outcome, Place, PlanStep, StepState, some_of};
 use crate::platform::paths::display_path;
 
 const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
@@ -55,13 +55,9 @@ impl PathMap {
                 call["rawInput"].to_string()
             }
             "other" if lent.is_some() => String::new(),
-            // Such a title is only the tool's name.
-            _ if !title.contains(' ')
-                && let Some(subject) = subject(call) =>
-            {
-                subject.to_owned()
-            }
-            _ => title.replace(&format!("{}/", self.remote.display()), ""),
+            _ => subject(call)
+                .unwrap_or(title.to_owned())
+                .replace(&format!("{}/", self.remote.display()), ""),
         };
         let line = call["locations"][0]["line"].as_u64();
         let place = paths.into_iter().next().map(|path| Place { path, line });
@@ -104,8 +100,37 @@ pub fn command(call: &Value) -> Option<String> {
     }
 }
 
-fn subject(call: &Value) -> Option<&str> {
-    ["pattern", "url", "query"].into_iter().find_map(|it| call["rawInput"][it].as_str())
+fn subject(call: &Value) -> Option<String> {
+    let input = &call["rawInput"];
+    let what = ["pattern", "url", "query"].into_iter().find_map(|it| input[it].as_str())?;
+    Some(input["path"].as_str().map_or(what.to_owned(), |path| format!("{what} (in {path})")))
+}
+
+/// A request may leave empty what an update has given.
+pub fn merge(call: &mut Value, update: &Value) {
+    let is_empty = |it: &Value| it.is_null() || *it == json!({}) || *it == json!([]);
+    for (key, value) in update.as_object().into_iter().flatten().filter(|it| !is_empty(it.1)) {
+        call[key] = value.clone();
+    }
+}
+
+/// None until the call has ended.
+pub fn outcome(call: &Value) -> Option<Outcome> {
+    let raw = &call["rawOutput"];
+    let code = raw["exit_code"].as_i64().or(raw["metadata"]["exit"].as_i64());
+    match (call["status"].as_str()?, code.filter(|it| *it != 0)) {
+        ("completed" | "failed", Some(code)) => {
+            Some(Outcome::Failed(format!("exit code {code}\n{}", output(call))))
+        }
+        ("completed", None) => Some(Outcome::Ran(output(call))),
+        ("failed", None) => {
+            let cause = output(call);
+            let tagged = cause.strip_prefix("<tool_use_error>");
+            let bare = tagged.and_then(|it| it.strip_suffix("</tool_use_error>"));
+            Some(Outcome::Failed(bare.unwrap_or(&cause).to_owned()))
+        }
+        _ => None,
+    }
 }
 
 pub fn output(call: &Value) -> String {
@@ -136,7 +161,7 @@ pub fn chunk_text(update: &Value) -> Option<String> {
     }
 }
 
-pub fn plan(update: &Value) -> Vec<PlanStep> {
+pub fn plan(entries: &Value) -> Vec<PlanStep> {
     let step = |entry: &Value| PlanStep {
         title: entry["content"].as_str().unwrap_or_default().to_owned(),
         state: match entry["status"].as_str() {
@@ -145,7 +170,7 @@ pub fn plan(update: &Value) -> Vec<PlanStep> {
             _ => StepState::Open,
         },
     };
-    items(&update["entries"]).map(step).collect()
+    items(entries).map(step).collect()
 }
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {

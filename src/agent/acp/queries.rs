@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::calls::items;
 use super::connect::AcpConnection;
 use super::session::AcpAgent;
-use super::stored;
+use super::{Error, replay, stored};
 use crate::agent::SessionSpec;
 use crate::domain::{
     Event, ModelChoice, ModelUsage, Query, Reply, SessionInfo, TokensUsed, Usage, WAIT_FOR_ANSWER,
@@ -104,7 +104,14 @@ impl AcpAgent {
                     .filter(|id| *id != self.spec.id && all.iter().all(|it| it.id != *id))
                 {
                     let modified = text("updatedAt").unwrap_or_default();
-                    all.push(SessionInfo { id, title: text("title"), modified, prompts: None });
+                    let title =
+                        it["title"].as_str().map(replay::users_part).filter(|it| !it.is_empty());
+                    all.push(SessionInfo {
+                        id,
+                        title: title.map(String::from),
+                        modified,
+                        prompts: None,
+                    });
                 }
             }
         }
@@ -123,7 +130,10 @@ impl AcpAgent {
     }
 
     /// A new process starts with its own defaults.
-    pub(super) async fn restore_choices(&mut self, connection: &mut AcpConnection) {
+    pub(super) async fn restore_choices(
+        &mut self,
+        connection: &mut AcpConnection,
+    ) -> Result<(), Error> {
         self.model = connection.offers.setting("model").current.map(String::from);
         self.spec
             .events
@@ -134,6 +144,10 @@ impl AcpAgent {
             wanted.filter(|it| self.model.as_ref() != Some(&it.id) || it.effort.is_some())
             && let Err(problem) = self.set_model(connection, &choice).await
         {
+            // Nobody would see in time that another model answers.
+            if self.spec.settings().is_unattended {
+                return Err(Error::Fatal(format!("it doesn't take the model {}", choice.id)));
+            }
             self.spec.events.emit(Event::WarningOnce(problem));
         }
         if let Some(name) = self.own_mode.clone().filter(|_| !connection.is_bound)
@@ -141,6 +155,7 @@ impl AcpAgent {
         {
             self.spec.events.emit(Event::WarningOnce(problem));
         }
+        Ok(())
     }
 
     async fn set_model(

@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::PathMap;
 use super::files::WritePermit;
-use super::profiles::{Profile, Search, Shown};
+use super::interruption::Interruption;
+use super::profiles::{AtRefusal, Profile, Search, Shown};
 use super::{calls, editor_tools};
 use crate::agent::SessionSpec;
 use crate::approval::Attempt;
@@ -23,17 +24,13 @@ use crate::platform::text::read_text_file;
 use crate::policy::{Access, FileInfo, Verdict};
 use crate::tools::{Refusal, delicate_files};
 
-const APPLIED_FOR_AGENT: &str = "Your last edit was not refused. The editor has applied it as the user accepted it, and \
-    stopped your own write. Do not repeat it.";
-
 pub struct TurnServer {
     pub spec: SessionSpec,
     pub paths: PathMap,
     pub is_bound: bool,
     pub profile: &'static Profile,
     pub turn: CancellationToken,
-    /// Asks the agent to end the turn.
-    pub cancel: Box<dyn Fn() + Send + Sync>,
+    pub interruption: Interruption,
     pub ledger: Mutex<Ledger>,
     /// What the model is told with the next prompt.
     pub notes: Arc<Mutex<String>>,
@@ -48,8 +45,6 @@ pub struct Ledger {
     /// The text that the agent last got of each file.
     pub served: HashMap<PathBuf, String>,
     pub write_permits: HashMap<PathBuf, WritePermit>,
-    /// We have cancelled the prompt to tell the model something, and another must follow.
-    pub goes_on: bool,
     /// An agent may end its turn at a refusal.
     pub has_refused: bool,
 }
@@ -57,30 +52,50 @@ pub struct Ledger {
 impl TurnServer {
     /// None if the request gets neither answer.
     pub async fn permit(&self, id: String, call: Value) -> Option<bool> {
+        if self.interruption.has_happened() {
+            return None;
+        }
+        self.interruption.wait_for(&id, false);
         let attempt = self.attempt(id.clone(), self.paths.describe(&call, self.profile));
         let name = attempt.call.to_string();
         let (outcome, is_allowed) = match self.decide(attempt, &call).await {
             Ok(decided) => decided,
             Err(refusal) => (refusal.into(), false),
         };
-        // The protocol has no place for a reason, so the model gets it with the next prompt.
-        let mut answer = Some(is_allowed);
-        match &outcome {
-            Outcome::Denied(Denial::User(None) | Denial::Mode(_) | Denial::TurnEnded) => {}
-            Outcome::Denied(reason) => self.note(format!("{name} was denied {reason}")),
-            // "No" would tell the model that the user refused what they have accepted.
-            Outcome::Ran(report) if !is_allowed => {
-                self.note(format!("{APPLIED_FOR_AGENT}\n{report}"));
-                self.ledger().goes_on = true;
-                (self.cancel)();
-                answer = None;
-            }
-            _ => {}
+        let interrupts = !is_allowed && self.explain(&name, &outcome);
+        self.ledger().outcomes.insert(id.clone(), outcome);
+        if is_allowed {
+            self.interruption.wait_for(&id, true);
+            return Some(true);
         }
-        let mut ledger = self.ledger();
-        ledger.has_refused |= answer == Some(false);
-        ledger.outcomes.insert(id, outcome);
-        answer
+        self.interruption.release(&id);
+        if interrupts {
+            self.turn.run_until_cancelled(self.interruption.interrupt()).await;
+            return None;
+        }
+        self.ledger().has_refused = true;
+        Some(false)
+    }
+
+    /// Notes what a plain "no" would not tell the model. Returns whether to interrupt the agent for that.
+    fn explain(&self, call: &str, outcome: &Outcome) -> bool {
+        let at_refusal = self.profile.at_refusal;
+        match outcome {
+            Outcome::Ran(report) => {
+                self.note(format!(
+                    "Your call ({call}) was not refused. The editor has applied it as the user accepted it, \
+                     and stopped your own write. Do not repeat it.\n{report}"
+                ));
+                true
+            }
+            Outcome::Denied(Denial::Mode(_) | Denial::TurnEnded) => false,
+            Outcome::Denied(Denial::User(None)) if at_refusal != AtRefusal::EndsTurn => false,
+            Outcome::Denied(reason) => {
+                self.note(format!("{call} was denied {reason}"));
+                at_refusal != AtRefusal::Unknown
+            }
+            Outcome::Running | Outcome::Failed(_) => false,
+        }
     }
 
     /// Runs one of the editor's tools, which asks the policy about each file.
@@ -201,6 +216,7 @@ impl TurnServer {
 
     /// Write permits last no longer than their call.
     pub fn end_call(&self, id: &str, call: &Call) -> Option<Outcome> {
+        self.interruption.release(id);
         let mut ledger = self.ledger();
         ledger.write_permits.retain(|path, _| {
             call.edits.iter().all(|it| it.path != *path)

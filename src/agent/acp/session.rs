@@ -9,19 +9,19 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::connect::AcpConnection;
+use super::interruption::{GO_ON, Interruption};
 use super::link::Incoming;
-use super::profiles::Profile;
 use super::serve::TurnServer;
 use super::turn::AcpTurn;
-use super::{Error, calls, profiles, stored};
+use super::{Error, calls, profiles, replay, stored};
 use crate::agent::SessionSpec;
 use crate::agent::driver::{Agent, Failure, Next, PROCESS_RESTARTS, Progress, SOCKET_RESTARTS};
 use crate::agent::server_errors::REFUSALS;
 use crate::config::AgentDefinition;
 use crate::context::instructions::Instructions;
 use crate::domain::{
-    ContextUsage, Control, Event, HistoryItem, Message, Mode, ModelChoice, ModelUsage, Query,
-    Reply, ReplySender, Request, RequestKind, Stream,
+    ContextUsage, Control, Event, Message, Mode, ModelChoice, ModelUsage, Query, Reply,
+    ReplySender, Request, RequestKind,
 };
 use crate::platform::processes::Processes;
 use crate::platform::tasks::blocking;
@@ -151,16 +151,25 @@ impl Agent for AcpAgent {
                 let is_refused = turn.is_blank() && reply.as_ref().is_err_and(is_refusal);
                 turn.settle().await;
                 let token = turn.server.turn.clone();
-                let (goes_on, has_refused) = {
-                    let ledger = turn.server.ledger();
-                    (ledger.goes_on && !token.is_cancelled(), ledger.has_refused)
-                };
+                let goes_on = turn.server.interruption.has_happened() && !token.is_cancelled();
+                let has_refused = turn.server.ledger().has_refused;
                 let was_cancelled = reply.as_ref().is_ok_and(|it| it["stopReason"] == "cancelled");
                 let is_command = turn.is_command;
+                if is_command && turn.is_blank() && reply.is_ok() && !was_cancelled {
+                    let hint = match connection.is_bound {
+                        true => {
+                            " One that runs a shell line by itself works only if the agent is unmanaged."
+                        }
+                        false => "",
+                    };
+                    self.spec
+                        .events
+                        .emit(Event::Notice(format!("The command gave no output.{hint}")));
+                }
                 connection.turn = None;
                 if goes_on {
                     reply.iter().for_each(|reply| self.count(&reply["usage"]));
-                    let message = Message { body: "Go on.".to_owned(), ..Message::default() };
+                    let message = Message { body: GO_ON.to_owned(), ..Message::default() };
                     connection.turn = Some(self.prompt(connection, message, token));
                     return Progress::Alive;
                 }
@@ -188,7 +197,7 @@ impl Agent for AcpAgent {
                     connection.aside +=
                         &format!("\n{}\n", connection.paths.describe(&update, connection.profile));
                 }
-                Some("plan") => self.spec.events.emit(Event::Plan(calls::plan(&update))),
+                Some("plan") => self.spec.events.emit(Event::Plan(calls::plan(&update["entries"]))),
                 _ => {}
             },
             (incoming, None) => refuse(incoming),
@@ -327,12 +336,16 @@ impl AcpAgent {
         self.spec.id = id.clone();
         self.spec.resume = true;
         self.spec.events.emit(Event::Session(id));
-        self.spec.events.emit(Event::Recap(recap(&connection.updates, connection.profile)));
+        self.spec.events.emit(Event::Recap(replay::history(
+            &connection.updates,
+            &connection.paths,
+            connection.profile,
+        )));
         if let Some(binding) = connection.profile.session.as_ref().filter(|_| connection.is_bound) {
             connection.choose(&self.spec.id, "mode", binding.mode).await?;
         }
         self.spec.events.emit_all(self.with_records(stored::title).await.map(Event::Title));
-        self.restore_choices(connection).await;
+        self.restore_choices(connection).await?;
         for update in std::mem::take(&mut connection.updates) {
             self.take_news(connection, &update);
         }
@@ -368,16 +381,20 @@ impl AcpAgent {
         } else {
             ""
         };
-        let mut text = (briefing + &notes + again + &body).trim_start().to_owned();
-        if let Some(line) = &command {
+        let mut ours = (briefing + &notes + again).trim_start().to_owned();
+        let text = match &command {
             // An agent takes a command only alone, so the rest goes with the next prompt.
-            text.truncate(text.len() - line.len());
-            *self.notes.lock().expect("no holder panics") =
-                std::mem::replace(&mut text, line.clone());
-        } else if text.starts_with(['/', '$']) {
+            Some(line) => {
+                ours += &body[..body.len() - line.len()];
+                *self.notes.lock().expect("no holder panics") = ours;
+                line.clone()
+            }
             // The agent would run a command that the user didn't choose, such as `/extensions install`.
-            text.insert_str(0, "The user says: ");
-        }
+            None if body.trim_start().starts_with(['/', '$']) => {
+                replay::with_notes(&format!("The user says: {body}"), &ours)
+            }
+            None => replay::with_notes(&body, &ours),
+        };
         let images = images
             .into_iter()
             .map(|it| ContentBlock::Image(ImageContent::new(it.base64, it.mime_type)));
@@ -392,7 +409,7 @@ impl AcpAgent {
             is_bound: connection.is_bound,
             profile: connection.profile,
             turn,
-            cancel: Box::new(connection.link.canceller(&self.spec.id)),
+            interruption: Interruption::new(connection.link.canceller(&self.spec.id)),
             ledger: Default::default(),
             notes: self.notes.clone(),
         };
@@ -445,25 +462,4 @@ fn refuse(incoming: Incoming) {
         Incoming::Write(_, reply) => reply.respond_with_error(error),
         _ => Ok(()),
     };
-}
-
-/// The text of a loaded session.
-fn recap(updates: &[Value], profile: &Profile) -> Vec<HistoryItem> {
-    let mut past = Vec::new();
-    for update in updates {
-        let Some(text) = update["content"]["text"].as_str().filter(|it| !(profile.is_internal)(it))
-        else {
-            continue;
-        };
-        match (update["sessionUpdate"].as_str(), past.last_mut()) {
-            (Some("user_message_chunk"), Some(HistoryItem::Prompt(prompt))) => *prompt += text,
-            (Some("user_message_chunk"), _) => past.push(HistoryItem::Prompt(text.to_owned())),
-            (Some("agent_message_chunk"), Some(HistoryItem::Said(_, said))) => *said += text,
-            (Some("agent_message_chunk"), _) => {
-                past.push(HistoryItem::Said(Stream::Text, text.to_owned()))
-            }
-            _ => {}
-        }
-    }
-    past
 }

@@ -17,6 +17,8 @@ use crate::platform::paths::display_path;
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
 const CALLS_IN_A_ROUND: usize = 3;
+const CUT_OFF: &str =
+    "cut off while the model was told of another call. It may send this one again";
 const INTERNAL_ERROR: i32 = -32603;
 
 pub struct AcpTurn {
@@ -119,7 +121,7 @@ impl AcpTurn {
             "agent_message_chunk" => self.chunk(Stream::Text, &update),
             "agent_thought_chunk" => self.chunk(Stream::Reasoning, &update),
             "tool_call" | "tool_call_update" => self.follow_call(update).await,
-            "plan" => self.emit(Event::Plan(calls::plan(&update))),
+            "plan" => self.emit(Event::Plan(calls::plan(&update["entries"]))),
             _ => {}
         }
     }
@@ -135,10 +137,17 @@ impl AcpTurn {
             self.end_round();
         }
         let text = if is_next_thought { format!("\n{text}") } else { text };
-        self.emit(Event::Delta(TextChunk { stream, id: self.run.1.to_string(), text }));
+        // One turn of the chat may take several prompts.
+        let id = format!("{}.{}", self.request, self.run.1);
+        self.emit(Event::Delta(TextChunk { stream, id, text }));
     }
 
     async fn follow_call(&mut self, update: Value) {
+        if self.server.profile.plan_tool.is_some_and(|it| update["title"] == it) {
+            self.ended.extend(update["toolCallId"].as_str().map(String::from));
+            let steps = update["rawInput"].get("todos").map(calls::plan);
+            return self.server.spec.events.emit_all(steps.map(Event::Plan));
+        }
         let output = calls::output(&update);
         if let Some(path) =
             (self.server.profile.refused_path)(&output).filter(|_| self.server.is_bound)
@@ -154,6 +163,12 @@ impl AcpTurn {
             return;
         }
         let Some((id, call)) = self.merge(update) else { return };
+        if !self.server.is_bound && call["kind"] == "read" {
+            // It reads a file before it changes it unasked, and git may ignore that file.
+            let mut paths = self.server.paths.locations(&call);
+            paths.retain(|it| it.starts_with(&self.server.paths.local));
+            self.server.spec.toolbox.editing.watch_files(paths).await;
+        }
         let is_allowed = || {
             !self.server.is_bound
                 || matches!(
@@ -168,15 +183,17 @@ impl AcpTurn {
                 return self.emit(Event::RanWithoutConsent);
             }
             "in_progress" => return self.emit(Event::CallProgress { id, text: output }),
-            "completed" => Outcome::Ran(output),
-            "failed" => self
-                .server
-                .ledger()
-                .refused
-                .take()
-                .map_or(Outcome::Failed(output), |it| Outcome::Denied(it.1)),
-            _ => return,
+            _ => calls::outcome(&call),
         };
+        let Some(mut outcome) = outcome else { return };
+        if call["status"] == "failed" {
+            let refused = self.server.ledger().refused.take();
+            if let Some((_, reason)) = refused {
+                outcome = Outcome::Denied(reason);
+            } else if self.server.interruption.has_happened() {
+                outcome = Outcome::Failed(CUT_OFF.to_owned());
+            }
+        }
         self.end_call(id, outcome).await;
         self.ended_calls += 1;
         // A limit on turns must not let a call too many through.
@@ -198,13 +215,14 @@ impl AcpTurn {
         self.server.spec.end_call(id, ours.unwrap_or(outcome)).await;
     }
 
-    /// Ends the calls that we have decided, and of which the agent has said no more.
+    /// Ends the calls that we have decided or cut off, and of which the agent has said no more.
     pub async fn settle(&mut self) {
         let is_decided = |id: &&String| {
-            self.server.ledger().outcomes.get(*id).is_some_and(|it| *it != Outcome::Running)
+            self.server.interruption.has_happened()
+                || self.server.ledger().outcomes.get(*id).is_some_and(|it| *it != Outcome::Running)
         };
         for id in self.calls.keys().filter(is_decided).cloned().collect::<Vec<_>>() {
-            self.end_call(id, Outcome::Running).await;
+            self.end_call(id, Outcome::Failed(CUT_OFF.to_owned())).await;
         }
     }
 
@@ -229,11 +247,7 @@ impl AcpTurn {
             self.run.0 = None;
         }
         let (call, told) = self.calls.get_mut(&id)?;
-        // A request may leave empty what an update has given.
-        let is_empty = |it: &Value| it.is_null() || *it == json!({}) || *it == json!([]);
-        for (key, value) in update.as_object()?.iter().filter(|it| !is_empty(it.1)) {
-            call[key] = value.clone();
-        }
+        calls::merge(call, &update);
         // Once it has ended, its title and content are those of its result.
         let now = self.server.paths.describe(call, self.server.profile);
         let has_ended = call["status"] == "completed" || call["status"] == "failed";

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{GENERIC, Profile, Search, SessionBinding, Shown, briefing};
+use super::{AtRefusal, GENERIC, Profile, Search, SessionBinding, Shown, briefing};
 use crate::agent::acp::calls::PathMap;
 use crate::agent::acp::edits::on_disk;
 use crate::domain::{Edit, FileEdit};
@@ -22,6 +22,7 @@ pub const PROFILE: Profile = Profile {
     tool_name: |call| call["_meta"]["claudeCode"]["toolName"].as_str(),
     search,
     edits,
+    at_refusal: AtRefusal::BlamesUser,
     ..GENERIC
 };
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{GENERIC, Profile};
+use super::{AtRefusal, GENERIC, Profile};
 use crate::agent::acp::calls::PathMap;
 use crate::agent::acp::edits::on_disk;
 use crate::domain::{Edit, FileEdit};
@@ -18,6 +18,7 @@ pub const PROFILE: Profile = Profile {
         "It reads any file, secret ones too, and runs commands in its own sandbox without asking.",
     ),
     edits,
+    at_refusal: AtRefusal::EndsTurn,
     ..GENERIC
 };
 

@@ -50,10 +50,22 @@ pub struct Profile {
     pub refused_path: fn(&str) -> Option<&Path>,
     /// Whether a text of a loaded session is its own set-up, and no part of the conversation.
     pub is_internal: fn(&str) -> bool,
+    pub at_refusal: AtRefusal,
+    /// The title of the calls that keep its to-do list, if it sends no plan.
+    pub plan_tool: Option<&'static str>,
     /// Each chunk of reasoning is a whole thought, which needs a line of its own.
     pub sends_whole_thoughts: bool,
     /// Its slash commands are safe to offer.
     pub has_commands: bool,
+}
+
+/// What an agent does at a "no". Where we know, we also know that it keeps an interrupted turn's calls.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AtRefusal {
+    Unknown,
+    /// It tells its model that the user refused.
+    BlamesUser,
+    EndsTurn,
 }
 
 pub struct SessionBinding {
@@ -95,6 +107,8 @@ pub const GENERIC: Profile = Profile {
     edits: |_, _| None,
     refused_path: |_| None,
     is_internal: |_| false,
+    at_refusal: AtRefusal::Unknown,
+    plan_tool: None,
     sends_whole_thoughts: false,
     has_commands: true,
 };
@@ -116,13 +130,15 @@ fn briefing(mode: Mode) -> &'static str {
     match mode {
         Mode::Passive => {
             "The user is in Neovim, in passive mode: tool calls are recorded and not run, so do \
-             not retry them. Answer from the text in the conversation, show changes as fenced \
-             code blocks, and ask the user for any file or command output that you need."
+             not retry them. A result that says that the user refused means only that. Answer \
+             from the text in the conversation, show changes as fenced code blocks, and ask the \
+             user for any file or command output that you need."
         }
         Mode::Read => {
             "The user is in Neovim, in read mode: you can read and search the workspace as it is \
              saved, but not its secret files. Edits and commands are recorded and not run, so do \
-             not retry them. Show changes as fenced code blocks."
+             not retry them. A result that says that the user refused means only that. Show changes \
+             as fenced code blocks."
         }
         Mode::Agent | Mode::Auto => {
             "The user is in Neovim, in agent mode: they can review each edit, and approve each \

@@ -1,6 +1,6 @@
 //! opencode. No setting makes it ask before a line with no command in it, such as `> file`.
 
-use super::{GENERIC, Profile};
+use super::{AtRefusal, GENERIC, Profile};
 
 pub const PROFILE: Profile = Profile {
     name: "opencode",
@@ -12,5 +12,7 @@ pub const PROFILE: Profile = Profile {
     terms: Some(
         "It edits files and runs any command without asking, unless its own `permission` setting says otherwise.",
     ),
+    at_refusal: AtRefusal::EndsTurn,
+    plan_tool: Some("todowrite"),
     ..GENERIC
 };
