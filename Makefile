@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 ADD_PLUGIN = lua vim.opt.runtimepath:prepend(vim.env.PWD)
 
-.PHONY: build run demo dist generate test test-agents test-faults test-install soak bench lint
+.PHONY: build run demo dist generate test test-agents test-wine test-faults test-install soak bench lint lint-cross
 
 build:
 	@scripts/setup build
@@ -46,7 +46,12 @@ test-agents:
 	cargo test --locked --no-run
 	$(NO_NETWORK) cargo test --frozen --test e2e -- --test-threads 2 other_agents::
 
-# Long runs under random faults.
+# The unit tests, built for Windows.
+test-wine:
+	@scripts/setup build cross wine
+	scripts/test-wine
+
+# Long runs under random faults. They need Linux, for the figures of memory.
 test-faults:
 	@scripts/setup build run test
 	cargo test --locked --test e2e -- $(RANDOM_FAULTS)
@@ -79,5 +84,14 @@ lint:
 	selene --config .ci/selene.toml $(LUA)
 	VIMRUNTIME=$$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c quit) \
 	  lua-language-server --check . --checklevel Warning --logpath target/luals
+
+# The override skips ring's C build, which would need each system's own compiler.
+lint-cross:
+	@scripts/setup build cross
+	for target in aarch64-apple-darwin x86_64-pc-windows-msvc; do \
+	  PATH="$(CURDIR)/.tools/cross/bin:$$PATH" CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc \
+	    cargo clippy --locked --target $$target --target-dir target/cross \
+	    --config "target.$$target.ring_core_0_17_14_.rustc-link-lib=[]" -- -D warnings || exit; \
+	done
 
 LUA = $(shell git ls-files --cached --others --exclude-standard '*.lua')

@@ -2,32 +2,36 @@
 local root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h")
 package.path = ("%s/lua/?.lua;%s/lua/?/init.lua;%s"):format(root, root, package.path)
 
-local news
+-- lazy.nvim waits idly, and cancels, only for a program that it has started itself.
+local task = package.loaded["lazy.async"] and require("lazy.async").running()
+if task then
+  local backend = require("copilot-ask.config").get().backend
+  local arguments = { "--clean", "-l", root .. "/build.lua", backend }
+  return task:spawn(vim.v.progpath, { args = arguments, timeout = 24 * 3600 * 1000 })
+end
+
+if arg and arg[1] then
+  vim.g.copilot_ask = { backend = arg[1] }
+end
+local last
 local is_done = false
 local failure
 require("copilot-ask.backend.install").start(function(progress)
-  news = progress
+  if progress ~= last then
+    io.write(progress, "\n")
+    io.flush()
+  end
+  last = progress
 end, function(problem)
   is_done = true
   failure = problem
 end)
-
-local thread, is_main = coroutine.running()
-local is_in_lazy = thread and not is_main
+local cancel = vim.schedule_wrap(require("copilot-ask.backend.install.jobs").stop)
+assert(vim.uv.new_signal()):start("sigint", cancel)
 while not is_done do
-  local progress = news
-  news = nil
-  if is_in_lazy then
-    -- lazy.nvim shows what is yielded, and resumes on its next tick.
-    coroutine.yield(progress)
-  else
-    io.write(progress and progress .. "\n" or "")
-    vim.wait(1000)
-  end
+  vim.wait(1000)
 end
-if failure and not is_in_lazy then
+if failure then
   io.write(failure, "\n")
   os.exit(1)
-elseif failure then
-  error(failure, 0)
 end

@@ -10,12 +10,13 @@ permissions:
 jobs:
   build:
     strategy:
+      fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
-          - { runner: macos-15, target: x86_64-apple-darwin }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
     defaults:
@@ -31,12 +32,13 @@ jobs:
       - uses: actions/checkout@v5
       - name: Check that the tag is the version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - name: Install what a static Linux build needs
+      - name: Install what a Linux build needs
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update
-          sudo apt-get install --yes musl-tools libssl-dev pkg-config
-          echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+          sudo apt-get install --yes libssl-dev pkg-config
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
       - run: rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
       - run: RUSTUP_TOOLCHAIN=stable scripts/dist "$TARGET"
       - uses: actions/upload-artifact@v4
@@ -46,6 +48,8 @@ jobs:
 
   publish:
     needs: build
+    # A platform that failed has no files, and its users build instead.
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     permissions:
       contents: write

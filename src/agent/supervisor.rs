@@ -10,6 +10,7 @@ use super::driver::{Agent, Failure, Next, Progress};
 use crate::config::Settings;
 use crate::domain::{Command, Event, EventBus};
 use crate::platform::shared::Shared;
+use crate::platform::tasks::noting_sleep;
 
 /// A frozen agent takes longer than this to stop a turn.
 pub const STOP_LIMIT: Duration = Duration::from_secs(5);
@@ -18,6 +19,7 @@ const FINISHING_LIMIT: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// An agent that lived this long starts the count of its deaths again.
 const STEADY: Duration = Duration::from_secs(60);
+const TRIES_AFTER_SLEEP: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -91,8 +93,23 @@ impl<A: Agent> Supervisor<A> {
         }
     }
 
+    /// A time limit may run out while the machine sleeps, and the network takes a while to return after it.
+    async fn connect(&mut self) -> Result<A::Connection, A::Error> {
+        let mut tries_left = 0;
+        loop {
+            let (result, has_slept) = noting_sleep(self.agent.connect()).await;
+            tries_left = if has_slept { TRIES_AFTER_SLEEP } else { tries_left };
+            if result.is_ok() || tries_left == 0 {
+                return result;
+            }
+            drop(result);
+            sleep(FIRST_PAUSE * 2u32.pow(TRIES_AFTER_SLEEP - tries_left)).await;
+            tries_left -= 1;
+        }
+    }
+
     async fn run_connection(&mut self) -> Result<Next, A::Error> {
-        let connection = &mut self.agent.connect().await?;
+        let connection = &mut self.connect().await?;
         self.phase = Phase::Idle;
         self.is_announced = false;
         loop {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::Workspace;
@@ -22,7 +21,7 @@ pub async fn ignores(file: &FileInfo) -> bool {
     let Some(folder) = file.real.ancestors().skip(1).find(|it| it.join(".git").exists()) else {
         return false;
     };
-    let mut git = Command::new("git");
+    let mut git = subprocess::command("git");
     git.args(["-c", "core.fsmonitor=false", "check-ignore", "-q", "--"]).arg(&file.real);
     git.env_remove("GIT_LITERAL_PATHSPECS").current_dir(folder);
     // Its own files, such as a commit message, would match `*`.
@@ -32,7 +31,7 @@ pub async fn ignores(file: &FileInfo) -> bool {
 
 /// What git prints for this input, unless it fails. It blocks.
 pub fn output(root: &Path, arguments: &[&str], input: &[u8]) -> Option<Vec<u8>> {
-    let mut git = std::process::Command::new("git");
+    let mut git = subprocess::program("git");
     git.args(["-c", "core.fsmonitor=false"])
         .args(arguments)
         .current_dir(root)
@@ -94,7 +93,7 @@ pub fn contents(root: &Path, wanted: Vec<(&Path, &str, u64)>) -> HashMap<PathBuf
 /// The file as it is staged and as it was committed, if it is tracked. It blocks.
 pub fn earlier_texts(path: &Path) -> String {
     let show = |revision: &str| {
-        let mut git = std::process::Command::new("git");
+        let mut git = subprocess::program("git");
         git.args(["-c", "core.fsmonitor=false", "cat-file", "blob"]).current_dir(path.parent()?);
         let output =
             git.arg(format!("{revision}:./{}", path.file_name()?.to_str()?)).output().ok()?;
@@ -178,7 +177,7 @@ async fn run(workspace: &Path, arguments: &[&str], limit: Duration) -> Result<St
     if !workspace.join(".git").exists() {
         return Err("the workspace is not a git repository.".to_owned());
     }
-    let mut git = Command::new("git");
+    let mut git = subprocess::command("git");
     git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
         .args(arguments)
         .current_dir(workspace);

@@ -12,7 +12,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use super::gate::Reach;
 use super::{Gate, front_matter};
 use crate::domain::Attachment;
-use crate::platform::paths::{display_path, resolve};
+use crate::platform::paths::{canonicalize, display_path, resolve};
 
 const FILES: [&str; 5] =
     [".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
@@ -96,7 +96,7 @@ impl Instructions {
         let mut count = 0;
         pending.reverse();
         while let Some(path) = pending.pop().filter(|_| count <= MAX_FILES) {
-            if !fs::canonicalize(&path).is_ok_and(|real| real.is_file() && self.seen.insert(real)) {
+            if !canonicalize(&path).is_ok_and(|real| real.is_file() && self.seen.insert(real)) {
                 continue;
             }
             count += 1;

@@ -50,6 +50,7 @@ pub struct Setup {
 
 /// What reaches a conversation from its agent and its tasks. The front end's loop passes each to `handle`.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every input is the large one")]
 pub enum Input {
     Agent(Event),
     /// A draft's references are read. An error is a message for the user.

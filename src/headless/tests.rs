@@ -23,7 +23,7 @@ struct Scene {
 impl Scene {
     fn new(mode: Mode, files: &[(&str, &[u8])]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let workspace = folder.path().canonicalize().unwrap().join("work");
+        let workspace = crate::platform::paths::canonicalize(folder.path()).unwrap().join("work");
         for (name, bytes) in files {
             let path = workspace.join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -57,7 +57,8 @@ impl Scene {
 
     fn note(&mut self, text: &str) {
         let root = self.setup.workspace.parent().unwrap().to_str().unwrap();
-        self.log += &format!("{}\n", text.replace(root, ""));
+        self.log +=
+            &format!("{}\n", text.replace(&format!("{root}{}", std::path::MAIN_SEPARATOR), "/"));
     }
 
     fn write(&mut self, name: &str, text: &str) {

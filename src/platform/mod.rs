@@ -9,5 +9,7 @@ pub mod processes;
 pub mod shared;
 pub mod subprocess;
 pub mod tasks;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod write;

@@ -51,7 +51,7 @@ pub fn neovim_configuration_folder() -> PathBuf {
 
 /// Why bubblewrap can't work here though it is installed, as in many containers. It blocks.
 pub fn sandbox_problem() -> Option<String> {
-    let mut probe = std::process::Command::new("bwrap");
+    let mut probe = super::subprocess::program("bwrap");
     probe.args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]);
     let output = cfg!(target_os = "linux").then(|| probe.output().ok())??;
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim().to_owned())
@@ -101,7 +101,7 @@ pub fn interruption() -> CancellationToken {
     let token = CancellationToken::new();
     let cancel = token.clone();
     tokio::spawn(async move {
-        futures::future::select_all(signals).await;
+        _ = futures::future::select_all(signals).await;
         cancel.cancel();
     });
     token

@@ -1,7 +1,9 @@
 //! Paths as the user sees them, and where they really lead.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+
+/// On Windows, without the `\\?\` that no other program or rule would have.
+pub use dunce::canonicalize;
 
 /// Relative to the workspace where possible.
 pub fn display_path(path: &Path, workspace: &Path) -> String {
@@ -13,7 +15,7 @@ pub fn display_path(path: &Path, workspace: &Path) -> String {
 pub fn resolve(path: &Path) -> PathBuf {
     // After `missing/..` the rest of a path may exist again, and be a symlink.
     let path = resolve_folder(path);
-    fs::canonicalize(&path).unwrap_or(path)
+    canonicalize(&path).unwrap_or(path)
 }
 
 /// `a/../b` as `b`, where that is the same file.
@@ -29,7 +31,10 @@ pub fn without_dots(path: &Path) -> PathBuf {
 pub fn resolve_folder(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in path.components() {
-        resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
+        // `C:` alone is the current folder of that drive.
+        if component != Component::RootDir {
+            resolved = canonicalize(&resolved).unwrap_or(resolved);
+        }
         match component {
             Component::ParentDir => _ = resolved.pop(),
             name => resolved.push(name),

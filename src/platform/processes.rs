@@ -3,6 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
@@ -10,6 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::http;
+use super::tasks::blocking;
 
 /// How long an agent gets to save its sessions and leave once its stdin closes.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -117,7 +119,7 @@ impl Peer {
 
     /// For a process that has nothing to save.
     pub async fn kill(&self) {
-        self.pid.into_iter().for_each(|pid| kill(pid, true));
+        self.pid.into_iter().for_each(kill);
         self.end().await;
     }
 
@@ -146,10 +148,10 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     stop.cancel();
     let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
     // npm's programs only launch the real one, so the whole group has to go.
-    pid.into_iter().for_each(|pid| kill(pid, true));
+    pid.into_iter().for_each(kill);
     let code = status.and_then(|it| it.code());
     if !(may_detach && code == Some(0)) {
-        marked(&format!("{MARK}={mark}")).for_each(|pid| kill(pid, false));
+        blocking(move || kill_marked(&format!("{MARK}={mark}"))).await;
     }
     let _ = child.kill().await;
     let status = status.map_or("it stopped responding".to_owned(), |it| it.to_string());
@@ -164,26 +166,26 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     Ending { cause, code }
 }
 
-/// Agents start each command in a process group of its own. This finds none without Linux's /proc.
-fn marked(variable: &str) -> impl Iterator<Item = u32> {
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let environment = std::fs::read(entry.path().join("environ")).ok()?;
-        environment.split(|byte| *byte == 0).any(|it| it == variable.as_bytes()).then_some(pid)
-    })
+/// Agents start each command in a process group of its own, so only the mark finds them all. It blocks.
+fn kill_marked(variable: &str) {
+    let mut system = System::new();
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
+    let marked =
+        system.processes().values().filter(|it| it.environ().iter().any(|it| it == variable));
+    marked.for_each(|it| _ = it.kill());
 }
 
-#[cfg_attr(not(unix), allow(unused_variables))]
-fn kill(pid: u32, with_group: bool) {
+/// With its process group, or on Windows with its descendants.
+fn kill(pid: u32) {
     #[cfg(unix)]
     if let Some(pid) = rustix::process::Pid::from_raw(pid as i32) {
-        use rustix::process::{Signal, kill_process, kill_process_group};
-        let _ = if with_group {
-            kill_process_group(pid, Signal::KILL)
-        } else {
-            kill_process(pid, Signal::KILL)
-        };
+        let _ = rustix::process::kill_process_group(pid, rustix::process::Signal::KILL);
     }
+    #[cfg(windows)]
+    let _ = super::subprocess::program("taskkill")
+        .args(["/F", "/T", "/PID", &pid.to_string()])
+        .output();
 }
 
 async fn tail(mut stream: impl AsyncRead + Unpin) -> String {

@@ -1,6 +1,8 @@
 //! Short commands that we run for their output.
 
 use std::io;
+#[cfg(windows)]
+use std::os::windows::process::CommandExt;
 use std::process::{Output, Stdio};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -8,11 +10,31 @@ use tokio::process::Command;
 
 const STDERR_BYTES: u64 = 2000;
 
+/// Every program is started from here. On Windows, this finds npm's `.cmd` files and opens no console.
+pub fn program(name: &str) -> std::process::Command {
+    #[cfg(windows)]
+    {
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        let mut command = std::process::Command::new(which::which(name).unwrap_or(name.into()));
+        command.creation_flags(CREATE_NO_WINDOW);
+        command
+    }
+    #[cfg(not(windows))]
+    std::process::Command::new(name)
+}
+
+pub fn command(name: &str) -> Command {
+    program(name).into()
+}
+
 pub fn shell(line: &str) -> Command {
-    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut command = Command::new(program);
-    command.args([flag, line]);
-    command
+    let mut shell = program(if cfg!(windows) { "cmd" } else { "sh" });
+    // cmd takes off the outer quotes, and knows no escape for the others.
+    #[cfg(windows)]
+    shell.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    #[cfg(not(windows))]
+    shell.args(["-c", line]);
+    shell.into()
 }
 
 /// None if its stdout has more than `max_bytes`. Dropping the future kills the command.

@@ -25,3 +25,18 @@ pub async fn sleep_until_some(deadline: Option<tokio::time::Instant>) {
         None => std::future::pending().await,
     }
 }
+
+/// Also returns whether the machine slept meanwhile, which only the wall clock shows on every system.
+pub async fn noting_sleep<T>(work: impl Future<Output = T>) -> (T, bool) {
+    const TICK: std::time::Duration = std::time::Duration::from_secs(1);
+    let mut work = std::pin::pin!(work);
+    let mut has_slept = false;
+    loop {
+        let start = std::time::SystemTime::now();
+        let result = tokio::time::timeout(TICK, &mut work).await;
+        has_slept |= start.elapsed().is_ok_and(|it| it > 3 * TICK);
+        if let Ok(result) = result {
+            return (result, has_slept);
+        }
+    }
+}

@@ -5,6 +5,7 @@ pub mod diffs;
 mod exclusion;
 mod filters;
 mod managed;
+mod names;
 pub mod narrow;
 mod rules;
 mod sandbox;

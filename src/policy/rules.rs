@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::{Access, FileInfo, shell, urls};
+use super::{Access, FileInfo, names, shell, urls};
 
 #[derive(Clone, Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -39,7 +39,8 @@ enum Target {
 }
 
 #[derive(Clone)]
-struct PathGlob(GlobMatcher);
+/// As it was written, and for folded paths.
+struct PathGlob(GlobMatcher, GlobMatcher);
 
 impl Rules {
     /// With a twin for each path rule that leads through a symlink. `resolve` follows them.
@@ -53,7 +54,7 @@ impl Rules {
                 let escapes = named.ancestors().skip(1).any(|it| resolve(it) == workspace)
                     && !real.starts_with(workspace);
                 let pattern = Path::new(&globset::escape(real.to_str()?)).join(rest);
-                let twin = PathGlob(glob(pattern.to_str()?.trim_end_matches('/')).ok()?);
+                let twin = PathGlob::new(pattern.to_str()?.trim_end_matches(['/', '\\'])).ok()?;
                 let target = if matches!(rule.target, Target::Read(_)) {
                     Target::Read(twin)
                 } else {
@@ -80,9 +81,9 @@ impl Rules {
                 shell::mentions(command, words)
             }
             (Target::Read(paths), Access::Read(file))
-            | (Target::Edit(paths), Access::Edit(file)) => {
-                paths.hold(&file.path, file) || paths.hold(&file.real, file)
-            }
+            | (Target::Edit(paths), Access::Edit(file)) => [&file.path, &file.real]
+                .iter()
+                .any(|it| paths.hold(it, file) || paths.hold_any_spelling(it, file)),
             (Target::Host(hosts), Access::Url(url)) => {
                 host(url).is_none_or(|it| hosts.is_match(it))
             }
@@ -140,6 +141,27 @@ impl Rule {
 }
 
 impl PathGlob {
+    fn new(pattern: &str) -> Result<Self, String> {
+        let exact = glob(pattern)?;
+        let folded = glob(&names::composed(pattern).to_lowercase()).unwrap_or(exact.clone());
+        Ok(PathGlob(exact, folded))
+    }
+
+    /// For a denial, which must hold on a file system that has several spellings for a name.
+    fn hold_any_spelling(&self, path: &Path, file: &FileInfo) -> bool {
+        let [path, workspace] =
+            [path, &file.workspace].map(|it| PathBuf::from(names::folded(&it.to_string_lossy())));
+        let subject = path
+            .strip_prefix(workspace)
+            .into_iter()
+            .chain([&*path].into_iter().filter(|_| self.is_absolute()));
+        subject.flat_map(Path::ancestors).any(|it| self.1.is_match(it))
+    }
+
+    fn is_absolute(&self) -> bool {
+        Path::new(self.0.glob().glob()).has_root()
+    }
+
     /// The names before the first wildcard, and the rest.
     fn split(&self, workspace: &Path) -> (PathBuf, PathBuf) {
         let names: Vec<_> = Path::new(self.0.glob().glob()).iter().collect();
@@ -158,15 +180,14 @@ impl PathGlob {
     /// A delicate file has to be named in full.
     fn allow(&self, file: &FileInfo, is_delicate: bool) -> bool {
         match is_delicate {
-            _ if file.outside && Path::new(self.0.glob().glob()).is_relative() => false,
+            _ if file.outside && !self.is_absolute() => false,
             true => self.subject(&file.real, file) == Some(Path::new(self.0.glob().glob())),
             false => self.hold(&file.real, file),
         }
     }
 
     fn subject<'a>(&self, path: &'a Path, file: &FileInfo) -> Option<&'a Path> {
-        let is_absolute = Path::new(self.0.glob().glob()).is_absolute();
-        if is_absolute { Some(path) } else { path.strip_prefix(&file.workspace).ok() }
+        if self.is_absolute() { Some(path) } else { path.strip_prefix(&file.workspace).ok() }
     }
 }
 
@@ -208,8 +229,8 @@ impl Target {
             _ if pattern.split('/').any(|name| name == "..") => {
                 Err("can't use `..`; give the path in full".to_owned())
             }
-            (Some(rest), Some(home)) => glob(&home.join(rest).to_string_lossy()).map(PathGlob),
-            _ => glob(pattern.trim_start_matches("./")).map(PathGlob),
+            (Some(rest), Some(home)) => PathGlob::new(&home.join(rest).to_string_lossy()),
+            _ => PathGlob::new(pattern.trim_start_matches("./")),
         };
         match (kind, pattern.trim()) {
             (_, "") => Err(FORMS.to_owned()),
@@ -250,6 +271,24 @@ mod tests {
             Verdict::Ask | Verdict::AskPerson { .. } => "ask",
             Verdict::Deny(_) => "deny",
         }
+    }
+
+    #[test]
+    fn a_denial_holds_for_every_spelling_and_an_allowance_for_its_own() {
+        let read = |path: &str| Access::Read(file(path, false));
+        for path in ["/w/Clés/a", "/w/cle\u{301}s/a", "/w/clés./a", "/W/CLÉS"] {
+            assert_eq!(verdict("", "read(clés)", "view", read(path)), "deny", "{path}");
+        }
+        assert_eq!(
+            verdict("edit(docs)", "", "edit", Access::Edit(file("/w/Docs/a", false))),
+            "ask"
+        );
+        for line in
+            ["RM a", "rm.exe a", r"C:\bin\Rm.EXE a", "Remove-Item a", "ls; del a", "r`m a", "r^m a"]
+        {
+            assert_eq!(shell("shell(*)", "shell(rm)", line), "deny", "{line}");
+        }
+        assert_eq!(shell("shell(*)", "shell(rm)", "redis-cli del RM"), "run");
     }
 
     fn shell(allow: &str, deny: &str, command: &str) -> &'static str {

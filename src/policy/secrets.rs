@@ -5,6 +5,8 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
+use super::names;
+
 /// Each pattern matches the end of a path, in any case. `!` makes an exception, and the last
 /// match wins. `doc/copilot-ask.txt` lists these too.
 const BUILT_IN: &[&str] = &[
@@ -64,7 +66,7 @@ impl Secrets {
     }
 
     fn matches_exactly(&self, path: &str) -> bool {
-        let last = self.patterns.matches(path).into_iter().max();
+        let last = self.patterns.matches(names::folded(path)).into_iter().max();
         last.is_some_and(|index| !self.is_exception[index])
     }
 }
@@ -77,10 +79,9 @@ impl TryFrom<Vec<String>> for Secrets {
         let mut patterns = GlobSetBuilder::new();
         let mut is_exception = Vec::new();
         for pattern in BUILT_IN.iter().copied().chain(own.iter().map(String::as_str)) {
-            let glob = pattern.strip_prefix('!').unwrap_or(pattern);
+            let glob = names::composed(pattern.strip_prefix('!').unwrap_or(pattern)).to_lowercase();
             let folder = if glob.ends_with('/') { "**" } else { "" };
             let glob = GlobBuilder::new(&format!("**/{}{folder}", glob.trim_start_matches('/')))
-                .case_insensitive(true)
                 .literal_separator(true)
                 .build()
                 .map_err(|error| format!("option `secrets`: `{pattern}`: {}", error.kind()))?;

@@ -10,6 +10,15 @@ use reqwest::Url;
 use super::filters::is_filter;
 
 const MAX_FOLDERS: usize = 32;
+/// The names of one command in PowerShell and cmd.
+const ALIASES: [&str; 6] = [
+    "rm remove-item ri del erase rd",
+    "mv move-item mi move",
+    "cp copy-item cpi copy",
+    "cat get-content gc",
+    "curl invoke-webrequest iwr invoke-restmethod irm",
+    "kill stop-process spps taskkill",
+];
 
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*""#).expect("it is valid"));
@@ -121,15 +130,35 @@ pub fn rough_commands(line: &str) -> Vec<Vec<String>> {
 }
 
 /// Whether the words occur in this order in one command of the line, however it is quoted, wrapped
-/// or nested. The first may have a folder in front.
+/// or nested. The first may have a folder in front, or be spelled as macOS and Windows allow.
 pub fn mentions(line: &str, words: &[String]) -> bool {
     let wanted: Vec<_> = words.iter().flat_map(|word| word.split_whitespace()).collect();
-    rough_commands(line).iter().any(|command| {
-        let mut found = command.iter();
+    let as_on_windows = line.replace('\\', "/").replace(['`', '^'], "");
+    [rough_commands(line), rough_commands(&as_on_windows)].concat().iter().any(|command| {
+        let mut found = command.iter().enumerate();
         wanted.iter().enumerate().all(|(index, wanted)| {
-            found.any(|word| word == wanted || index == 0 && word.ends_with(&format!("/{wanted}")))
+            found.any(|(place, word)| {
+                word == wanted
+                    || index == 0 && word.ends_with(&format!("/{wanted}"))
+                    || index == 0
+                        && (place == 0 || word.contains(['.', '/']))
+                        && is_program(word, wanted)
+            })
         })
     })
+}
+
+fn is_program(word: &str, wanted: &str) -> bool {
+    let plain = |word: &str| {
+        let name = word.rsplit('/').next().unwrap_or(word).to_lowercase();
+        let stem = [".exe", ".cmd", ".bat", ".ps1"]
+            .iter()
+            .find_map(|it| name.strip_suffix(it))
+            .unwrap_or(&name);
+        let usual = ALIASES.iter().find(|it| it.split(' ').any(|it| it == stem));
+        usual.map_or(stem, |it| it).to_owned()
+    };
+    !wanted.contains('/') && plain(word) == plain(wanted)
 }
 
 /// What the line's arguments would be as paths.

@@ -231,3 +231,17 @@ fn commands_ask_where_the_workspace_holds_the_home_folder() {
     unasked(&mut nvim, bash("touch .gitconfig"));
     assert!(!nvim.has(".gitconfig") && nvim.chat().contains("Denied bash"));
 }
+
+#[test]
+fn the_temporary_folder_and_the_workspace_may_be_behind_symlinks() {
+    let mut home = Home::new();
+    home.write("../private/tmp/other", "");
+    home.link("../tmp", "private/tmp");
+    home.link("../linked", "work");
+    home.environment.insert("TMPDIR", home.path.join("tmp").display().to_string());
+    let mut nvim = auto(home);
+    nvim.command("cd ../linked");
+    let line = "echo kept > \"$TMPDIR/a\" && cat \"$TMPDIR/a\" > made";
+    unasked(&mut nvim, bash(line));
+    assert_eq!(nvim.read("made"), "kept\n");
+}

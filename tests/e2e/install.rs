@@ -194,13 +194,7 @@ fn the_readmes_steps_end_with_an_answer() {
 fn build_lua_installs_a_clone() {
     let home = home_with_rust();
     shell(&home, &format!("git clone -q {} {PLUGIN}", publish(&home)));
-    // lazy.nvim runs it in a coroutine, and shows what it yields.
-    home.write("lazy.lua", format!(
-        "local build = coroutine.create(loadfile('{PLUGIN}/build.lua'))
-         while coroutine.status(build) ~= 'dead' do io.write(select(2, assert(coroutine.resume(build))) or '') vim.wait(10) end"
-    ));
-    assert_has!(shell(&home, "nvim --clean -l lazy.lua"), "building");
-    shell(&home, &format!("nvim --clean -l {PLUGIN}/build.lua"));
+    assert_has!(shell(&home, &format!("nvim --clean -l {PLUGIN}/build.lua")), "building");
     assert_answers(&mut Nvim::start(home));
 }
 

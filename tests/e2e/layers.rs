@@ -90,7 +90,7 @@ fn no_module_imports_one_above_it() {
 
 #[test]
 fn only_the_platform_knows_the_system() {
-    let system = r#"cfg[!_a-z]*\([^)]*\b(unix|windows|target_)|std::os::|rustix::|libc::|"/proc"#;
+    let system = r#"cfg[!_a-z]*\([^)]*\b(unix|windows|target_)|std::os::|rustix::|libc::|"/proc|fs::canonicalize|\.canonicalize\(|\bCommand::new"#;
     assert_eq!(matches_of(system, |it| it.module != "platform"), [""; 0]);
 }
 

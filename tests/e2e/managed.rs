@@ -175,6 +175,7 @@ fn the_machines_settings_hold_with_a_provider() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it looks for bubblewrap")]
 fn the_default_model_the_mcp_lists_and_the_sandbox_are_the_enterprises() {
     let sandbox = json!({"enabled": true, "sandboxMcpServers": false, "userPolicy": {"network": {"allowOutbound": false, "allowLocalNetwork": false}}});
     let (allowed, denied) =

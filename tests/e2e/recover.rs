@@ -159,7 +159,7 @@ fn quitting_or_killing_neovim_leaves_no_process() {
             let backend = nvim.backend();
             backend.signal(Signal::STOP);
             assert!(nvim.quits_on(":qall<CR>"));
-            assert!(std::path::Path::new(&format!("/proc/{}", backend.pid)).exists());
+            assert!(!backend.has_exited());
             backend.signal(Signal::CONT);
         } else {
             nvim.process.kill().unwrap();
@@ -167,4 +167,15 @@ fn quitting_or_killing_neovim_leaves_no_process() {
         }
         processes.iter().for_each(|process| process.wait_for_exit());
     }
+}
+
+#[test]
+fn a_sleep_while_connecting_is_no_failure() {
+    let mut nvim = Nvim::with_own_cli();
+    // The first start stops the backend for longer than its time limit, as a sleep would, and never answers.
+    let script = "[ -e slept ] && exec copilot \"$@\"\ntouch slept\nkill -STOP $PPID; sleep 5; kill -CONT $PPID\nexec sleep 1000";
+    nvim.write("cli.sh", script);
+    nvim.setup("cli = { 'sh', 'cli.sh' }, timeouts = { request = 4 }");
+    nvim.ask("go");
+    assert!(nvim.has("slept") && nvim.chat().ends_with("ok"));
 }

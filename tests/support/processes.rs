@@ -1,24 +1,30 @@
-//! The processes under a Neovim that a test started. Linux only.
+//! The processes under a Neovim that a test started.
 
-use std::fs;
-use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{Signal, kill_process};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::nvim::{Nvim, PATIENCE};
+
+/// No portable event tells of the end of another's child.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 pub struct Process {
     pub pid: u32,
     pub command: String,
-    /// Unlike the pid, this can't come to mean another process.
-    handle: OwnedFd,
+}
+
+fn look(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, false, details.without_tasks());
+    system
 }
 
 impl Process {
     pub fn signal(&self, signal: Signal) {
-        let _ = pidfd_send_signal(&self.handle, signal);
+        let pid = rustix::process::Pid::from_raw(self.pid as i32).unwrap();
+        let _ = (!self.has_exited()).then(|| kill_process(pid, signal));
     }
 
     pub fn kill(&self) {
@@ -26,33 +32,50 @@ impl Process {
     }
 
     pub fn has_exited(&self) -> bool {
-        self.exits_within(Duration::ZERO)
+        self.detail(ProcessRefreshKind::nothing(), sysinfo::Process::status)
+            .is_none_or(|it| matches!(it, ProcessStatus::Zombie | ProcessStatus::Dead))
+    }
+
+    pub fn has_variable(&self, name: &str) -> bool {
+        let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+        let all = self.detail(details, |it| it.environ().to_vec()).unwrap_or_default();
+        all.iter().any(|it| it.to_string_lossy().starts_with(&format!("{name}=")))
     }
 
     pub fn wait_for_exit(&self) {
-        assert!(self.exits_within(PATIENCE), "left behind: {}", self.command);
+        let start = Instant::now();
+        while !self.has_exited() {
+            assert!(start.elapsed() < PATIENCE, "left behind: {}", self.command);
+            std::thread::sleep(LOOK_EVERY);
+        }
     }
 
-    fn exits_within(&self, limit: Duration) -> bool {
-        let limit = Timespec::try_from(limit).unwrap();
-        poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&limit)) == Ok(1)
+    fn detail<T>(
+        &self,
+        details: ProcessRefreshKind,
+        get: impl Fn(&sysinfo::Process) -> T,
+    ) -> Option<T> {
+        let pid = Pid::from_u32(self.pid);
+        look(ProcessesToUpdate::Some(&[pid]), details).process(pid).map(get)
     }
 }
 
 /// Parents come before their children.
 pub fn descendants(pid: u32) -> Vec<Process> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let children: String = lists.collect();
-    let open = |pid: u32| {
-        let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?.replace('\0', " ");
-        let handle = pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()?;
-        Some(Process { pid, command, handle })
+    let system =
+        look(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    children(&system, Pid::from_u32(pid))
+}
+
+fn children(system: &System, parent: Pid) -> Vec<Process> {
+    let mut own: Vec<_> =
+        system.processes().values().filter(|it| it.parent() == Some(parent)).collect();
+    own.sort_by_key(|it| (it.start_time(), it.pid()));
+    let with_descendants = |it: &sysinfo::Process| {
+        let command = it.cmd().iter().map(|word| format!("{} ", word.display())).collect();
+        [Process { pid: it.pid().as_u32(), command }].into_iter().chain(children(system, it.pid()))
     };
-    (children.split_whitespace().map(|child| child.parse().unwrap()))
-        .flat_map(|child| open(child).into_iter().chain(descendants(child)))
-        .collect()
+    own.into_iter().flat_map(with_descendants).collect()
 }
 
 impl Nvim {

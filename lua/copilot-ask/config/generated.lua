@@ -11,9 +11,21 @@ return {
       title = "Claude Code",
       install = "npm install -g @agentclientprotocol/claude-agent-acp",
     },
-    codex = { program = "codex-acp", title = "Codex", install = "npm install -g @zed-industries/codex-acp" },
-    gemini = { program = "gemini", title = "Gemini CLI", install = "npm install -g @google/gemini-cli" },
-    opencode = { program = "opencode", title = "opencode", install = "npm install -g opencode-ai" },
+    codex = {
+      program = "codex-acp",
+      title = "Codex",
+      install = "npm install -g @zed-industries/codex-acp",
+    },
+    gemini = {
+      program = "gemini",
+      title = "Gemini CLI",
+      install = "npm install -g @google/gemini-cli",
+    },
+    opencode = {
+      program = "opencode",
+      title = "opencode",
+      install = "npm install -g opencode-ai",
+    },
   },
   prompts = {
     explain = "Explain the code",

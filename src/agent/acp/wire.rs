@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
 use super::profiles;
 use crate::platform::processes::{Peer, Processes};
+use crate::platform::subprocess;
 
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// The sender waits once this many lines are unread.
@@ -35,7 +35,7 @@ pub fn spawn(
     directory: &Path,
 ) -> Result<(Wire, Option<String>), String> {
     let (program, arguments) = words.split_first().ok_or("it has neither a `cmd` nor a `url`")?;
-    let mut command = Command::new(program);
+    let mut command = subprocess::command(program);
     command.args(arguments).current_dir(directory).env_remove(super::bridge::TOKEN_VARIABLE);
     let policy = (profiles::by_command(words).bind)(&mut command);
     let unbound = policy.as_ref().err().cloned();

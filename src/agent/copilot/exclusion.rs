@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde_json::json;
-use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::account::{Account, Api};
@@ -158,7 +157,7 @@ async fn remotes(root: &Path) -> Result<Vec<String>, String> {
     if !root.join(".git").exists() {
         return Ok(Vec::new());
     }
-    let mut git = Command::new("git");
+    let mut git = subprocess::command("git");
     git.args(["-c", "safe.directory=*", "remote", "-v"]).current_dir(root);
     let output = subprocess::output(&mut git, MAX_REMOTES_BYTES).await.ok().flatten();
     let listing = output.ok_or("git can't list the remotes")?.stdout;

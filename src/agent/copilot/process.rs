@@ -19,6 +19,7 @@ use crate::agent::supervisor::STOP_LIMIT;
 use crate::config::Settings;
 use crate::domain::Mode;
 use crate::platform::processes::{Peer, Processes};
+use crate::platform::subprocess;
 
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
 /// the reader has to pause for the router well before that.
@@ -97,7 +98,7 @@ impl Launcher {
 }
 
 pub fn command(settings: &Settings) -> Command {
-    let mut command = Command::new(settings.cli.first().map_or("", String::as_str));
+    let mut command = subprocess::command(settings.cli.first().map_or("", String::as_str));
     command
         .args(settings.cli.iter().skip(1))
         // Only these flags keep the terminal's `remoteSessions` from uploading every session.

@@ -9,6 +9,7 @@ use super::cannot_store;
 use crate::agent::Agents;
 use crate::cli::run::job::{Finished, Job};
 use crate::platform::os;
+use crate::platform::paths::canonicalize;
 
 pub struct Copy {
     pub workspace: PathBuf,
@@ -19,7 +20,7 @@ impl Copy {
     pub async fn of(fixture: Option<PathBuf>) -> Result<Self, String> {
         let folder =
             tempfile::Builder::new().prefix("copilot-ask-").tempdir().map_err(cannot_store)?;
-        let workspace = folder.path().canonicalize().map_err(cannot_store)?.join("work");
+        let workspace = canonicalize(folder.path()).map_err(cannot_store)?.join("work");
         let copy = workspace.clone();
         let copying = tokio::task::spawn_blocking(move || {
             fixture.map_or_else(|| fs::create_dir(&copy), |it| copy_folder(&it, &copy))

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::run::cannot_write;
 use super::run::job::{Finished, Job};
 use crate::agent::Agents;
+use crate::platform::paths::canonicalize;
 
 const BAR_WIDTH: usize = 30;
 
@@ -67,9 +68,9 @@ pub async fn eval(options: EvalOptions, cancel: CancellationToken) -> Result<boo
         (&options.junit, reports::junit),
         (&options.html, reports::html),
     ];
-    let mut taken = HashSet::from([options.suite.canonicalize().unwrap_or_default()]);
+    let mut taken = HashSet::from([canonicalize(&options.suite).unwrap_or_default()]);
     for path in formats.iter().filter_map(|it| it.0.as_ref()) {
-        if !taken.insert(path.canonicalize().unwrap_or(path.clone())) {
+        if !taken.insert(canonicalize(path).unwrap_or(path.clone())) {
             return Err(format!(
                 "{} is the suite or another report. Give it a file of its own.",
                 path.display()

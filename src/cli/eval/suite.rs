@@ -13,7 +13,7 @@ use crate::cli::run::job::Job;
 use crate::config::{Seconds, Settings};
 use crate::conversation::Setup;
 use crate::domain::Mode;
-use crate::platform::paths::resolve;
+use crate::platform::paths::{canonicalize, resolve};
 use crate::platform::text::read_text_file;
 use crate::policy::{Rule, Rules};
 
@@ -214,7 +214,7 @@ impl SuiteFile {
             return mistake("has `allow` rules, which need `mode = \"agent\"`");
         }
         let fixture = case.fixture.as_ref().or(self.fixture.as_ref()).map(|path| {
-            let real = folder.join(path.as_ref()).canonicalize().ok().filter(|it| it.is_dir());
+            let real = canonicalize(folder.join(path.as_ref())).ok().filter(|it| it.is_dir());
             real.ok_or((
                 path.span(),
                 format!("the fixture {} is not a folder", path.as_ref().display()),

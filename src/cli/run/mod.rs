@@ -20,6 +20,7 @@ use crate::approval::channels;
 use crate::config::{DEFAULT_AGENT, Settings, positive_seconds};
 use crate::conversation::Setup;
 use crate::domain::Mode;
+use crate::platform::paths::canonicalize;
 use crate::platform::text::read_text_file;
 use crate::platform::{os, text};
 use crate::policy::{Rule, Rules, diffs};
@@ -152,7 +153,7 @@ async fn play(options: &RunOptions, cancel: &CancellationToken) -> Result<Finish
 
 impl RunOptions {
     fn job(&self) -> Result<Job, String> {
-        let directory = self.cwd.canonicalize().ok().filter(|it| it.is_dir());
+        let directory = canonicalize(&self.cwd).ok().filter(|it| it.is_dir());
         let directory =
             directory.ok_or(format!("--cwd {} is not a folder.", self.cwd.display()))?;
         let mut settings = Settings {
@@ -187,7 +188,13 @@ impl RunOptions {
             .filter(|it| self.agent == DEFAULT_AGENT && it.parse::<uuid::Uuid>().is_err())
         {
             return Err(job::unknown_session(id));
-        } else if !self.allow.is_empty() && !self.mode.acts() && !self.unmanaged {
+        } else if self.unmanaged && self.agent != DEFAULT_AGENT {
+            if !self.deny.is_empty() || self.mode == Mode::Read {
+                eprintln!(
+                    "With --unmanaged, --mode has no effect, and --deny holds only for what the agent asks."
+                );
+            }
+        } else if !self.allow.is_empty() && !self.mode.acts() {
             eprintln!("--allow has no effect without --mode agent or auto.");
         }
         let workspace = directory

@@ -23,13 +23,10 @@ fn defaults() -> Result<String, std::fmt::Error> {
     writeln!(lua, "  timeouts = {{ request = {request}, stall = {stall} }},")?;
     writeln!(lua, "  agents = {{")?;
     for profile in profiles::PREDEFINED {
-        let (title, install) = (profile.title, profile.install_command());
-        let program = profile.command[0];
-        writeln!(
-            lua,
-            "    {} = {{ program = {program:?}, title = {title:?}, install = {install:?} }},",
-            profile.name
-        )?;
+        writeln!(lua, "    {} = {{", profile.name)?;
+        writeln!(lua, "      program = {:?},", profile.command[0])?;
+        writeln!(lua, "      title = {:?},", profile.title)?;
+        writeln!(lua, "      install = {:?},\n    }},", profile.install_command())?;
     }
     writeln!(lua, "  }},\n  prompts = {{")?;
     for (name, description) in

@@ -191,11 +191,7 @@ impl Soak {
             false => {
                 // Auto mode has a CLI of its own.
                 let is_auto = self.nvim.eval("status().mode") == "auto";
-                let has_scratch = |it: &Process| {
-                    let environment =
-                        fs::read(format!("/proc/{}/environ", it.pid)).unwrap_or_default();
-                    String::from_utf8_lossy(&environment).contains("TMPDIR=")
-                };
+                let has_scratch = |it: &Process| it.has_variable("TMPDIR");
                 self.nvim
                     .clis()
                     .into_iter()

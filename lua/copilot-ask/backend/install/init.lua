@@ -72,7 +72,17 @@ local function install(unfinished)
   if why or not fits(unfinished) then
     build(unfinished, why or "The release's binary doesn't run here, or is not of these sources")
   end
-  assert(vim.uv.fs_rename(unfinished, vim.fs.joinpath(folder, backend.file_name)))
+  local path = vim.fs.joinpath(folder, backend.file_name)
+  -- Windows lets a program that runs be renamed, but neither replaced nor deleted.
+  if not vim.uv.fs_rename(unfinished, path) then
+    assert(vim.uv.fs_rename(path, ("%s/old-%d-%s"):format(folder, os.time(), backend.file_name)))
+    assert(vim.uv.fs_rename(unfinished, path))
+  end
+  for name in vim.fs.dir(folder) do
+    if vim.startswith(name, "old-") then
+      os.remove(vim.fs.joinpath(folder, name))
+    end
+  end
 end
 
 ---Returns at once. If it is running already, the callbacks join in.

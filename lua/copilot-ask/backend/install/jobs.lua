@@ -51,10 +51,12 @@ function M.run(command, options, on_stderr)
 end
 
 function M.stop()
-  if running then
-    vim.uv.kill(is_unix and -running.pid or running.pid, "sigterm")
-    running = nil
+  if running and is_unix then
+    vim.uv.kill(-running.pid, "sigterm")
+  elseif running then
+    vim.system({ "taskkill", "/F", "/T", "/PID", tostring(running.pid) })
   end
+  running = nil
 end
 
 return M
