@@ -7,6 +7,7 @@ local task = package.loaded["lazy.async"] and require("lazy.async").running()
 if task then
   local backend = require("copilot-ask.config").get().backend
   local arguments = { "--clean", "-l", root .. "/build.lua", backend }
+  vim.api.nvim_create_autocmd("VimLeavePre", { callback = require("lazy.manage.process").abort })
   return task:spawn(vim.v.progpath, { args = arguments, timeout = 24 * 3600 * 1000 })
 end
 

@@ -20,8 +20,13 @@ pub trait Host: Send + Sync {
     /// Unsaved text if there is any, decoded as the user would see it.
     async fn read_file(&self, request: FileRequest) -> Result<Excerpt, String>;
 
-    async fn unsaved_files(&self) -> Result<Vec<Excerpt>, String> {
+    async fn unsaved_files(&self) -> Result<Vec<PathBuf>, String> {
         Ok(Vec::new())
+    }
+
+    /// As much of its start as may be loaded. One at a time, so that the editor is never held for long.
+    async fn unsaved_text(&self, _path: PathBuf) -> Result<Excerpt, String> {
+        Err(NO_EDITOR.to_owned())
     }
 
     async fn current_buffer(&self) -> Result<Excerpt, String> {

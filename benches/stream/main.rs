@@ -1,7 +1,9 @@
 //! `make bench`: the cost of streaming, beside a plain baseline. Linux only.
 //! `doc/performance.md` explains the figures. Arguments pick sections: stream, shapes, startup,
-//! headless, tools.
+//! headless, tools, calls, features.
 
+mod calls;
+mod features;
 mod headless;
 mod session;
 mod startup;
@@ -46,12 +48,14 @@ end
 
 fn main() {
     let picked: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let sections: [(_, fn()); 5] = [
-        ("stream", stream),
-        ("shapes", shapes),
-        ("startup", startup::report),
-        ("headless", headless::report),
-        ("tools", tools::report),
+    let sections: [(_, &dyn Fn()); 7] = [
+        ("stream", &stream),
+        ("shapes", &shapes),
+        ("startup", &startup::report),
+        ("headless", &headless::report),
+        ("tools", &tools::report),
+        ("calls", &calls::report),
+        ("features", &|| features::report(&picked)),
     ];
     for (name, section) in sections {
         if picked.is_empty() || picked.iter().any(|it| it == name) {

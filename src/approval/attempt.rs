@@ -74,6 +74,15 @@ impl Attempt {
         verdict
     }
 
+    /// Whether each file that raises no concern may be read, so that a search needn't ask about those.
+    pub fn reads_freely(&self) -> bool {
+        self.mode != Mode::Passive
+            && !(self.is_reserved
+                || self.leaves_sandbox
+                || self.rules.denies_reads(&self.call.tool))
+            && self.gate.restrictions.get().spares_reads()
+    }
+
     /// What the mode, the settings and the policies say.
     pub async fn judge(&self, access: &Access) -> Verdict {
         let tool = match self.call.tool.as_str() {

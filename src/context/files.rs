@@ -1,6 +1,7 @@
 //! The workspace's files by name, as git would list them. Each function blocks.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, is_separator};
 use std::time::{Duration, Instant};
 
 use ignore::WalkBuilder;
@@ -31,6 +32,24 @@ pub fn list(workspace: &Workspace, folder: &Path) -> Vec<String> {
         .collect();
     names.sort();
     names
+}
+
+/// What completes a typed path within its folder, sorted. A folder has its `/`.
+pub fn entries(workspace: &Path, typed: &str, wants_folders: bool) -> Vec<String> {
+    let (folder, start) = typed.split_at(typed.rfind(is_separator).map_or(0, |it| it + 1));
+    let in_home = folder.strip_prefix("~/").zip(std::env::home_dir());
+    let place = in_home.map_or(workspace.join(folder), |(rest, home)| home.join(rest));
+    let complete = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok().filter(|it| it.starts_with(start))?;
+        let is_folder = entry.file_type().ok()?.is_dir();
+        let is_listed = (name != ".git" || !start.is_empty()) && !name.contains(char::is_control);
+        (is_listed && (is_folder || !wants_folders))
+            .then(|| format!("{folder}{name}{}", if is_folder { "/" } else { "" }))
+    };
+    let mut found: Vec<_> =
+        fs::read_dir(place).into_iter().flatten().flatten().filter_map(complete).collect();
+    found.sort();
+    found
 }
 
 /// Those whose paths end with this name.

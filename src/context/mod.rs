@@ -20,4 +20,5 @@ pub use front_matter::without_front_matter;
 pub use gate::{Gate, Passed, TextKind};
 pub use gather::gather;
 pub use restrictions::{ContentExclusion, Restrictions};
+pub use secret_files::starts_with_key;
 pub use workspace::Workspace;

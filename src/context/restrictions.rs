@@ -53,6 +53,13 @@ impl Restrictions {
         }
     }
 
+    pub fn spares_reads(&self) -> bool {
+        self.lockdown.is_none()
+            && self.sandbox.is_none()
+            && self.exclusion.is_none()
+            && self.managed.is_empty()
+    }
+
     pub fn bars_files(&self) -> bool {
         self.exclusion.is_some() || self.managed.denies_reads()
     }

@@ -17,15 +17,17 @@ pub fn is_secret(path: &Path, secrets: &Secrets) -> bool {
     let follow =
         |link: &PathBuf| Some(resolve_folder(&link.parent()?.join(fs::read_link(link).ok()?)));
     let mut names = std::iter::successors(Some(resolve_folder(path)), follow).take(40);
-    secrets.matches(path) || names.any(|name| secrets.matches(&name)) || is_key_file(&resolve(path))
+    let real = resolve(path);
+    secrets.matches(path)
+        || names.any(|name| secrets.matches(&name))
+        || real.is_file() && starts_with_key(&real, &mut Vec::new())
 }
 
-fn is_key_file(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let mut read = |file: fs::File| file.take(KEY_SEARCH_BYTES).read_to_end(&mut start);
-    path.is_file()
-        && fs::File::open(path).and_then(&mut read).is_ok()
-        && holds_private_key(&text::decode(&start))
+/// Whether a private key is in the first part of a regular file. `bytes` is room to read it into.
+pub fn starts_with_key(path: &Path, bytes: &mut Vec<u8>) -> bool {
+    bytes.clear();
+    fs::File::open(path).and_then(|file| file.take(KEY_SEARCH_BYTES).read_to_end(bytes)).is_ok()
+        && holds_private_key(&text::decode(bytes))
 }
 
 /// Reads a file that the repository, not the user, wants sent. Fails with the reason.

@@ -63,6 +63,11 @@ impl Workspace {
             || real.parent() == Some(&self.outputs) && real.is_file()
     }
 
+    /// Whether it holds everything under this path too.
+    pub fn holds_all_of(&self, real: &Path) -> bool {
+        self.holds(real) && !self.home.iter().chain(&self.private).any(|it| it.starts_with(real))
+    }
+
     /// It blocks, since it reads the file for a key.
     pub fn file(&self, path: &Path, secrets: &Secrets) -> FileInfo {
         let path = self.root.join(path);

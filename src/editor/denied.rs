@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::calls;
-use super::messages::DeniedCall;
+use super::messages::{DeniedCall, DeniedChange};
 use super::view::View;
 use crate::chat::{Chat, Part};
 use crate::domain::{Call, Denial, FileEdit, Outcome};
@@ -12,6 +12,8 @@ use crate::domain::{Call, Denial, FileEdit, Outcome};
 pub struct DeniedList {
     /// By the part of the call. An edit that is not here has yet to be looked for.
     places: HashMap<usize, EditPlace>,
+    /// As Neovim has it.
+    sent: Vec<DeniedCall>,
     /// Neovim doesn't have the list as it is now.
     pub has_changed: bool,
     pub is_locating: bool,
@@ -28,6 +30,7 @@ struct EditPlace {
 impl DeniedList {
     pub fn mark_stale(&mut self) {
         self.places.values_mut().for_each(|it| it.is_stale = true);
+        self.sent.clear();
         self.has_changed = true;
     }
 
@@ -60,7 +63,19 @@ impl DeniedList {
         self.is_locating = false;
     }
 
-    pub fn entries(&self, chat: &Chat, view: &View) -> Vec<DeniedCall> {
+    pub fn take_change(&mut self, chat: &Chat, view: &View) -> Option<DeniedChange> {
+        let all = std::mem::take(&mut self.has_changed).then(|| self.entries(chat, view))?;
+        let kept = all.iter().zip(&self.sent).take_while(|it| it.0 == it.1).count();
+        self.sent = all;
+        Some(DeniedChange { kept, added: self.sent[kept..].to_vec() })
+    }
+
+    /// For when what the entries point into is gone.
+    pub fn forget_sent(&mut self) {
+        self.sent.clear();
+    }
+
+    fn entries(&self, chat: &Chat, view: &View) -> Vec<DeniedCall> {
         let entry = |(part, call, denial): (usize, &Call, &Denial)| {
             let EditPlace { line, is_outdated, .. } =
                 self.places.get(&part).copied().unwrap_or_default();

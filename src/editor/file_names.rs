@@ -20,6 +20,9 @@ pub struct FileSearch {
     pub pattern: String,
     pub wants_folders: bool,
     pub limit: usize,
+    /// The entries of the folder that is typed come first.
+    #[serde(default)]
+    pub completes: bool,
 }
 
 struct Listing {
@@ -34,6 +37,23 @@ pub struct FileNames(Arc<Mutex<Option<Listing>>>);
 impl FileNames {
     /// It blocks.
     pub fn find(&self, search: FileSearch, state: &Path) -> Vec<String> {
+        let FileSearch { pattern, limit, .. } = &search;
+        let mut found = Vec::new();
+        if search.completes {
+            found = files::entries(&search.workspace, pattern, search.wants_folders);
+            found.truncate(*limit);
+            // Whoever has just typed a folder wants to see what is in it.
+            let leaves = pattern.starts_with(['~', '/']) || pattern.starts_with("..");
+            if pattern.is_empty() || leaves || !found.is_empty() && pattern.contains('/') {
+                return found;
+            }
+        }
+        let mut more = self.matching(search, state);
+        more.retain(|it| !found.contains(it));
+        [found, more].concat()
+    }
+
+    fn matching(&self, search: FileSearch, state: &Path) -> Vec<String> {
         let mut last = self.0.lock().expect("no holder panics");
         last.take_if(|it| {
             it.workspace != search.workspace

@@ -1,5 +1,7 @@
 //! What Lua and the backend say to each other. `lua/copilot-ask/backend/types.lua` is generated from it.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::file_names::FileSearch;
@@ -152,7 +154,7 @@ pub enum Blocks {
 pub struct EditorUpdate {
     pub chat: ChatId,
     pub frame: Option<Frame>,
-    pub denials: Option<Vec<DeniedCall>>,
+    pub denials: Option<DeniedChange>,
     /// All that waits for the user, if that has changed.
     pub pending: Option<Vec<PendingRequest>>,
     /// Every status since the last update, so that no step of a reconnection is skipped.
@@ -189,6 +191,9 @@ pub struct Wanted {
 pub enum Need {
     File(FileRequest),
     Unsaved,
+    UnsavedText {
+        path: PathBuf,
+    },
     Saved,
     Buffer,
     Buffers,
@@ -222,6 +227,14 @@ pub enum Need {
     Close {
         review: String,
     },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DeniedChange {
+    /// So many from the start of the list stay.
+    pub kept: usize,
+    pub added: Vec<DeniedCall>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]

@@ -1,6 +1,7 @@
 //! Asks Lua for what only the editor has, without holding up the loop.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -91,11 +92,15 @@ impl Host for EditorHost {
         self.ask(Need::File(request)).await
     }
 
-    async fn unsaved_files(&self) -> Result<Vec<Excerpt>, String> {
+    async fn unsaved_files(&self) -> Result<Vec<PathBuf>, String> {
         self.ask(Need::Unsaved).await
     }
 
-    async fn saved_files(&self) -> Vec<std::path::PathBuf> {
+    async fn unsaved_text(&self, path: PathBuf) -> Result<Excerpt, String> {
+        self.ask(Need::UnsavedText { path }).await
+    }
+
+    async fn saved_files(&self) -> Vec<PathBuf> {
         self.ask(Need::Saved).await.unwrap_or_default()
     }
 

@@ -16,9 +16,8 @@ use crate::domain::{FileEdit, Query, RequestKind, TextLine};
 use crate::platform::tasks::blocking;
 use crate::store;
 
-/// Text waits this long at most. At 60 frames a second it would show later than in a plugin that
-/// writes every chunk.
-const FRAME: Duration = Duration::from_millis(9);
+/// Text waits this long at most.
+const FRAME: Duration = Duration::from_millis(16);
 
 pub struct Pane {
     pub conversation: Conversation,
@@ -75,6 +74,10 @@ impl Pane {
         }
         let status = self.conversation.status();
         if self.status.as_ref() != Some(&status) {
+            // Each change of state is told, but of a count only the last.
+            self.unsent.statuses.pop_if(|last| {
+                status == Status { denied: status.denied, context: status.context, ..last.clone() }
+            });
             self.unsent.statuses.push(status.clone());
             self.status = Some(status);
         }
@@ -124,6 +127,7 @@ impl Pane {
 
     pub fn redraw(&mut self) {
         self.view.forget_buffer();
+        self.denied.forget_sent();
         self.changed = true;
     }
 
@@ -154,8 +158,7 @@ impl Pane {
         let mut update = EditorUpdate::default();
         if !self.changed && !self.denied.is_locating {
             update = mem::take(&mut self.unsent);
-            update.denials = mem::take(&mut self.denied.has_changed)
-                .then(|| self.denied.entries(chat, &self.view));
+            update.denials = self.denied.take_change(chat, &self.view);
         }
         let update = EditorUpdate { chat: self.host.chat, frame, ..update };
         if !update.is_empty() {

@@ -1,52 +1,43 @@
 //! msgpack-rpc on stdin and stdout. Both sides only notify, so neither ever waits for the other.
 
-use async_trait::async_trait;
+use std::io::{self, Write};
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
+
 use nvim_rs::rpc::model::{RpcMessage, encode_sync};
-use nvim_rs::{Handler, Neovim};
 use rmpv::Value;
 use serde_json::Value as Json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio_util::compat::{Compat, TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::LoopInput;
 use super::messages::{EditorRequest, EditorUpdate};
+use crate::platform::os;
 
+const MAX_DEPTH: usize = 256;
+const REQUEST: u64 = 0;
+const NOTIFICATION: u64 = 2;
 const RECEIVE: &str = "require('copilot-ask.backend').receive(...)";
 
 /// Writes whole messages to Neovim, in order.
 #[derive(Clone)]
-pub struct Editor(UnboundedSender<Vec<u8>>);
+pub struct Editor(Sender<RpcMessage>);
 
 impl Editor {
     /// Starts reading requests into `inputs`. The last input is `Input::EditorGone`.
     pub fn connect(inputs: UnboundedSender<LoopInput>) -> Self {
-        let (sender, mut outbox) = unbounded_channel::<Vec<u8>>();
-        tokio::spawn(async move {
-            let mut stdout = tokio::io::stdout();
-            while let Some(message) = outbox.recv().await {
-                if stdout.write_all(&message).await.and(stdout.flush().await).is_err() {
-                    break;
-                }
-            }
+        let (sender, outbox) = channel();
+        thread::spawn(move || -> io::Result<()> {
+            let mut stdout = os::unbuffered_stdout()?;
+            outbox.into_iter().try_for_each(|message| {
+                let mut bytes = Vec::new();
+                encode_sync(&mut bytes, message).map_err(io::Error::other)?;
+                stdout.write_all(&bytes)
+            })
         });
-
-        // nvim-rs can't send notifications, and writes only its short refusals of requests.
-        // They join the same queue, so that they never land inside one of our messages.
-        let (writer, mut refusals) = tokio::io::duplex(1 << 16);
-        let editor = Editor(sender.clone());
-        tokio::spawn(async move {
-            let mut bytes = Vec::with_capacity(1 << 16);
-            while refusals.read_buf(&mut bytes).await.is_ok_and(|count| count > 0) {
-                let _ = sender.send(bytes.split_off(0));
-            }
-        });
-        let stdin = tokio::io::stdin().compat();
-        let (_, reading) = Neovim::new(stdin, writer.compat_write(), Inbox(inputs.clone()));
-        tokio::spawn(async move {
-            if reading.await.is_err_and(|error| !error.is_channel_closed()) {
-                tracing::error!("Neovim sent malformed msgpack");
-            }
+        let editor = Editor(sender);
+        let reader = editor.clone();
+        thread::spawn(move || {
+            reader.read(&inputs);
             let _ = inputs.send(LoopInput::EditorGone);
         });
         editor
@@ -55,32 +46,45 @@ impl Editor {
     pub fn send(&self, update: &EditorUpdate) {
         let update = to_msgpack(serde_json::to_value(update).unwrap_or_default());
         let params = vec![RECEIVE.into(), Value::Array(vec![update])];
-        let message = RpcMessage::RpcNotification { method: "nvim_exec_lua".to_owned(), params };
-        let mut bytes = Vec::new();
-        if encode_sync(&mut bytes, message).is_ok() {
-            let _ = self.0.send(bytes);
+        let _ =
+            self.0.send(RpcMessage::RpcNotification { method: "nvim_exec_lua".to_owned(), params });
+    }
+
+    /// nvim-rs would decode a long message again from its start after each read. It blocks.
+    fn read(&self, inputs: &UnboundedSender<LoopInput>) {
+        let mut stdin = io::stdin().lock();
+        loop {
+            let message = match rmpv::decode::read_value_with_max_depth(&mut stdin, MAX_DEPTH) {
+                Ok(Value::Array(message)) => message,
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return,
+                _ => return tracing::error!("Neovim sent malformed msgpack"),
+            };
+            let mut fields = message.into_iter().map(to_json);
+            match (fields.next().and_then(|it| it.as_u64()), fields.next(), fields.next()) {
+                (Some(NOTIFICATION), Some(Json::String(method)), Some(Json::Array(params))) => {
+                    input(method, params).into_iter().for_each(|it| _ = inputs.send(it))
+                }
+                (Some(REQUEST), Some(id), _) => {
+                    let (msgid, error) = (id.as_u64().unwrap_or(0), "Only notify".into());
+                    let _ =
+                        self.0.send(RpcMessage::RpcResponse { msgid, error, result: Value::Nil });
+                }
+                _ => {}
+            }
         }
     }
 }
 
-#[derive(Clone)]
-struct Inbox(UnboundedSender<LoopInput>);
-
-#[async_trait]
-impl Handler for Inbox {
-    type Writer = Compat<DuplexStream>;
-
-    /// Each notification carries a chat's number and a table of arguments.
-    async fn handle_notify(&self, method: String, params: Vec<Value>, _: Neovim<Self::Writer>) {
-        let mut params = params.into_iter().map(to_json);
-        let Some(chat) = params.next().and_then(|chat| chat.as_u64()) else {
-            return tracing::warn!(method, "ignored a notification that names no chat");
-        };
-        let request = serde_json::json!({ method: params.next() });
-        let request =
-            serde_json::from_value::<EditorRequest>(request).map_err(|error| error.to_string());
-        let _ = self.0.send(LoopInput::Editor(chat, Box::new(request)));
-    }
+/// Each notification carries a chat's number and a table of arguments.
+fn input(method: String, params: Vec<Json>) -> Option<LoopInput> {
+    let mut params = params.into_iter();
+    let Some(chat) = params.next().and_then(|chat| chat.as_u64()) else {
+        tracing::warn!(method, "ignored a notification that names no chat");
+        return None;
+    };
+    let request = Json::Object([(method, params.next().unwrap_or_default())].into_iter().collect());
+    let request = serde_json::from_value::<EditorRequest>(request).map_err(|it| it.to_string());
+    Some(LoopInput::Editor(chat, Box::new(request)))
 }
 
 /// Buffers may hold bytes that are not UTF-8. Those become U+FFFD.

@@ -68,6 +68,15 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
+/// Rust's own would split a message at a byte that looks like a newline, and wake its reader twice.
+pub fn unbuffered_stdout() -> io::Result<std::fs::File> {
+    #[cfg(unix)]
+    let own = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let own = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    Ok(own?.into())
+}
+
 /// Past `ulimit -f` a write must fail, and not end us in the middle of a file.
 pub fn survive_file_size_limit() {
     #[cfg(unix)]

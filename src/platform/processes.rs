@@ -119,7 +119,7 @@ impl Peer {
 
     /// For a process that has nothing to save.
     pub async fn kill(&self) {
-        self.pid.into_iter().for_each(kill);
+        kill(self.pid).await;
         self.end().await;
     }
 
@@ -148,7 +148,7 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     stop.cancel();
     let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
     // npm's programs only launch the real one, so the whole group has to go.
-    pid.into_iter().for_each(kill);
+    kill(pid).await;
     let code = status.and_then(|it| it.code());
     if !(may_detach && code == Some(0)) {
         blocking(move || kill_marked(&format!("{MARK}={mark}"))).await;
@@ -173,19 +173,31 @@ fn kill_marked(variable: &str) {
     system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
     let marked =
         system.processes().values().filter(|it| it.environ().iter().any(|it| it == variable));
-    marked.for_each(|it| _ = it.kill());
+    for process in marked {
+        // macOS hides the environment of its own programs, such as the shell around this one.
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process_group};
+            let pid = Pid::from_raw(process.pid().as_u32() as i32);
+            let group = getpgid(pid).ok().filter(|it| *it != getpgrp());
+            group.into_iter().for_each(|it| _ = kill_process_group(it, Signal::KILL));
+        }
+        process.kill();
+    }
 }
 
 /// With its process group, or on Windows with its descendants.
-fn kill(pid: u32) {
+async fn kill(pid: Option<u32>) {
+    let Some(pid) = pid else { return };
     #[cfg(unix)]
     if let Some(pid) = rustix::process::Pid::from_raw(pid as i32) {
         let _ = rustix::process::kill_process_group(pid, rustix::process::Signal::KILL);
     }
     #[cfg(windows)]
-    let _ = super::subprocess::program("taskkill")
+    let _ = super::subprocess::command("taskkill")
         .args(["/F", "/T", "/PID", &pid.to_string()])
-        .output();
+        .output()
+        .await;
 }
 
 async fn tail(mut stream: impl AsyncRead + Unpin) -> String {

@@ -67,6 +67,10 @@ impl Managed {
         !self.deny.is_empty()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.deny.is_empty() && self.ask.is_empty() && !self.asks_by_default
+    }
+
     pub fn denies_reads(&self) -> bool {
         self.deny.iter().any(|it| matches!(it.target, Some(ManagedTarget::Read(_))))
     }

@@ -74,6 +74,13 @@ impl Rules {
     }
 
     /// The first rule that forbids the call.
+    pub fn denies_reads(&self, tool: &str) -> bool {
+        self.deny.iter().any(|it| match &it.target {
+            Target::Tool(names) => names.is_match(tool),
+            target => matches!(target, Target::Read(_)),
+        })
+    }
+
     pub fn denying(&self, tool: &str, access: &Access) -> Option<&str> {
         let forbids = |rule: &&Rule| match (&rule.target, access) {
             (Target::Tool(names), _) => names.is_match(tool),
@@ -283,12 +290,23 @@ mod tests {
             verdict("edit(docs)", "", "edit", Access::Edit(file("/w/Docs/a", false))),
             "ask"
         );
-        for line in
-            ["RM a", "rm.exe a", r"C:\bin\Rm.EXE a", "Remove-Item a", "ls; del a", "r`m a", "r^m a"]
-        {
+        for line in [
+            "RM a",
+            "rm.exe a",
+            r"C:\bin\Rm.EXE a",
+            "Remove-Item a",
+            "ls; del a",
+            "r`m a",
+            "r^m a",
+            "cmd /c del a",
+            "$x = Remove-Item a",
+            "env RM a",
+        ] {
             assert_eq!(shell("shell(*)", "shell(rm)", line), "deny", "{line}");
         }
-        assert_eq!(shell("shell(*)", "shell(rm)", "redis-cli del RM"), "run");
+        assert_eq!(shell("shell(*)", "shell(rm)", "redis-cli del RM src/del"), "run");
+        let named = super::shell::named_paths(r"gc config\secrets.json", "/w".as_ref());
+        assert!(named.contains(Path::new("/w/config/secrets.json")));
     }
 
     fn shell(allow: &str, deny: &str, command: &str) -> &'static str {

@@ -1,8 +1,10 @@
 //! Which files hold secrets.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use regex::Regex;
 use serde::Deserialize;
 
 use super::names;
@@ -66,8 +68,13 @@ impl Secrets {
     }
 
     fn matches_exactly(&self, path: &str) -> bool {
-        let last = self.patterns.matches(names::folded(path)).into_iter().max();
-        last.is_some_and(|index| !self.is_exception[index])
+        let is_secret = |path: &str| {
+            let last = self.patterns.matches(path).into_iter().max();
+            last.is_some_and(|index| !self.is_exception[index])
+        };
+        // Folding drops what follows a colon, which most systems take as a part of the name.
+        is_secret(&names::folded(path))
+            || path.contains(':') && is_secret(&names::folded(&path.replace(':', "_")))
     }
 }
 
@@ -97,9 +104,10 @@ impl TryFrom<Vec<String>> for Secrets {
 /// material after it.
 pub fn holds_private_key(text: &str) -> bool {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    let headers = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
-    headers.iter().flat_map(|header| text.match_indices(header)).any(|(start, _)| {
-        let after = &text.as_bytes()[start..text.len().min(start + 300)];
+    static HEADER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("PRIVATE KEY( BLOCK)?-----").expect("it is valid"));
+    HEADER.find_iter(text).any(|header| {
+        let after = &text.as_bytes()[header.start()..text.len().min(header.start() + 300)];
         after.split(|byte| !is_base64(byte)).any(|run| run.len() >= 60)
     })
 }
@@ -128,6 +136,8 @@ mod tests {
             "kubeconfig",
             "#.env#",
             ".id_rsa.swp",
+            "host:443.key",
+            ".npmrc::$DATA",
         ] {
             assert!(is_secret(&[], &format!("/a/{name}")), "{name}");
         }

@@ -12,13 +12,16 @@ use super::filters::is_filter;
 const MAX_FOLDERS: usize = 32;
 /// The names of one command in PowerShell and cmd.
 const ALIASES: [&str; 6] = [
-    "rm remove-item ri del erase rd",
+    "rm remove-item ri del erase rd rmdir",
     "mv move-item mi move",
     "cp copy-item cpi copy",
-    "cat get-content gc",
+    "cat get-content gc type",
     "curl invoke-webrequest iwr invoke-restmethod irm",
     "kill stop-process spps taskkill",
 ];
+/// What follows one of these words may be a command.
+const LAUNCHERS: [&str; 11] =
+    ["=", "cmd", "powershell", "pwsh", "start", "env", "sudo", "xargs", "time", "nohup", "command"];
 
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*""#).expect("it is valid"));
@@ -133,39 +136,45 @@ pub fn rough_commands(line: &str) -> Vec<Vec<String>> {
 /// or nested. The first may have a folder in front, or be spelled as macOS and Windows allow.
 pub fn mentions(line: &str, words: &[String]) -> bool {
     let wanted: Vec<_> = words.iter().flat_map(|word| word.split_whitespace()).collect();
-    let as_on_windows = line.replace('\\', "/").replace(['`', '^'], "");
-    [rough_commands(line), rough_commands(&as_on_windows)].concat().iter().any(|command| {
+    in_any_shell(line).iter().any(|command| {
         let mut found = command.iter().enumerate();
+        let is_launched = |place| command[..place].iter().any(|it| LAUNCHERS.contains(&&*stem(it)));
         wanted.iter().enumerate().all(|(index, wanted)| {
-            found.any(|(place, word)| {
-                word == wanted
-                    || index == 0 && word.ends_with(&format!("/{wanted}"))
-                    || index == 0
-                        && (place == 0 || word.contains(['.', '/']))
-                        && is_program(word, wanted)
+            found.any(|(place, word)| match index {
+                _ if word == wanted => true,
+                0 if word.ends_with(&format!("/{wanted}")) => true,
+                0 if wanted.contains('/') => false,
+                0 if word.contains(['.', '/']) => stem(word) == stem(wanted),
+                0 => (place == 0 || is_launched(place)) && names(word) == names(wanted),
+                _ => false,
             })
         })
     })
 }
 
-fn is_program(word: &str, wanted: &str) -> bool {
-    let plain = |word: &str| {
-        let name = word.rsplit('/').next().unwrap_or(word).to_lowercase();
-        let stem = [".exe", ".cmd", ".bat", ".ps1"]
-            .iter()
-            .find_map(|it| name.strip_suffix(it))
-            .unwrap_or(&name);
-        let usual = ALIASES.iter().find(|it| it.split(' ').any(|it| it == stem));
-        usual.map_or(stem, |it| it).to_owned()
-    };
-    !wanted.contains('/') && plain(word) == plain(wanted)
+/// As a POSIX shell and as Windows may read the line.
+fn in_any_shell(line: &str) -> Vec<Vec<String>> {
+    let as_on_windows = line.replace('\\', "/").replace(['`', '^'], "");
+    [rough_commands(line), rough_commands(&as_on_windows)].concat()
+}
+
+fn stem(program: &str) -> String {
+    let name = program.rsplit('/').next().unwrap_or(program).to_lowercase();
+    let stem = [".exe", ".cmd", ".bat", ".ps1"].iter().find_map(|it| name.strip_suffix(it));
+    stem.unwrap_or(&name).to_owned()
+}
+
+/// The same for each alias of a command.
+fn names(program: &str) -> String {
+    let stem = stem(program);
+    ALIASES.iter().find(|it| it.split(' ').any(|it| it == stem)).map_or(stem, |it| it.to_string())
 }
 
 /// What the line's arguments would be as paths.
 pub fn named_paths(line: &str, start: &Path) -> BTreeSet<PathBuf> {
     // Only the plain reading keeps a quoted name with spaces whole.
     let line = &line.replace("${PWD}", "$PWD").replace("${HOME}", "$HOME");
-    let commands = [rough_commands(line), plain_commands(line).unwrap_or_default()].concat();
+    let commands = [in_any_shell(line), plain_commands(line).unwrap_or_default()].concat();
     let words = commands.iter().flat_map(|it| it.iter().skip(1));
     // As in `--file=a` and `HEAD:a`.
     let ends = words.flat_map(|it| [it, it.rsplit(['=', ':']).next().unwrap_or(it)]);
@@ -176,7 +185,7 @@ pub fn named_paths(line: &str, start: &Path) -> BTreeSet<PathBuf> {
 pub fn patterns_and_targets(line: &str, start: &Path) -> BTreeSet<PathBuf> {
     static TARGET: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#">\s*['"]?([^\s'";|&()<>]+)"#).expect("it is valid"));
-    let bare = rough_commands(&QUOTED.replace_all(line, "")).concat();
+    let bare = in_any_shell(&QUOTED.replace_all(line, "")).concat();
     let patterns =
         bare.iter().map(String::as_str).filter(|it| it.contains('*') && !it.starts_with('-'));
     let targets = TARGET.captures_iter(line).filter_map(|it| Some(it.get(1)?.as_str()));

@@ -35,8 +35,15 @@ impl Toolbox {
                 scope.admit(root).await?;
             }
             let unsaved = self.host.unsaved_files().await?;
-            let search = if tool == "glob" { search::glob } else { search::grep };
-            return blocking(move || search(&scope, query, unsaved)).await;
+            let host = self.host.clone();
+            return blocking(move || {
+                let unsaved = unsaved.into_iter().map(|it| (resolve(&it), it)).collect();
+                match tool.as_str() {
+                    "glob" => search::glob(&scope, query, &unsaved),
+                    _ => search::grep(&scope, query, &unsaved, &*host),
+                }
+            })
+            .await;
         }
         if tool == SKILL {
             scope.admit(Path::new("")).await?;
@@ -102,10 +109,6 @@ impl Toolbox {
 
     pub async fn unsaved_under(&self, real_path: &Path) -> Vec<PathBuf> {
         let unsaved = self.host.unsaved_files().await.unwrap_or_default();
-        unsaved
-            .into_iter()
-            .map(|it| resolve(&it.path))
-            .filter(|it| it.starts_with(real_path))
-            .collect()
+        unsaved.into_iter().map(|it| resolve(&it)).filter(|it| it.starts_with(real_path)).collect()
     }
 }

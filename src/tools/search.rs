@@ -1,6 +1,8 @@
 //! Searches the workspace as the editor has it: unsaved text over the disk, and no secret file.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
@@ -14,8 +16,7 @@ use tokio::runtime::Handle;
 use super::Refusal;
 use super::scope::Scope;
 use super::walk::{Filter, Unsaved, walk};
-use crate::domain::Excerpt;
-use crate::platform::paths::resolve;
+use crate::host::Host;
 use crate::platform::text;
 use crate::policy::holds_private_key;
 
@@ -23,6 +24,8 @@ const MAX_LINES: usize = 500;
 /// Up to here a search goes on, so that it gives the same first lines each time.
 const ENOUGH_LINES: usize = 20 * MAX_LINES;
 const MAX_LINE_BYTES: usize = 500;
+/// Such a file is searched in one piece.
+const SMALL_BYTES: u64 = 256 << 10;
 
 #[derive(Deserialize)]
 pub struct SearchArguments {
@@ -64,9 +67,17 @@ enum OutputMode {
 #[derive(Default)]
 struct Found(Mutex<(BTreeMap<PathBuf, Vec<String>>, usize)>);
 
+/// What one thread uses for every file.
+struct Room {
+    searcher: Searcher,
+    matcher: RegexMatcher,
+    bytes: Vec<u8>,
+}
+
 /// Takes one file's matches.
 struct Matches<'a> {
-    name: String,
+    scope: &'a Scope,
+    path: &'a Path,
     matcher: &'a RegexMatcher,
     output: OutputMode,
     count: usize,
@@ -97,18 +108,19 @@ impl SearchArguments {
 pub(super) fn glob(
     scope: &Scope,
     query: SearchArguments,
-    unsaved: Vec<Excerpt>,
+    unsaved: &Unsaved,
 ) -> Result<String, Refusal> {
     let found = Found::default();
     let filter = Filter { glob: Some(&query.pattern), file_type: None };
-    walk(scope, filter, &by_path(unsaved), |path| found.add(path, vec![scope.name(path)]))?;
+    walk(scope, filter, unsaved, || |path: &Path| found.add(path, vec![scope.name(path)]))?;
     Ok(found.report(scope, &query))
 }
 
 pub(super) fn grep(
     scope: &Scope,
     query: SearchArguments,
-    unsaved: Vec<Excerpt>,
+    unsaved: &Unsaved,
+    host: &dyn Host,
 ) -> Result<String, Refusal> {
     let spans_lines = query.multiline == Some(true);
     let matcher = RegexMatcherBuilder::new()
@@ -134,32 +146,26 @@ pub(super) fn grep(
         .after_context(reach(query.after));
     let output = query.output_mode.unwrap_or(OutputMode::FilesWithMatches);
     let found = Found::default();
-    let unsaved = by_path(unsaved);
     let runtime = Handle::current();
     let filter = Filter { glob: query.glob.as_deref(), file_type: query.file_type.as_deref() };
-    walk(scope, filter, &unsaved, |path| {
-        let mut matches = Matches {
-            name: scope.name(path),
-            matcher: &matcher,
-            output,
-            count: 0,
-            lines: Vec::new(),
-        };
-        let searched = match unsaved.get(path) {
-            Some(buffer) => {
-                if buffer.cut_from.is_some() {
-                    scope.leave_out(
-                        Some(path),
-                        &format!(
+    let visit = |path: &Path, room: &mut Room| {
+        let mut matches =
+            Matches { scope, path, matcher: &matcher, output, count: 0, lines: Vec::new() };
+        let buffer = Some(unsaved).filter(|it| !it.is_empty()).and_then(|it| it.get(path));
+        let searched =
+            match buffer.and_then(|it| runtime.block_on(host.unsaved_text(it.clone())).ok()) {
+                Some(buffer) => {
+                    if buffer.cut_from.is_some() {
+                        let reason = format!(
                             "only the first {} lines of its unsaved text were searched",
                             buffer.last
-                        ),
-                    );
+                        );
+                        scope.leave_out(Some(path), &reason);
+                    }
+                    matches.search(room, buffer.text.as_bytes())
                 }
-                matches.search(searcher.build(), buffer.text.as_bytes())
-            }
-            None => fs::File::open(path).and_then(|file| matches.search(searcher.build(), file)),
-        };
+                None => fs::File::open(path).and_then(|file| matches.search(room, file)),
+            };
         let has_key = match searched {
             Ok(Some(has_key)) if matches.count > 0 => has_key,
             Ok(Some(_)) => return true,
@@ -178,12 +184,14 @@ pub(super) fn grep(
             .file_by_name(path.to_owned(), &scope.attempt.settings.secrets);
         file.secret |= has_key;
         has_key && !runtime.block_on(scope.shows(file)) || found.add(path, matches.into_lines())
+    };
+    walk(scope, filter, unsaved, || {
+        // A matcher that threads share is slower for all but one of them.
+        let mut room =
+            Room { searcher: searcher.build(), matcher: matcher.clone(), bytes: Vec::new() };
+        move |path: &Path| visit(path, &mut room)
     })?;
     Ok(found.report(scope, &query))
-}
-
-fn by_path(unsaved: Vec<Excerpt>) -> Unsaved {
-    unsaved.into_iter().map(|buffer| (resolve(&buffer.path), buffer)).collect()
 }
 
 impl Found {
@@ -215,24 +223,32 @@ impl Found {
 }
 
 impl Matches<'_> {
-    /// Whether the file holds a private key. None if it is binary.
-    fn search(&mut self, mut searcher: Searcher, file: impl io::Read) -> io::Result<Option<bool>> {
+    /// Whether the file has matches and a private key. None if it is binary.
+    fn search(&mut self, room: &mut Room, mut file: impl Read) -> io::Result<Option<bool>> {
+        let Room { searcher, matcher, bytes } = room;
+        bytes.clear();
+        if file.by_ref().take(SMALL_BYTES).read_to_end(bytes)? < SMALL_BYTES as usize {
+            let Some(text) = plain(text::decode(bytes)) else { return Ok(None) };
+            searcher.search_slice(&*matcher, text.as_bytes(), &mut *self)?;
+            return Ok(Some(self.count > 0 && holds_private_key(&text)));
+        }
         let mut text = Decoded {
-            pieces: text::pieces(file),
+            pieces: text::pieces(bytes.chain(file)),
             piece: Default::default(),
             is_binary: false,
             has_key: false,
         };
-        searcher.search_reader(self.matcher, &mut text, &mut *self)?;
+        searcher.search_reader(&*matcher, &mut text, &mut *self)?;
         Ok((!text.is_binary).then_some(text.has_key))
     }
 
     fn add(&mut self, mark: char, first: Option<u64>, bytes: &[u8]) -> bool {
         if self.output == OutputMode::Content {
+            let name = self.scope.name(self.path);
             for (number, line) in (first.unwrap_or(1)..).zip(text::decode(bytes).lines()) {
                 let at =
                     self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |it| it.start());
-                self.lines.push(format!("{}{mark}{number}{mark}{}", self.name, around(line, at)));
+                self.lines.push(format!("{name}{mark}{number}{mark}{}", around(line, at)));
             }
         }
         self.output != OutputMode::FilesWithMatches && self.lines.len() <= MAX_LINES
@@ -241,8 +257,8 @@ impl Matches<'_> {
 
     fn into_lines(self) -> Vec<String> {
         match self.output {
-            OutputMode::FilesWithMatches => vec![self.name],
-            OutputMode::Count => vec![format!("{}:{}", self.name, self.count)],
+            OutputMode::FilesWithMatches => vec![self.scope.name(self.path)],
+            OutputMode::Count => vec![format!("{}:{}", self.scope.name(self.path), self.count)],
             OutputMode::Content => self.lines,
         }
     }
@@ -265,15 +281,20 @@ impl<P: Iterator<Item = io::Result<String>>> io::Read for Decoded<P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.piece.position() == self.piece.get_ref().len() as u64 && !self.is_binary {
             let piece = self.pieces.next().transpose()?.unwrap_or_default();
-            self.is_binary = piece.contains('\0');
             self.has_key |= holds_private_key(&piece);
-            self.piece = io::Cursor::new(if piece.contains('\r') {
-                piece.replace("\r\n", "\n")
-            } else {
-                piece
-            });
+            let piece = plain(piece.into());
+            self.is_binary = piece.is_none();
+            self.piece = io::Cursor::new(piece.unwrap_or_default().into_owned());
         }
         if self.is_binary { Ok(0) } else { self.piece.read(buffer) }
+    }
+}
+
+/// With plain line ends. None if it is binary.
+fn plain(text: Cow<str>) -> Option<Cow<str>> {
+    match memchr::memchr2(0, b'\r', text.as_bytes()) {
+        None => Some(text),
+        Some(_) => (!text.contains('\0')).then(|| text.replace("\r\n", "\n").into()),
     }
 }
 

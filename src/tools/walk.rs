@@ -1,7 +1,8 @@
 //! The files that a search goes through: those on disk that git doesn't ignore, and new buffers.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use ignore::overrides::OverrideBuilder;
@@ -11,36 +12,38 @@ use tokio::runtime::Handle;
 
 use super::scope::Scope;
 use crate::approval::Attempt;
-use crate::domain::{Denial, Excerpt};
+use crate::context::starts_with_key;
+use crate::domain::Denial;
 use crate::platform::paths::display_path;
 use crate::platform::tasks::blocking;
 use crate::policy::{Access, FileInfo, Verdict};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
-/// The buffers with unsaved changes, by their real paths.
-pub type Unsaved = HashMap<PathBuf, Excerpt>;
+/// The names of the buffers with unsaved changes, by their real paths.
+pub type Unsaved = HashMap<PathBuf, PathBuf>;
 
 pub struct Filter<'a> {
     pub glob: Option<&'a str>,
     pub file_type: Option<&'a str>,
 }
 
-/// Visits, on several threads, each file that the call may read, until `visit` returns false. Symlinks
-/// on the way down are not followed, so each path is real and inside its root. It blocks.
-pub fn walk(
+/// Visits, on several threads, each file that the call may read, until a visitor returns false. Each
+/// thread gets one. Symlinks on the way down are not followed, so each path is real and inside its root.
+/// It blocks.
+pub fn walk<V: FnMut(&Path) -> bool + Send>(
     scope: &Scope,
     filter: Filter,
     unsaved: &Unsaved,
-    visit: impl Fn(&Path) -> bool + Sync,
+    visitor: impl Fn() -> V,
 ) -> Result<(), String> {
-    let workspace = &scope.attempt.gate.workspace;
+    let (workspace, secrets) = (&scope.attempt.gate.workspace, &scope.attempt.settings.secrets);
     let runtime = Handle::current();
     let start = Instant::now();
     let explain = |error: ignore::Error| format!("{error}.");
     let mut types = TypesBuilder::new();
-    types.add_defaults();
     if let Some(name) = filter.file_type {
+        types.add_defaults();
         types.select(if ["tsx", "jsx"].contains(&name) { &name[..2] } else { name });
     }
     let types = types.build().map_err(explain)?;
@@ -67,24 +70,31 @@ pub fn walk(
             }
             globs.push(builder.build().map_err(explain)?);
         }
+        let is_free = scope.attempt.reads_freely() && root.concern().is_none();
+        let is_all_held = workspace.holds_all_of(&root.real);
         // These filter here, since in the walker they would overrule `.gitignore`.
-        let offer = |path: &Path| {
+        let offer = |path: &Path, visit: &mut V| {
             let is_wanted = globs.iter().any(|it| !it.matched(path, false).is_ignore())
                 && !types.matched(path, false).is_ignore();
             let file = || {
                 if path == root.real {
                     root.clone()
                 } else {
-                    workspace.file_by_name(path.to_owned(), &scope.attempt.settings.secrets)
+                    workspace.file_by_name(path.to_owned(), secrets)
                 }
             };
-            if !is_wanted || !runtime.block_on(scope.shows(file())) || visit(path) {
+            let is_ordinary =
+                || is_free && !secrets.matches(path) && (is_all_held || workspace.holds(path));
+            if !is_wanted
+                || !(is_ordinary() || runtime.block_on(scope.shows(file())))
+                || visit(path)
+            {
                 WalkState::Continue
             } else {
                 WalkState::Quit
             }
         };
-        let step = |entry: Result<DirEntry, ignore::Error>| match entry {
+        let step = |entry: Result<DirEntry, ignore::Error>, visit: &mut V| match entry {
             _ if scope.attempt.turn.is_cancelled() => WalkState::Quit,
             _ if start.elapsed() > TIME_LIMIT => {
                 scope.leave_out(
@@ -93,7 +103,9 @@ pub fn walk(
                 );
                 WalkState::Quit
             }
-            Ok(entry) if entry.file_type().is_some_and(|it| it.is_file()) => offer(entry.path()),
+            Ok(entry) if entry.file_type().is_some_and(|it| it.is_file()) => {
+                offer(entry.path(), visit)
+            }
             Ok(entry) if entry.depth() > 0 && entry.file_name() == ".git" => WalkState::Skip,
             Ok(entry) if !root.outside && !workspace.holds(entry.path()) => {
                 scope.leave_out(Some(entry.path()), "it is outside the workspace");
@@ -109,13 +121,12 @@ pub fn walk(
             }
             _ => WalkState::Continue,
         };
-        WalkBuilder::new(&root.real)
-            .hidden(false)
-            .ignore(false)
-            .build_parallel()
-            .run(|| Box::new(&step));
+        WalkBuilder::new(&root.real).hidden(false).ignore(false).build_parallel().run(|| {
+            let (step, mut visit) = (&step, visitor());
+            Box::new(move |entry| step(entry, &mut visit))
+        });
         for path in unsaved.keys().filter(|it| it.starts_with(&root.real) && !it.exists()) {
-            offer(path);
+            offer(path, &mut visitor());
         }
     }
     Ok(())
@@ -129,43 +140,59 @@ fn path_of(error: &ignore::Error) -> Option<&Path> {
     }
 }
 
-/// The files in these folders that reading would not be allowed at once, each with its verdict. An
-/// agent's own search may show any of them, ignored or not.
+/// The files in these folders that reading would not be allowed at once, each with its verdict, a denial
+/// first. An agent's own search may show any of them, ignored or not.
 pub async fn delicate_files(
     attempt: Attempt,
     folders: Vec<PathBuf>,
 ) -> Result<Vec<(PathBuf, Verdict)>, Denial> {
     let runtime = Handle::current();
     let look = move || {
-        let mut found = Vec::new();
-        let start = Instant::now();
-        let workspace = &attempt.gate.workspace;
+        let (workspace, secrets) = (&attempt.gate.workspace, &attempt.settings.secrets);
+        let is_free = attempt.reads_freely();
+        let (found, start) = (Mutex::new(BTreeMap::new()), Instant::now());
+        let check = |entry: DirEntry, opens: bool, bytes: &mut Vec<u8>| {
+            let (path, is_link) = (entry.path(), entry.path_is_symlink());
+            let is_file = entry.file_type().is_some_and(|it| it.is_file());
+            let has_key = opens && is_file && starts_with_key(path, bytes);
+            if is_free && !(is_link || has_key || secrets.matches(path)) && workspace.holds(path) {
+                return WalkState::Continue;
+            }
+            let mut file = match is_link {
+                true => workspace.file(path, secrets),
+                false => workspace.file_by_name(path.to_owned(), secrets),
+            };
+            file.secret |= has_key;
+            let verdict = runtime.block_on(attempt.verdict(&Access::Read(file)));
+            let is_denied = matches!(verdict, Verdict::Deny(_));
+            if verdict != Verdict::Run {
+                let key = (!is_denied, entry.into_path());
+                found.lock().expect("no holder panics").insert(key, verdict);
+            }
+            if is_denied { WalkState::Quit } else { WalkState::Continue }
+        };
         // Opening each file to look for a key is too slow for all that git ignores.
         for (folder, opens) in folders.iter().flat_map(|it| [(it, false), (it, true)]) {
             let mut walk = WalkBuilder::new(folder);
             walk.standard_filters(opens).hidden(false).filter_entry(|it| it.file_name() != ".git");
-            for entry in walk.build().flatten() {
-                if start.elapsed() > TIME_LIMIT {
-                    return Err(Denial::other(
-                        "there is too much to check for secrets. Search a folder in it",
-                    ));
-                }
-                let file = match opens || entry.path_is_symlink() {
-                    true => workspace.file(entry.path(), &attempt.settings.secrets),
-                    false => {
-                        workspace.file_by_name(entry.path().to_owned(), &attempt.settings.secrets)
-                    }
-                };
-                match runtime.block_on(attempt.verdict(&Access::Read(file))) {
-                    Verdict::Run => {}
-                    verdict @ Verdict::Deny(_) => return Ok(vec![(entry.into_path(), verdict)]),
-                    verdict => found.push((entry.into_path(), verdict)),
-                }
+            walk.build_parallel().run(|| {
+                let (check, mut bytes) = (&check, Vec::new());
+                Box::new(move |entry| match entry {
+                    _ if start.elapsed() > TIME_LIMIT => WalkState::Quit,
+                    Ok(entry) => check(entry, opens, &mut bytes),
+                    Err(_) => WalkState::Continue,
+                })
+            });
+            if found.lock().expect("no holder panics").keys().next().is_some_and(|it| !it.0) {
+                break;
+            } else if start.elapsed() > TIME_LIMIT {
+                return Err(Denial::other(
+                    "there is too much to check for secrets. Search a folder in it",
+                ));
             }
         }
-        found.sort_by(|a, b| a.0.cmp(&b.0));
-        found.dedup();
-        Ok(found)
+        let found = found.into_inner().expect("no holder panics");
+        Ok(found.into_iter().map(|((_, path), verdict)| (path, verdict)).collect())
     };
     blocking(look).await
 }

@@ -45,7 +45,7 @@ fn undo_takes_back_whatever_a_command_did_and_stores_no_secret() {
     }
     nvim.run("touch", &["-d", "yesterday", "ignored", "dir/moved"]);
     let before = everything(&nvim);
-    nvim.result(bash("sed -i s/a/z/ clean dos; echo more >> dirty; rm untracked; printf x >> binary; chmod +x script; mv dir other; echo n > new; printf '\\0' > new.bin; : > .gitignore"));
+    nvim.result(bash("perl -pi -e s/a/z/ clean dos; echo more >> dirty; rm untracked; printf x >> binary; chmod +x script; mv dir other; echo n > new; printf '\\0' > new.bin; : > .gitignore"));
     assert_has!(nvim.chat(), "Changed 11 files", "dirty +1 -0");
     undo(&mut nvim);
     assert_eq!(everything(&nvim), before);
@@ -82,7 +82,7 @@ fn diff_keeps_or_reverts_by_hunk_and_rewind_takes_back_the_rest() {
     nvim.edit("a.txt", "one\n.\n.\ntwo\n");
     nvim.result(replace("a.txt", "one", "1"));
     assert_has!(nvim.chat(), "Ran edit: a.txt +1 -1\n@@", "-one\n+1\n");
-    nvim.result(bash("sed -i s/two/2/ a.txt; echo b > b.txt"));
+    nvim.result(bash("perl -pi -e s/two/2/ a.txt; echo b > b.txt"));
     nvim.say("/diff");
     nvim.request("edit");
     assert_lacks!(nvim.eval("pending()[1].detail"), "+1\n");
@@ -139,7 +139,7 @@ fn a_change_behind_unsaved_text_is_named_and_waits_for_its_undo() {
     nvim.result(bash("touch earlier"));
     nvim.edit("a.txt", "one\ntwo\n");
     nvim.keys("Gotyped<Esc>");
-    nvim.result(bash("sed -i s/one/1/ a.txt"));
+    nvim.result(bash("perl -pi -e s/one/1/ a.txt"));
     nvim.say("/undo");
     nvim.note("behind your unsaved text");
     nvim.command("edit!");

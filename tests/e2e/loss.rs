@@ -59,6 +59,7 @@ fn the_chat_says_when_a_full_context_is_cut() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs bubblewrap")]
 fn a_run_leaves_a_file_whole_if_it_cant_write_it() {
     let home = Home::new();
     let old = "start\n".to_owned() + &"line\n".repeat(9000);

@@ -155,6 +155,7 @@ fn read_rules_hold_for_attachments() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs bubblewrap")]
 fn the_machines_settings_hold_with_a_provider() {
     let home = Home::new();
     home.write("private/a", "hush");

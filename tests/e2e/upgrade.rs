@@ -57,6 +57,7 @@ fn a_draft_the_history_and_a_session_record_come_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs bubblewrap")]
 fn a_trusted_hook_still_runs() {
     let home = Home::new();
     home.write(".github/hooks/a.json", stored("hook.json"));

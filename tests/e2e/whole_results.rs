@@ -32,6 +32,7 @@ fn a_search_finds_any_encoding_size_and_column() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs bubblewrap")]
 fn a_search_names_a_folder_that_it_cant_read() {
     let home = Home::with_shared_cli();
     home.write("shut/a", "word");

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ pub struct Request {
     pub body: Value,
     /// The body as it came, but unpacked.
     pub text: String,
+    pub time: Instant,
 }
 
 #[derive(Clone)]
@@ -31,11 +32,11 @@ impl Request {
         });
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body)?;
-        let mut text = String::new();
+        let (time, mut text) = (Instant::now(), String::new());
         if flate2::read::GzDecoder::new(&body[..]).read_to_string(&mut text).is_err() {
             text = String::from_utf8_lossy(&body).into_owned();
         }
-        Ok(Request { head, body: serde_json::from_str(&text).unwrap_or_default(), text })
+        Ok(Request { head, body: serde_json::from_str(&text).unwrap_or_default(), text, time })
     }
 
     pub fn path(&self) -> &str {

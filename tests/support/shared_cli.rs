@@ -8,7 +8,7 @@ use super::home::{Home, ROOT};
 
 /// The CLI ends, and its home goes, when the tests' process closes this shell's stdin.
 const SCRIPT: &str = r#"
-    setsid copilot --server --host 127.0.0.1 --port 0 --no-auto-update --no-remote --no-remote-export </dev/null &
+    perl -e 'setpgrp; exec @ARGV' copilot --server --host 127.0.0.1 --port 0 --no-auto-update --no-remote --no-remote-export </dev/null &
     read -r _
     kill -KILL -$!
     rm -rf "$HOME"

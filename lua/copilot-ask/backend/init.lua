@@ -1,4 +1,6 @@
 -- The backend process, and the notifications to and from it.
+local tasks = require("copilot-ask.backend.tasks")
+
 local M = {}
 
 M.version = "0.3.0"
@@ -22,8 +24,6 @@ local NO_CHAT = 0
 local channel
 ---@type copilot_ask.Listener
 local listener
----@type function[]
-local inbox = {}
 local has_spoken = false
 ---@type table<integer, function> by ticket
 local callbacks = {}
@@ -74,37 +74,6 @@ function M.check_version(options, path, output)
   end
 end
 
----Neovim also delivers notifications while it forbids changes to text.
----@return boolean
-local function is_locked()
-  -- Buffer -1 does not exist, so this fails either way, and the lock is checked first.
-  local _, failure = pcall(vim.api.nvim_buf_set_lines, -1, 0, 0, false, {})
-  return not tostring(failure):find("Invalid buffer")
-end
-
-local function drain()
-  while inbox[1] do
-    if is_locked() then
-      vim.defer_fn(drain, 20)
-      return
-    end
-    local ok, failure = pcall(inbox[1])
-    table.remove(inbox, 1)
-    if not ok then
-      require("copilot-ask.ui.notify")("error", tostring(failure))
-    end
-  end
-end
-
----Runs tasks in order, each to its end, once the editor allows it.
----@param task function
-local function enqueue(task)
-  table.insert(inbox, task)
-  if #inbox == 1 then
-    drain()
-  end
-end
-
 ---The backend calls this.
 ---@param update copilot_ask.EditorUpdate
 function M.receive(update)
@@ -116,7 +85,7 @@ function M.receive(update)
     callbacks[reply.ticket] = nil
     return callback(reply.result)
   end
-  enqueue(function()
+  tasks.add(function()
     listener.on_update(update)
   end)
 end
@@ -140,7 +109,7 @@ function M.start(options, new_listener)
   -- Each side checks the other. The user gets one message, once both have.
   local function report_exit()
     if has_exited and is_checked and vim.v.exiting == vim.NIL then
-      enqueue(function()
+      tasks.add(function()
         channel = nil
         listener.on_exit(mismatch or failure)
       end)
@@ -183,9 +152,12 @@ function M.start(options, new_listener)
     end
     report_exit()
   end)
-  if not pcall(vim.system, { path, "--version" }, { timeout = START_LIMIT_MS }, on_version) then
-    on_version({})
-  end
+  -- Starting a process takes a part of a frame, which the first command can't spare twice.
+  vim.defer_fn(function()
+    if not pcall(vim.system, { path, "--version" }, { timeout = START_LIMIT_MS }, on_version) then
+      on_version({})
+    end
+  end, 10)
 end
 
 ---If the backend has just died this does nothing, and `on_exit` follows.

@@ -71,6 +71,10 @@
 ---@field row integer # The call's row in the transcript, from 0.
 ---@field text string
 
+---@class copilot_ask.DeniedChange
+---@field added copilot_ask.DeniedCall[]
+---@field kept integer # So many from the start of the list stay.
+
 ---A file as the front end has it now.
 ---@class copilot_ask.Document
 ---@field buffer? integer # The editor's buffer.
@@ -131,7 +135,7 @@
 ---All that changed in one chat since the last update. Lua applies the fields in this order.
 ---@class copilot_ask.EditorUpdate
 ---@field chat integer
----@field denials? copilot_ask.DeniedCall[]
+---@field denials? copilot_ask.DeniedChange
 ---@field frame? copilot_ask.Frame
 ---@field news copilot_ask.News[]
 ---@field pending? copilot_ask.PendingRequest[] # All that waits for the user, if that has changed.
@@ -172,6 +176,7 @@
 ---@field path string
 
 ---@class copilot_ask.FileSearch
+---@field completes? boolean # The entries of the folder that is typed come first.
 ---@field limit integer
 ---@field pattern string
 ---@field wants_folders boolean
@@ -265,6 +270,10 @@
 ---@class copilot_ask.Need.Unsaved
 ---@field kind "unsaved"
 
+---@class copilot_ask.Need.UnsavedText
+---@field kind "unsaved_text"
+---@field path string
+
 ---@class copilot_ask.Need.Saved
 ---@field kind "saved"
 
@@ -323,6 +332,7 @@
 ---@alias copilot_ask.Need
 ---| copilot_ask.Need.File
 ---| copilot_ask.Need.Unsaved
+---| copilot_ask.Need.UnsavedText
 ---| copilot_ask.Need.Saved
 ---| copilot_ask.Need.Buffer
 ---| copilot_ask.Need.Buffers

@@ -33,9 +33,7 @@ local on_news = {
   findings = function(_, news)
     require("copilot-ask.ui.findings").show(news.findings)
   end,
-  files_touched = function()
-    require("copilot-ask.host.files").reload_all()
-  end,
+  files_touched = function() end,
   commands = function(chat, news)
     chat.commands = news.commands
   end,
@@ -62,7 +60,7 @@ local function settle(chat, reply)
 end
 
 ---@param update copilot_ask.EditorUpdate
-function M.on_update(update)
+local function carry_out(update)
   local chat = chats.all[update.chat]
   if not chat then
     return
@@ -75,9 +73,11 @@ function M.on_update(update)
     transcript.draw(chat, update.frame)
   end
   if update.denials then
-    chat.denials = update.denials
+    local kept = update.denials.kept
+    local has_only_grown = kept > 0 and kept == #chat.denials
+    chat.denials = vim.list_extend(vim.list_slice(chat.denials, 1, kept), update.denials.added)
     if chat == chats.current then
-      denied.update(chat)
+      denied.update(chat, has_only_grown and kept or nil)
     end
   end
   local requests = update.pending and pending.update(chat, update.pending) or {}
@@ -102,6 +102,18 @@ function M.on_update(update)
   if update.refusal then
     chats.close(chat, ("The backend refused a request: %s."):format(update.refusal))
   end
+end
+
+---@param update copilot_ask.EditorUpdate
+function M.on_update(update)
+  for _, news in ipairs(update.news) do
+    if news.kind == "files_touched" then
+      return require("copilot-ask.host.files").reload_all(function()
+        carry_out(update)
+      end)
+    end
+  end
+  carry_out(update)
 end
 
 ---@param failure? string

@@ -7,6 +7,13 @@ local M = {}
 
 ---@type copilot_ask.ShownStatus?
 local current
+local is_redraw_due = false
+
+---It draws the whole screen at once, and so waits until the changes under way are made.
+local function redraw()
+  is_redraw_due = false
+  vim.cmd("redrawstatus! | redrawtabline")
+end
 
 ---The status of a chat that has not connected yet.
 ---@return copilot_ask.ShownStatus
@@ -33,7 +40,10 @@ function M.publish(status)
   if not vim.deep_equal(status, M.current()) then
     current = status
     vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskStatus", modeline = false, data = status })
-    vim.cmd("redrawstatus! | redrawtabline")
+    if not is_redraw_due then
+      is_redraw_due = true
+      vim.schedule(redraw)
+    end
   end
 end
 

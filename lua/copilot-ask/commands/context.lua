@@ -11,9 +11,7 @@ local MAX_LISTED = 20000
 ---@param placement copilot_ask.Placement
 local function pick(chat, pattern, placement)
   local problem = require("copilot-ask.ui.paths").find(
-    pattern,
-    false,
-    MAX_LISTED,
+    { pattern = pattern, wants_folders = false, limit = MAX_LISTED },
     vim.schedule_wrap(function(found)
       if not found[1] then
         return notify("error", ("No file of the workspace matches %s."):format(pattern == "" and "anything" or pattern))

@@ -4,6 +4,7 @@ local capture = require("copilot-ask.host.capture")
 local disk = require("copilot-ask.host.disk")
 local files = require("copilot-ask.host.files")
 local new_diagnostics = require("copilot-ask.host.new_diagnostics")
+local tasks = require("copilot-ask.backend.tasks")
 
 local api = vim.api
 local M = {}
@@ -124,42 +125,83 @@ local function write(file, saving, written)
   written.is_saved = saving.saves and not written.problem
 end
 
+---@param file copilot_ask.FileWrite
+---@param text string as the review last read it
+---@return boolean
+local function is_stale(file, text)
+  local buf = file.buffer --[[@as integer]]
+  return not api.nvim_buf_is_loaded(buf) or files.text(M.load(buf, file.path) or buf) ~= text
+end
+
+---@param file copilot_ask.FileWrite
+---@param saving copilot_ask.Saving
+---@param wants_saving boolean
+---@return copilot_ask.Written
+local function write_and_account(file, saving, wants_saving)
+  local buf = file.buffer --[[@as integer]]
+  local is_private = not capture.is_ordinary_file(buf)
+    or saving.saves and not saving.format
+    or wants_saving and not saving.saves and not files.resembles_its_file(buf)
+  local written = { is_saved = false, has_moved = false, is_private = is_private }
+  written.has_language_server = new_diagnostics.watch(buf)
+  -- One of the user's autocommands may fail, and the other files must still be accounted for.
+  local ok, failure = pcall(write, file, saving, written)
+  written.problem = written.problem or not ok and files.cause(failure) or nil
+  written.text = api.nvim_buf_is_loaded(buf) and files.text(buf) or nil
+  return written
+end
+
+---Checks every file, and then writes each. The user's keys go on working between files.
 ---@param need copilot_ask.Need.Write
----@return copilot_ask.WriteOutcome
-function M.write(need)
+---@param callback fun(outcome: copilot_ask.WriteOutcome)
+function M.write(need, callback)
+  local texts = opened[need.review]
   local savings = {}
-  for index, file in ipairs(need.files) do
+  local all = {}
+  ---@type copilot_ask.WriteOutcome?
+  local refusal
+  ---@param file copilot_ask.FileWrite
+  ---@param index integer
+  ---@return string? problem
+  local function prepare(file, index)
     local buf = file.buffer --[[@as integer]]
-    if not api.nvim_buf_is_loaded(buf) or files.text(M.load(buf, file.path) or buf) ~= opened[need.review][buf] then
-      return { kind = "stale" }
+    if is_stale(file, texts[buf]) then
+      refusal = { kind = "stale" }
+      return nil
     end
     local saves = need.save and not vim.bo[buf].modified and capture.is_ordinary_file(buf)
     savings[index] = { saves = saves, format = options_for(file.format) or saves and files.stored_format(buf) or nil }
-    local problem = check(file, savings[index])
-    if problem then
-      return { kind = "refused", path = file.path, problem = problem }
+    return check(file, savings[index])
+  end
+  ---@param file copilot_ask.FileWrite
+  ---@param index integer
+  local function write_one(file, index)
+    local text = texts[file.buffer]
+    local problem = "it changed while the other files were written"
+    all[index] = { is_saved = false, has_moved = false, is_private = true, text = text, problem = problem }
+    if not is_stale(file, text) then
+      all[index] = write_and_account(file, savings[index], need.save)
+    end
+    if all[index].problem then
+      local message = ("%s is not saved: %s."):format(files.name(file.path), all[index].problem)
+      require("copilot-ask.ui.notify")("error", message)
     end
   end
-  local all = {}
-  new_diagnostics.forget()
-  for index, file in ipairs(need.files) do
-    local buf = file.buffer --[[@as integer]]
-    local saving = savings[index]
-    local is_private = not capture.is_ordinary_file(buf)
-      or saving.saves and not saving.format
-      or need.save and not saving.saves and not files.resembles_its_file(buf)
-    local written = { is_saved = false, has_moved = false, is_private = is_private }
-    written.has_language_server = new_diagnostics.watch(buf)
-    -- One of the user's autocommands may fail, and the other files must still be accounted for.
-    local ok, failure = pcall(write, file, saving, written)
-    written.problem = written.problem or not ok and files.cause(failure) or nil
-    written.text = api.nvim_buf_is_loaded(buf) and files.text(buf) or nil
-    if written.problem then
-      require("copilot-ask.ui.notify")("error", ("%s is not saved: %s."):format(files.name(file.path), written.problem))
+  tasks.each(need.files, function(file, index)
+    if not refusal then
+      local ok, problem = pcall(prepare, file, index)
+      refusal = problem and { kind = "refused", path = file.path, problem = ok and problem or files.cause(problem) }
+        or refusal
     end
-    all[index] = written
-  end
-  return { kind = "written", files = all }
+  end, function()
+    if refusal then
+      return callback(refusal)
+    end
+    new_diagnostics.forget()
+    tasks.each(need.files, write_one, function()
+      callback({ kind = "written", files = all })
+    end)
+  end)
 end
 
 ---Unloads the buffers that only this review had a use for.
@@ -167,7 +209,7 @@ end
 function M.close(review)
   local texts = opened[review] or {}
   opened[review] = nil
-  for buf in pairs(texts) do
+  tasks.each(vim.tbl_keys(texts), function(buf)
     local is_in_use = vim.iter(pairs(opened)):any(function(_, others)
       return others[buf]
     end)
@@ -177,7 +219,7 @@ function M.close(review)
       -- Quickfix entries may point to it, so it is not wiped.
       pcall(api.nvim_buf_delete, buf, { unload = true })
     end
-  end
+  end)
 end
 
 return M

@@ -97,10 +97,13 @@ function M.reload(buf)
   run(buf, autoread == nil and "set autoread<" or autoread and "setlocal autoread" or "setlocal noautoread")
 end
 
-function M.reload_all()
-  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1 })) do
-    M.reload(info.bufnr)
-  end
+---@param done function
+function M.reload_all(done)
+  require("copilot-ask.backend.tasks").each(api.nvim_list_bufs(), function(buf)
+    if api.nvim_buf_is_loaded(buf) then
+      M.reload(buf)
+    end
+  end, done)
 end
 
 ---The buffer of a file that may be changed, loaded and up to date. The file need not exist.

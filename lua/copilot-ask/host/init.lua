@@ -166,13 +166,16 @@ function suppliers.terminal(_, _, max_bytes)
 end
 
 function suppliers.unsaved()
-  local excerpts = {}
+  local paths = {}
   for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1, bufmodified = 1 })) do
-    if capture.is_ordinary_file(info.bufnr) then
-      table.insert(excerpts, capture.buffer(info.bufnr, { 1, 0 }, files.MAX_BYTES))
-    end
+    paths[#paths + 1] = capture.is_ordinary_file(info.bufnr) and info.name or nil
   end
-  return excerpts
+  return paths
+end
+
+function suppliers.unsaved_text(need)
+  local buf = capture.loaded_buffer(need.path)
+  return buf and capture.buffer(buf, { 1, 0 }, files.MAX_BYTES), "its buffer was closed."
 end
 
 function suppliers.saved()

@@ -55,16 +55,17 @@ end
 ---@param callback fun(outcome: copilot_ask.WriteOutcome)
 function M.write(need, chat, callback)
   local review = chat.reviews[need.review]
-  local outcome = documents.write(need)
-  callback(outcome)
-  if outcome.kind == "written" then
-    review.is_written = true
-    if review.on_written then
-      review.on_written(need.files)
+  documents.write(need, function(outcome)
+    callback(outcome)
+    if outcome.kind == "written" then
+      review.is_written = true
+      if review.on_written then
+        review.on_written(need.files)
+      end
+      require("copilot-ask.ui.denied").locate_again()
+      require("copilot-ask.ui.proposals").locate(chat)
     end
-    require("copilot-ask.ui.denied").locate_again()
-    require("copilot-ask.ui.proposals").locate(chat)
-  end
+  end)
 end
 
 ---@param need { review: string }

@@ -66,7 +66,7 @@ end
 local function arguments(command, word)
   local choices = command.choices
   if choices == "path" then
-    return paths.complete("", word, false)
+    return {}, paths.complete("", word, false)
   elseif type(choices) ~= "function" then
     return matching(choices --[=[@as string[]?]=] or {}, word)
   end
@@ -87,7 +87,7 @@ function M.candidates(before)
   local reference, path = word:match("^(#%l+:)(.*)")
   local command = commands.all[before:match("^/(%S+) +[^\n]*$") or ""]
   if reference == "#file:" or reference == "#secret:" or reference == "#folder:" then
-    return word, paths.complete(reference, path, reference == "#folder:")
+    return word, {}, paths.complete(reference, path, reference == "#folder:")
   elseif vim.startswith(word, "#") then
     return word, matching(REFERENCES, word), reference == "#gitdiff:" and revisions(word) or nil
   elseif command and (command.choices == "path" or before:find("^%S+ +%S*$")) then

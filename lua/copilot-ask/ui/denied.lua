@@ -3,19 +3,30 @@ local M = {}
 
 local TITLE = "Copilot: denied tool calls"
 local namespace = vim.api.nvim_create_namespace("copilot-ask.denied")
+-- Each takes Neovim a while to show, so only the newest calls get one.
+local MAX_DIAGNOSTICS = 50
 
----@param denial copilot_ask.DeniedCall
----@return integer? buf nil unless the call is about a file, or would create one
----@return integer? line
-local function locate(denial)
-  local place = denial.place
-  if not place or place.path:find("%c") then
-    return nil
-  end
-  local path = vim.fs.normalize(place.path, { expand_env = false })
-  local file = vim.uv.fs_stat(path)
-  if vim.fn.bufloaded(path) == 1 or file and file.type == "file" or not file and denial.is_edit then
-    return vim.fn.bufadd(path), denial.line or math.max(1, math.min(place.line or 1, 2 ^ 30))
+---@alias copilot_ask.Locator fun(denial: copilot_ask.DeniedCall): integer?, integer?
+
+---It gives the buffer and line of a call that is about a file, or would create one. It looks at each path once.
+---@return copilot_ask.Locator
+local function locator()
+  local known = {}
+  return function(denial)
+    local place = denial.place
+    if not place or place.path:find("%c") then
+      return nil
+    end
+    local key = place.path .. tostring(denial.is_edit)
+    if known[key] == nil then
+      local path = vim.fs.normalize(place.path, { expand_env = false })
+      local file = vim.uv.fs_stat(path)
+      local is_file = vim.fn.bufloaded(path) == 1 or file and file.type == "file" or not file and denial.is_edit
+      known[key] = is_file and vim.fn.bufadd(path)
+    end
+    if known[key] then
+      return known[key], denial.line or math.max(1, math.min(place.line or 1, 2 ^ 30))
+    end
   end
 end
 
@@ -23,15 +34,14 @@ end
 local held_back = {}
 
 ---@param chat copilot_ask.Chat
----@return vim.quickfix.entry[]
-local function entries(chat)
-  local items = {}
-  local diagnostics = vim.defaulttable(function()
-    return {}
-  end)
-  for index, denial in ipairs(chat.denials) do
+---@param locate copilot_ask.Locator
+local function set_diagnostics(chat, locate)
+  local diagnostics = {}
+  for index = math.max(1, #chat.denials - MAX_DIAGNOSTICS + 1), #chat.denials do
+    local denial = chat.denials[index]
     local buf, line = locate(denial)
     if buf and denial.is_edit and not (denial.is_outdated or chat.applied_denials[denial.part]) then
+      diagnostics[buf] = diagnostics[buf] or {}
       table.insert(diagnostics[buf], {
         lnum = line - 1,
         col = 0,
@@ -40,13 +50,6 @@ local function entries(chat)
         message = "Denied " .. denial.text,
       })
     end
-    table.insert(items, {
-      bufnr = buf or vim.fn.bufadd("copilot-ask://chat/" .. chat.id),
-      module = not buf and "chat" or nil,
-      lnum = line or denial.row + 1,
-      text = denial.text,
-      user_data = index,
-    })
   end
   vim.diagnostic.reset(namespace)
   held_back = {}
@@ -58,13 +61,34 @@ local function entries(chat)
       held_back[buf] = list
     end
   end
+end
+
+---@param chat copilot_ask.Chat
+---@param first integer
+---@param locate copilot_ask.Locator
+---@return vim.quickfix.entry[]
+local function entries(chat, first, locate)
+  local items = {}
+  local transcript
+  for index = first, #chat.denials do
+    local denial = chat.denials[index]
+    local buf, line = locate(denial)
+    transcript = transcript or not buf and vim.fn.bufadd("copilot-ask://chat/" .. chat.id)
+    table.insert(items, {
+      bufnr = buf or transcript,
+      module = not buf and "chat" or nil,
+      lnum = line or denial.row + 1,
+      text = denial.text,
+      user_data = index,
+    })
+  end
   return items
 end
 
----@return { nr: integer, idx: integer }?
+---@return { nr: integer, idx: integer, size: integer }?
 local function our_list()
   for number = vim.fn.getqflist({ nr = "$" }).nr, 1, -1 do
-    local list = vim.fn.getqflist({ nr = number, idx = 0, title = 0 })
+    local list = vim.fn.getqflist({ nr = number, idx = 0, size = 0, title = 0 })
     if list.title == TITLE then
       return list
     end
@@ -73,14 +97,18 @@ end
 
 ---@param chat copilot_ask.Chat
 ---@param may_create boolean a new list becomes the current one, and may push out the oldest
-local function fill(chat, may_create)
-  local items = entries(chat)
+---@param listed? integer so many calls are as they were, and the others are new
+local function fill(chat, may_create, listed)
+  local locate = locator()
   local list = our_list()
-  if list then
-    local selected = math.max(1, math.min(list.idx, #items))
-    vim.fn.setqflist({}, "r", { nr = list.nr, title = TITLE, items = items, idx = selected })
+  set_diagnostics(chat, locate)
+  if list and list.size == listed then
+    vim.fn.setqflist({}, "a", { nr = list.nr, items = entries(chat, listed + 1, locate) })
+  elseif list then
+    local selected = math.max(1, math.min(list.idx, #chat.denials))
+    vim.fn.setqflist({}, "r", { nr = list.nr, title = TITLE, items = entries(chat, 1, locate), idx = selected })
   elseif may_create then
-    vim.fn.setqflist({}, " ", { nr = "$", title = TITLE, items = items })
+    vim.fn.setqflist({}, " ", { nr = "$", title = TITLE, items = entries(chat, 1, locate) })
   end
 end
 
@@ -148,17 +176,18 @@ vim.api.nvim_create_autocmd("BufWritePost", {
 })
 
 ---@param chat copilot_ask.Chat
-function M.update(chat)
+---@param listed? integer so many calls are as they were, and the others are new
+function M.update(chat, listed)
   -- Most chats never get here, which saves them loading `vim.diagnostic`.
   if shown or #chat.denials > 0 then
     shown = #chat.denials > 0 and chat or nil
-    fill(chat, shown ~= nil and vim.fn.getqflist({ nr = "$" }).nr == 0)
+    fill(chat, shown ~= nil and vim.fn.getqflist({ nr = "$" }).nr == 0, listed)
   end
 end
 
 ---@param chat copilot_ask.Chat
 function M.open(chat)
-  fill(chat, true)
+  fill(chat, true, #chat.denials)
   M.locate_again()
   vim.cmd(("stopinsert | silent %dchistory | botright copen"):format(assert(our_list()).nr))
 end

@@ -26,7 +26,7 @@ local function find(chat, name)
   local path = prompt.find_file(chat, name)
   if not path and name:find("%.%w+$") then
     local all
-    require("copilot-ask.ui.paths").find(name, false, 50, function(found)
+    require("copilot-ask.ui.paths").find({ pattern = name, wants_folders = false, limit = 50 }, function(found)
       all = found
     end)
     backend.settle(function()

@@ -62,14 +62,14 @@ impl Gathering<'_> {
             .into_iter()
             .filter(is_code)
             .map(|it| workspace.root.join(it));
-        let saved = listed.filter(|path| !unsaved.iter().any(|it| it.path == *path));
+        let saved = listed.filter(|path| !unsaved.contains(path));
         let saved =
             saved.filter_map(|path| Some((read_text_file(&path, MAX_SOURCE_BYTES).ok()?, path)));
-        let texts = unsaved
-            .iter()
-            .filter(|it| workspace.holds(&resolve(&it.path)))
-            .map(|it| (it.text.clone(), it.path.clone()))
-            .chain(saved);
+        let mut buffers = Vec::new();
+        for path in unsaved.iter().filter(|it| workspace.holds(&resolve(it))) {
+            buffers.push((self.host.unsaved_text(path.clone()).await?.text, path.clone()));
+        }
+        let texts = buffers.into_iter().chain(saved);
         let mut found: Vec<(PathBuf, Range<usize>)> = Vec::new();
         for (text, path) in texts {
             found.extend(rows_defining(&text, symbol).into_iter().map(|rows| (path.clone(), rows)));

@@ -22,7 +22,7 @@ impl Editing {
         }
         let unsaved = self.host.unsaved_files().await.unwrap_or_default();
         blocking(move || {
-            let unsaved: Vec<_> = unsaved.iter().map(|it| resolve(&it.path)).collect();
+            let unsaved: Vec<_> = unsaved.iter().map(|it| resolve(it)).collect();
             let is_gone = |it: &Checkpoint| {
                 it.whole().is_some_and(|it| it.before.is_none()) && !it.path.exists()
             };

@@ -8,7 +8,7 @@ local MAX_LINES = 300
 -- The lines above a hunk show whether it starts inside a string or a comment.
 local CONTEXT_LINES = 30
 
----@type table<string, copilot_ask.Marks> by file type and text
+---@type table<string, copilot_ask.Marks|false> by file type and text; false while they are worked out
 local known = {}
 ---@type table<string, string|false>
 local languages = {}
@@ -18,15 +18,15 @@ local waiting = 0
 ---@param buf integer
 ---@param hunk copilot_ask.PlacedHunk
 ---@param on_done function called once no hunk waits for its colours
----@return copilot_ask.Marks marks by the index of each line, from 0
+---@return copilot_ask.Marks? marks by the index of each line, from 0
 function M.of(buf, hunk, on_done)
   local added = vim.list_slice(hunk.lines, 1, MAX_LINES)
   local filetype = vim.bo[buf].filetype
   local key = filetype .. "\n" .. table.concat(added, "\n")
-  if known[key] or not added[1] or vim.fn.bufwinid(buf) == -1 then
-    return known[key] or {}
+  if known[key] ~= nil or not added[1] then
+    return known[key] or nil
   end
-  known[key] = {}
+  known[key] = false
   local lines = vim.api.nvim_buf_get_lines(buf, math.max(0, hunk.first - CONTEXT_LINES), hunk.first, false)
   local first = -#lines
   vim.list_extend(lines, added)
@@ -48,7 +48,7 @@ function M.of(buf, hunk, on_done)
     end
     take(language and syntax.marks(lines, first, language, 0, #added - 1) or {})
   end, 2 * (waiting - 1))
-  return {}
+  return nil
 end
 
 function M.forget()

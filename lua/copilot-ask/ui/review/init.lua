@@ -25,7 +25,8 @@ local M = {}
 ---@field accepted table<integer, boolean> by the hunk's index; none for one that is undecided
 ---@field placed_in? string the text that the hunks' rows are for
 ---@field is_placing? boolean the backend is working their rows out
----@field marks? integer[] the extmarks that show it
+---@field checked? { buf: integer, tick: integer, text: string } the buffer's text when it was last read
+---@field drawn? table<integer, copilot_ask.DrawnHunk> by the hunk's index
 ---@field is_edited? boolean the user has changed the proposal
 ---@field draft? integer the buffer in which they do that
 
@@ -55,7 +56,11 @@ local redraw
 ---@param file copilot_ask.ReviewFile
 ---@return boolean
 local function is_placed(review, file)
-  local text = files.text(file.buf)
+  local tick = api.nvim_buf_get_changedtick(file.buf)
+  if not (file.checked and file.checked.buf == file.buf and file.checked.tick == tick) then
+    file.checked = { buf = file.buf, tick = tick, text = files.text(file.buf) }
+  end
+  local text = file.checked.text
   local proposed = file.proposed
   if text ~= file.placed_in and not file.is_placing then
     file.is_placing = true
@@ -105,8 +110,14 @@ local function words_for(review)
   }
 end
 
+---Only buffers in a window get hunks and keys, so that a review of many files costs no more than one.
 function redraw()
+  local visible = {}
+  for _, window in ipairs(api.nvim_list_wins()) do
+    visible[api.nvim_win_get_buf(window)] = true
+  end
   local drawn = {}
+  local with_keys = {}
   for _, review in ipairs(shown) do
     local words = words_for(review)
     for _, file in ipairs(review.files) do
@@ -115,21 +126,25 @@ function redraw()
       end
       if drawn[file.buf] and not is_inline(review) then
         overlay.erase(file)
-      elseif api.nvim_buf_is_loaded(file.buf) and is_placed(review, file) then
+      elseif visible[file.buf] and is_placed(review, file) then
         overlay.draw(file, words, redraw)
       end
       drawn[file.buf] = drawn[file.buf] or not is_inline(review)
+      with_keys[file.buf] = with_keys[file.buf] or visible[file.buf] and has_keys(review) or nil
     end
   end
+  require("copilot-ask.ui.review.keys").lend_to(with_keys)
 end
 
 ---@param review copilot_ask.Review
 function M.run_actions(review)
   ---@param file copilot_ask.ReviewFile
   local function is_ready(file)
-    local buf = documents.load(file.buf, file.path)
-    file.buf = buf or file.buf
-    return not buf or is_placed(review, file)
+    -- The backend looks at every file's disk again before it writes.
+    if file.buf == api.nvim_get_current_buf() or not api.nvim_buf_is_loaded(file.buf) then
+      file.buf = documents.load(file.buf, file.path) or file.buf
+    end
+    return not api.nvim_buf_is_loaded(file.buf) or is_placed(review, file)
   end
   while review.actions and review.actions[1] and vim.iter(review.files):all(is_ready) do
     table.remove(review.actions, 1)()
@@ -160,22 +175,16 @@ function M.new_file(file)
 end
 
 local function watch()
-  local bufs = {}
-  for _, review in ipairs(vim.tbl_filter(has_keys, shown)) do
-    for _, file in ipairs(review.files) do
-      bufs[file.buf] = true
-    end
-  end
-  require("copilot-ask.ui.review.keys").lend_to(bufs)
   if not shown[1] then
     require("copilot-ask.ui.review.colours").forget()
   end
   local group = api.nvim_create_augroup("copilot-ask.review", {})
   if shown[1] then
-    api.nvim_create_autocmd({ "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "FileChangedShellPost" }, {
+    local events = { "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "WinScrolled", "FileChangedShellPost" }
+    api.nvim_create_autocmd(events, {
       group = group,
       callback = function(event)
-        if event.event == "WinResized" or not windows.role(event.buf) then
+        if vim.startswith(event.event, "Win") or not windows.role(event.buf) then
           redraw()
         end
       end,
@@ -318,16 +327,14 @@ M.edit = once_placed(edit)
 ---@param review copilot_ask.Review
 function M.enter(review)
   M.hide(review)
-  local bufs = vim.tbl_map(function(file)
-    file.buf = documents.load(file.buf, file.path) or file.buf
-    return file.buf
-  end, review.files)
+  local first = review.files[1]
+  first.buf = documents.load(first.buf, first.path) or first.buf
   entered = review
   table.insert(shown, 1, review)
   watch()
   once_placed(function()
     local stop = undecided(review)[1]
-    M.go_to(stop and stop.file.buf or bufs[1], stop and stop.hunk.first or 0)
+    M.go_to(stop and stop.file.buf or first.buf, stop and stop.hunk.first or 0)
   end)(review)
 end
 

@@ -95,38 +95,55 @@ local function describe(file, index, words)
     .. (file.accepted[index] and "" or hunk.is_conflict and words.conflict_hint or words.hint)
 end
 
+---What a hunk's extmarks show, so that they are set again only if that changes.
+---@class copilot_ask.DrawnHunk
+---@field hunk copilot_ask.PlacedHunk
+---@field look string
+---@field colours copilot_ask.Marks?
+---@field buf integer
+---@field marks integer[]
+
 ---@param file copilot_ask.ReviewFile
-function M.erase(file)
-  for _, mark in ipairs(api.nvim_buf_is_valid(file.buf) and file.marks or {}) do
-    api.nvim_buf_del_extmark(file.buf, namespace, mark)
+---@param index integer
+local function erase_hunk(file, index)
+  local drawn = file.drawn[index]
+  for _, mark in ipairs(drawn and api.nvim_buf_is_valid(drawn.buf) and drawn.marks or {}) do
+    api.nvim_buf_del_extmark(drawn.buf, namespace, mark)
   end
-  file.marks = {}
+  file.drawn[index] = nil
 end
 
 ---@param file copilot_ask.ReviewFile
+function M.erase(file)
+  for index in pairs(file.drawn or {}) do
+    erase_hunk(file, index)
+  end
+end
+
+---@param drawn copilot_ask.DrawnHunk
 ---@param row integer
 ---@param column integer
 ---@param options vim.api.keyset.set_extmark
-local function mark(file, row, column, options)
-  table.insert(file.marks, api.nvim_buf_set_extmark(file.buf, namespace, row, column, options))
+local function mark(drawn, row, column, options)
+  table.insert(drawn.marks, api.nvim_buf_set_extmark(drawn.buf, namespace, row, column, options))
 end
 
----@param file copilot_ask.ReviewFile
----@param hunk copilot_ask.PlacedHunk
+---@param drawn copilot_ask.DrawnHunk
 ---@param after integer
 ---@param side "Added"|"Removed"
-local function draw_in_buffer(file, hunk, after, side)
+local function draw_in_buffer(drawn, after, side)
+  local hunk = drawn.hunk
   local lines = { end_row = after, hl_group = groups[side], hl_eol = true, strict = false }
-  mark(file, hunk.first, 0, lines)
+  mark(drawn, hunk.first, 0, lines)
   mark(
-    file,
+    drawn,
     hunk.first,
     0,
     { sign_text = side == "Added" and "+" or "-", sign_hl_group = groups[side], end_row = after - 1 }
   )
   for _, span in ipairs(hunk.words.old) do
     local word = { end_col = span[3], hl_group = groups[side .. "Word"], priority = 4097, strict = false }
-    mark(file, hunk.first + span[1], span[2], word)
+    mark(drawn, hunk.first + span[1], span[2], word)
   end
 end
 
@@ -134,16 +151,16 @@ end
 ---@param index integer
 ---@param layout { width: integer, tab: string }
 ---@param words copilot_ask.HunkWords
----@param redraw function
-local function draw_hunk(file, index, layout, words, redraw)
-  local buf = file.buf
-  local hunk = file.hunks[index]
+local function draw_hunk(file, index, layout, words)
+  local drawn = file.drawn[index]
+  local buf = drawn.buf
+  local hunk = drawn.hunk
   local after = hunk.operation == "create" and 0 or math.min(hunk.after, api.nvim_buf_line_count(buf))
   if hunk.first < after and not hunk.is_conflict then
-    draw_in_buffer(file, hunk, after, words.is_done and "Added" or "Removed")
+    draw_in_buffer(drawn, after, words.is_done and "Added" or "Removed")
   end
   local side = words.is_done and "Removed" or "Added"
-  local marks = vim.deepcopy(colours.of(buf, hunk, redraw))
+  local marks = vim.deepcopy(drawn.colours or {})
   for _, span in ipairs(hunk.words.new) do
     marks[span[1]] = vim.list_extend(marks[span[1]] or {}, { span[2], span[3], groups[side .. "Word"] })
   end
@@ -160,7 +177,7 @@ local function draw_hunk(file, index, layout, words, redraw)
     local group = hunk.is_conflict and groups.Error or file.accepted[index] and groups.Muted or groups.Waiting
     add_wrapped(rows, "└ " .. describe(file, index, words), group, layout)
   end
-  mark(file, math.max(0, after - 1), 0, { virt_lines = rows, virt_lines_above = after == 0 })
+  mark(drawn, math.max(0, after - 1), 0, { virt_lines = rows, virt_lines_above = after == 0 })
   -- Lines above the first are off screen until the window is told of them.
   for _, window in ipairs(after == 0 and vim.fn.win_findbuf(buf) or {}) do
     api.nvim_win_call(window, function()
@@ -171,15 +188,48 @@ local function draw_hunk(file, index, layout, words, redraw)
   end
 end
 
+---@param buf integer
+---@return fun(hunk: copilot_ask.PlacedHunk): boolean whether it is within a screen of what a window shows
+local function nearness(buf)
+  local ranges = vim.tbl_map(function(window)
+    local height = api.nvim_win_get_height(window)
+    return { vim.fn.line("w0", window) - height, vim.fn.line("w$", window) + height }
+  end, vim.fn.win_findbuf(buf))
+  return function(hunk)
+    for _, range in ipairs(ranges) do
+      if hunk.after >= range[1] and hunk.first <= range[2] then
+        return true
+      end
+    end
+    return false
+  end
+end
+
+---Draws the hunks near the screen. The first is always drawn, so that the sign column stays open.
 ---@param file copilot_ask.ReviewFile
 ---@param words copilot_ask.HunkWords
 ---@param redraw function called once there are more colours
 function M.draw(file, words, redraw)
-  M.erase(file)
+  file.drawn = file.drawn or {}
   local layout = { width = text_width(file.buf), tab = (" "):rep(vim.bo[file.buf].tabstop) }
-  for index in ipairs(file.hunks) do
-    if file.accepted[index] ~= false then
-      draw_hunk(file, index, layout, words, redraw)
+  local is_near = nearness(file.buf)
+  local wanted = {}
+  for index, hunk in ipairs(file.hunks) do
+    wanted[index] = file.accepted[index] ~= false and (not next(wanted) or is_near(hunk)) and hunk or nil
+  end
+  for index in pairs(file.drawn) do
+    if not wanted[index] then
+      erase_hunk(file, index)
+    end
+  end
+  for index, hunk in vim.spairs(wanted) do
+    local look = table.concat({ file.checked.tick, layout.width, layout.tab, describe(file, index, words) }, "\n")
+    local new = { hunk = hunk, look = look, colours = colours.of(file.buf, hunk, redraw), buf = file.buf, marks = {} }
+    local old = file.drawn[index] or {}
+    if old.hunk ~= hunk or old.look ~= look or old.colours ~= new.colours or old.buf ~= new.buf then
+      erase_hunk(file, index)
+      file.drawn[index] = new
+      draw_hunk(file, index, layout, words)
     end
   end
 end
