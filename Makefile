@@ -66,7 +66,7 @@ soak:
 	SOAK_TURNS=$(or $(TURNS),1000) SOAK_SEED=$(or $(SEED),1) cargo test --locked --test e2e -- --nocapture soak::
 
 bench:
-	@scripts/setup build run
+	@scripts/setup build run bench
 	cargo bench --locked --bench stream -- $(SECTIONS)
 
 lint:

@@ -58,7 +58,7 @@ fn start(home: impl Into<std::rc::Rc<Home>>) -> Nvim {
 }
 
 /// This many lines of the backend's own source, each of them different.
-fn code(count: usize) -> Vec<String> {
+pub fn code(count: usize) -> Vec<String> {
     let files = ignore::Walk::new(format!("{ROOT}/src")).flatten().map(|it| it.into_path());
     let mut files: Vec<_> = files.filter(|it| it.is_file()).collect();
     files.sort();
@@ -205,8 +205,16 @@ fn history(it: &mut Trial) {
         it.nvim.model.reply([text(&crate::SECTION.replace('§', "item").repeat(20))]);
         it.nvim.ask("go on");
     }
-    it.time("Resizing a chat of 5,000 lines", ":vertical resize -30<CR>", "true");
-    it.time("`/search` in it", ":CopilotAsk /search coldest<CR>", "vim.bo.buftype == 'quickfix'");
+    it.time(
+        "`/search` in a chat of 5,000 lines",
+        ":CopilotAsk /search coldest<CR>",
+        "vim.bo.buftype == 'quickfix'",
+    );
+    it.time(
+        "Resizing it",
+        ":call win_execute(bufwinid('://chat/'), 'vertical resize -20')<CR>",
+        "true",
+    );
     let lines = it.nvim.eval("vim.api.nvim_buf_line_count(buffer('chat'))");
     let home = it.nvim.home.clone();
     std::mem::replace(&mut it.nvim, start(Home::new())).quit();

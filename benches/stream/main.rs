@@ -80,17 +80,19 @@ fn chat(command: &'static str, lines: usize) -> Session {
 }
 
 fn heading(title: &str) {
-    println!("\n| {title} | CPU, ms | CPU per frame | lag p99 | probe p99 | worst probe | exact |");
-    println!("|---|---|---|---|---|---|---|");
+    println!(
+        "\n| {title} | CPU, ms | CPU per frame | lag p99 | probe p99 | worst probe | exact | backend | CLI |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|");
 }
 
 fn row(name: &str, figures: &Figures) {
-    let Figures { cpu, frames, lags, probes, exact, .. } = figures;
+    let Figures { cpu, frames, lags, probes, exact, others_cpu: [backend, cli], .. } = figures;
     let (lag, probe, worst) =
         (percentile(lags, 0.99), percentile(probes, 0.99), percentile(probes, 1.0));
     let per_frame = cpu / *frames as f64;
     println!(
-        "| {name} | {cpu:.0} | {per_frame:.2} | {lag:.0} | {probe:.1} | {worst:.1} | {exact} |"
+        "| {name} | {cpu:.0} | {per_frame:.2} | {lag:.0} | {probe:.1} | {worst:.1} | {exact} | {backend:.0} | {cli:.0} |"
     );
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::support::home::{Home, ROOT};
 use crate::support::model::Step;
 use crate::support::nvim::Nvim;
+use crate::support::processes::descendants;
 
 const PROBE_GAP: Duration = Duration::from_millis(10);
 const LIMIT: Duration = Duration::from_secs(120);
@@ -22,6 +23,8 @@ pub struct Session {
 #[derive(Default)]
 pub struct Figures {
     pub cpu: f64,
+    /// Of the backend, and of the CLI.
+    pub others_cpu: [f64; 2],
     pub frames: usize,
     pub lags: Vec<f64>,
     pub probes: Vec<f64>,
@@ -50,8 +53,11 @@ impl Session {
         self.nvim.model.state().sent.clear();
         self.nvim.model.reply(chunks.flat_map(|chunk| [Step::Pause(gap), chunk]));
 
+        let before = self.others_cpu();
         let asked = Instant::now();
         let (mut figures, shown) = self.watch(&format!("{} go", self.command));
+        let after = self.others_cpu();
+        figures.others_cpu = [0, 1].map(|it| after[it] - before[it]);
         let sent = self.nvim.model.state().sent.clone();
         let shown_at =
             |mark| shown.iter().find(|it| it.0 >= mark).map_or(Instant::now(), |it| it.1);
@@ -97,6 +103,15 @@ impl Session {
         (figures, shown)
     }
 
+    fn others_cpu(&self) -> [f64; 2] {
+        let all = descendants(self.nvim.process.id());
+        [true, false].map(|is_backend| {
+            let own =
+                all.iter().filter(|it| it.command.contains("copilot-ask editor") == is_backend);
+            own.map(|it| cpu(it.pid)).sum()
+        })
+    }
+
     fn holds(&mut self, text: &str) -> bool {
         let lines =
             self.nvim.lua("return table.concat(vim.fn.getbufline('://chat/1', 1, '$'), '\\n')");
@@ -124,7 +139,7 @@ pub fn wake_ups(pid: u32) -> f64 {
 
 /// Sums a field over the process's threads.
 fn schedstat(pid: u32, field: usize) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let stats =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
     stats.filter_map(|stat| stat.split_whitespace().nth(field)?.parse::<f64>().ok()).sum()

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::features::code;
 use crate::session::{millis, percentile, resident_mb};
 use crate::support::home::Home;
 use crate::support::model::{Step, tool};
+use crate::support::nvim::Nvim;
 
 const LAUNCHES: usize = 5;
-const FILES: usize = 20_000;
+const PATTERN: &str = r"fn name_\d+777\b";
 
 pub fn report() {
     let home = Home::new();
@@ -23,15 +25,50 @@ pub fn report() {
             tool("bash", json!({"command": format!("seq {lines}"), "description": "x"})),
         );
     }
-    for number in 0..FILES {
-        let text = "let value = compute(first, second);\n".repeat(200);
-        home.write(
-            format!("src/{}/{number}.rs", number % 200),
-            format!("{text}fn name_{number}() {{}}\n"),
-        );
+    for files in [10_000, 100_000] {
+        let home = Home::new();
+        let lines = code(20_000);
+        for number in 0..files {
+            let start = number * 7 % (lines.len() - 200);
+            let text = lines[start..][..10 + number % 190].join("\n");
+            let path = format!("src/{}/{}/{number}.rs", number % 40, number % 1000 / 40);
+            home.write(path, format!("{text}\nfn name_{number}() {{}}\n"));
+        }
+        let search = tool("grep", json!({"pattern": PATTERN, "output_mode": "content"}));
+        compare(&home, &format!("A search of {files} files"), search.clone());
+        beside_ripgrep(home, search);
     }
-    let search = json!({"pattern": r"fn name_\d+777\b", "output_mode": "content"});
-    compare(&home, &format!("A search of {FILES} files"), tool("grep", search));
+}
+
+/// A warm chat's search, from the model's call to its next request.
+fn beside_ripgrep(home: Home, search: Step) {
+    let mut nvim = Nvim::start(home);
+    nvim.setup("mode = 'read'");
+    nvim.ask("hello");
+    let mut round = |_| {
+        let (backend, first) = (nvim.backend().pid, nvim.model.request_count());
+        let before = all_cpu(backend, false);
+        nvim.result(search.clone());
+        let requests = nvim.model.state().requests[first..].to_vec();
+        let ours = [millis(requests[1].time - requests[0].time), all_cpu(backend, false) - before];
+        let (start, before) = (Instant::now(), all_cpu(std::process::id(), true));
+        nvim.run("rg", &["--hidden", "--glob", "!.git", "--line-number", PATTERN, "."]);
+        [ours[0], ours[1], millis(start.elapsed()), all_cpu(std::process::id(), true) - before]
+    };
+    let rounds: Vec<_> = (0..LAUNCHES).map(&mut round).collect();
+    let [wall, cpu, rg_wall, rg_cpu] =
+        [0, 1, 2, 3].map(|at| percentile(&Vec::from_iter(rounds.iter().map(|it| it[at])), 0.5));
+    println!(
+        "  In a warm chat {wall:.0} ms, and {cpu:.0} of CPU; rg {rg_wall:.0}, and {rg_cpu:.0}"
+    );
+}
+
+/// In milliseconds, with the threads that have ended: of a process, or of the children that it has waited for.
+fn all_cpu(pid: u32, of_children: bool) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let fields =
+        stat.rsplit(") ").next().unwrap().split(' ').skip(if of_children { 13 } else { 11 });
+    fields.take(2).map(|ticks| 10.0 * ticks.parse::<f64>().unwrap()).sum()
 }
 
 fn compare(home: &Home, name: &str, call: Step) {

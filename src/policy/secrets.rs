@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Candidate, GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -43,9 +43,18 @@ const BACKUP_ENDINGS: [&str; 6] = ["~", ".bak", ".backup", ".old", ".orig", ".sa
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Secrets {
-    patterns: GlobSet,
+    own: Patterns,
+}
+
+#[derive(Clone)]
+struct Patterns {
+    globs: GlobSet,
     is_exception: Vec<bool>,
 }
+
+/// Settings come with each prompt, which must not wait for these to be compiled again.
+static BUILT_IN_PATTERNS: LazyLock<Patterns> =
+    LazyLock::new(|| Patterns::new(BUILT_IN.iter().copied()).expect("they are valid"));
 
 impl Secrets {
     pub fn matches(&self, path: &Path) -> bool {
@@ -69,8 +78,8 @@ impl Secrets {
 
     fn matches_exactly(&self, path: &str) -> bool {
         let is_secret = |path: &str| {
-            let last = self.patterns.matches(path).into_iter().max();
-            last.is_some_and(|index| !self.is_exception[index])
+            let path = Candidate::new(path);
+            self.own.say(&path).or_else(|| BUILT_IN_PATTERNS.say(&path)) == Some(true)
         };
         // Folding drops what follows a colon, which most systems take as a part of the name.
         is_secret(&names::folded(path))
@@ -83,9 +92,21 @@ impl TryFrom<Vec<String>> for Secrets {
 
     /// Adds the user's patterns to the built-in ones.
     fn try_from(own: Vec<String>) -> Result<Self, String> {
+        Ok(Secrets { own: Patterns::new(own.iter().map(String::as_str))? })
+    }
+}
+
+impl Patterns {
+    /// Whether the path is secret, if a pattern matches it.
+    fn say(&self, path: &Candidate) -> Option<bool> {
+        let last = self.globs.matches_candidate(path).into_iter().max()?;
+        Some(!self.is_exception[last])
+    }
+
+    fn new<'a>(all: impl Iterator<Item = &'a str>) -> Result<Self, String> {
         let mut patterns = GlobSetBuilder::new();
         let mut is_exception = Vec::new();
-        for pattern in BUILT_IN.iter().copied().chain(own.iter().map(String::as_str)) {
+        for pattern in all {
             let glob = names::composed(pattern.strip_prefix('!').unwrap_or(pattern)).to_lowercase();
             let folder = if glob.ends_with('/') { "**" } else { "" };
             let glob = GlobBuilder::new(&format!("**/{}{folder}", glob.trim_start_matches('/')))
@@ -95,8 +116,8 @@ impl TryFrom<Vec<String>> for Secrets {
             patterns.add(glob);
             is_exception.push(pattern.starts_with('!'));
         }
-        let patterns = patterns.build().map_err(|error| format!("option `secrets`: {error}"))?;
-        Ok(Secrets { patterns, is_exception })
+        let globs = patterns.build().map_err(|error| format!("option `secrets`: {error}"))?;
+        Ok(Patterns { globs, is_exception })
     }
 }
 

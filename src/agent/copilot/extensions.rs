@@ -29,6 +29,7 @@ const SETTINGS_FILES: [&str; 4] = [
     ".claude/settings.json",
     ".claude/settings.local.json",
 ];
+const AGENT_FOLDERS: [&str; 2] = [".github/agents", ".claude/agents"];
 const SERVER_FILES: [&str; 2] = [".github/mcp.json", ".mcp.json"];
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -58,7 +59,7 @@ pub struct Extensions {
 impl Extensions {
     /// What the session may have in its mode. In agent mode this may wait for the user.
     pub async fn load(cli: &Cli, spec: &SessionSpec) -> Self {
-        let mut found = Extensions::find(cli, spec).await;
+        let mut found = Extensions::find(Some(cli), spec).await;
         let heading = "Trust this repository, and let it run";
         while spec.is_in_agent_mode() && found.flaw.is_none() && !found.to_trust.files.is_empty() {
             let trust = ask_for_trust(
@@ -72,7 +73,7 @@ impl Extensions {
                 break;
             }
             // They may have changed while the user read.
-            let again = Extensions::find(cli, spec).await;
+            let again = Extensions::find(Some(cli), spec).await;
             if again.fingerprint(spec) != found.fingerprint(spec) {
                 found = again;
                 continue;
@@ -115,14 +116,25 @@ impl Extensions {
         Ok(())
     }
 
-    pub async fn find(cli: &Cli, spec: &SessionSpec) -> Self {
+    /// Each prompt waits for this, so the CLI is asked for agents only if the repository may have any.
+    pub async fn have_changed(cli: &Cli, spec: &SessionSpec, before: &Fingerprint) -> bool {
+        let has_agents = AGENT_FOLDERS.iter().any(|it| spec.root().join(it).exists());
+        let differs = async |cli| Extensions::find(cli, spec).await.fingerprint(spec) != *before;
+        (has_agents || differs(None).await) && differs(Some(cli)).await
+    }
+
+    async fn find(cli: Option<&Cli>, spec: &SessionSpec) -> Self {
         let mut found = Extensions::default();
         if spec.is_in_agent_mode() {
             found = found.after(spec, |found, spec| found.add_files(spec.root())).await;
         }
         let request = json!({"projectPaths": [spec.root()]});
-        let listed =
-            cli.call("list custom agents", "agents.discover", request).await.unwrap_or_default();
+        let listed = match cli {
+            Some(cli) => {
+                cli.call("list custom agents", "agents.discover", request).await.unwrap_or_default()
+            }
+            None => Value::Null,
+        };
         for agent in listed["agents"].as_array().into_iter().flatten() {
             if let Err(problem) = found.add_agent(agent.clone(), spec).await {
                 found

@@ -81,8 +81,8 @@ impl Agent for Copilot {
         // Files that would run something have changed, so they need trust anew.
         if self.spec.is_in_agent_mode()
             && !message.steers
-            && Extensions::find(&connection.link.cli, &self.spec).await.fingerprint(&self.spec)
-                != connection.fingerprint
+            && Extensions::have_changed(&connection.link.cli, &self.spec, &connection.fingerprint)
+                .await
         {
             let turn = self.spec.turn.token();
             close(&connection.link).await?;
