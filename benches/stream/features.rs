@@ -189,14 +189,17 @@ fn review(it: &mut Trial) {
 
 fn hunks(it: &mut Trial) {
     let lines = it.open("mode = 'agent', attach_buffer = false");
+    let delete = ":silent g/ \\d*7\\.$/d<CR>";
     let hunk = |old: &String| format!("@@\n-{old}\n+{old} // changed\n");
     let hunks: String = lines.iter().skip(20).step_by(40).map(hunk).collect();
     let patch = format!("*** Begin Patch\n*** Update File: a.rs\n{hunks}*** End Patch");
     it.nvim.model.reply([tool("apply_patch", json!({"input": patch}))]);
+    it.time("A `:g` that deletes scattered lines, with no review", delete, "vim.bo.modified");
+    it.nvim.keys("u");
     it.time("A review of 50 hunks", ":CopilotAsk go<CR>", "pending()[1]");
     it.time("Going to it", ":CopilotAsk /preview<CR>", IN_REVIEW);
     it.time("Deciding one", "ga", "true");
-    it.time("`:g` under them", ":silent g/ \\d*7\\.$/d<CR>", "vim.bo.modified");
+    it.time("That `:g` under them", delete, "vim.bo.modified");
     it.time_turn("Accepting the rest", "<C-y>");
 }
 

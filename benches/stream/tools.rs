@@ -1,6 +1,7 @@
 //! One call through `run` and through `copilot -p`: a command with a long output, and a search.
 
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -36,14 +37,16 @@ pub fn report() {
         }
         let search = tool("grep", json!({"pattern": PATTERN, "output_mode": "content"}));
         compare(&home, &format!("A search of {files} files"), search.clone());
-        beside_ripgrep(home, search);
+        let home = Rc::new(home);
+        beside_ripgrep(&home, "copilot", search);
+        beside_ripgrep(&home, "gemini", tool("grep_search", json!({"pattern": PATTERN})));
     }
 }
 
 /// A warm chat's search, from the model's call to its next request.
-fn beside_ripgrep(home: Home, search: Step) {
-    let mut nvim = Nvim::start(home);
-    nvim.setup("mode = 'read'");
+fn beside_ripgrep(home: &Rc<Home>, agent: &str, search: Step) {
+    let mut nvim = Nvim::start(home.clone());
+    nvim.setup(&format!("mode = 'read', agent = '{agent}'"));
     nvim.ask("hello");
     let mut round = |_| {
         let (backend, first) = (nvim.backend().pid, nvim.model.request_count());
@@ -59,7 +62,7 @@ fn beside_ripgrep(home: Home, search: Step) {
     let [wall, cpu, rg_wall, rg_cpu] =
         [0, 1, 2, 3].map(|at| percentile(&Vec::from_iter(rounds.iter().map(|it| it[at])), 0.5));
     println!(
-        "  In a warm chat {wall:.0} ms, and {cpu:.0} of CPU; rg {rg_wall:.0}, and {rg_cpu:.0}"
+        "  In a chat with {agent} {wall:.0} ms, and {cpu:.0} of our CPU; rg {rg_wall:.0}, and {rg_cpu:.0}"
     );
 }
 

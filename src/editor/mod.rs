@@ -77,7 +77,8 @@ pub async fn serve(state: &Path) {
         file_names: FileNames::default(),
     };
     loop {
-        let next_frame = backend.send_due_frames();
+        // What came together goes into one frame.
+        let next_frame = if inbox.is_empty() { backend.send_due_frames() } else { None };
         let input = tokio::select! {
             Some(input) = inbox.recv() => input,
             () = sleep_until_some(next_frame) => LoopInput::FrameDue,

@@ -16,8 +16,8 @@ use crate::domain::{FileEdit, Query, RequestKind, TextLine};
 use crate::platform::tasks::blocking;
 use crate::store;
 
-/// Text waits this long at most.
-const FRAME: Duration = Duration::from_millis(16);
+/// Text waits this long at most. Copilot's is read in batches a little further apart, and so need not wait twice.
+const FRAME: Duration = Duration::from_millis(14);
 
 pub struct Pane {
     pub conversation: Conversation,

@@ -228,3 +228,15 @@ fn a_refusal_stays_on_screen_in_insert_mode() {
     nvim.keys("x");
     nvim.wait("vim.o.showmode");
 }
+
+#[test]
+fn completion_misses_no_name_of_a_large_folder() {
+    let mut nvim = Nvim::new();
+    nvim.write(".gitignore", "data\n");
+    (0..20_000).for_each(|number| _ = nvim.write(format!("data/{number}.csv"), ""));
+    nvim.ask("hello");
+    // The command line gives up on a slow answer, which a busy machine may give.
+    nvim.lua("require('copilot-ask.ui.paths').complete('', 'data/199', false)(function(all) found = all wake() end)");
+    nvim.wait("found");
+    assert_eq!(nvim.eval("#found"), "111");
+}

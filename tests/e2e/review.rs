@@ -493,3 +493,34 @@ fn a_closed_chat_lets_go_of_its_review_and_of_its_agent() {
     assert_eq!(nvim.eval("{ #pending(), vim.fn.bufloaded('a.txt') }"), "{ 0, 0 }");
     assert_eq!(nvim.read("a.txt"), "one\n");
 }
+
+#[test]
+fn hunks_far_from_the_screen_show_once_it_gets_there() {
+    let mut nvim = Nvim::agent("");
+    nvim.edit("a.txt", (0..3000).map(|row| format!("row {row}.\n")).collect::<String>());
+    let hunks = (0..300).map(|it| format!("@@\n-row {0}.\n+new {0}.", it * 10 + 5));
+    nvim.model
+        .reply([patch(&format!("*** Update File: a.txt\n{}", Vec::from_iter(hunks).join("\n")))]);
+    nvim.turn(|nvim| {
+        nvim.say("go");
+        nvim.request("edit");
+        nvim.keys(":CopilotAsk /preview<CR>:only<CR>1506G");
+        nvim.see("new 1505.");
+        nvim.keys("gXG");
+        nvim.see("new 2995.");
+        nvim.keys("<C-y>");
+    });
+    assert_has!(nvim.read("a.txt"), "new 5.", "row 1505.", "new 2995.");
+}
+
+#[test]
+fn a_file_that_changes_while_the_others_are_written_is_left_alone() {
+    let mut nvim = Nvim::agent("");
+    ["a.txt", "b.txt"].iter().for_each(|name| nvim.edit(name, "old\n"));
+    nvim.command("autocmd BufWritePost a.txt call setbufline('b.txt', 1, 'typed')");
+    let both = "*** Update File: a.txt\n@@\n-old\n+new\n*** Update File: b.txt\n@@\n-old\n+new";
+    let result = review(&mut nvim, patch(both), "<C-y>");
+    assert_has!(result, "a.txt: changed and saved", "b.txt: not carried out");
+    assert_eq!(nvim.eval("vim.fn.getbufline('b.txt', 1)[1]"), "typed");
+    assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["new\n", "old\n"]);
+}

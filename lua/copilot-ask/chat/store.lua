@@ -121,9 +121,10 @@ end
 ---@param chat copilot_ask.Chat
 ---@return string
 function M.claim_drafts(chat)
-  local prefix, own = draft_file(chat)
   local texts = {}
   for name in vim.fs.dir(drafts) do
+    -- Not before it is needed: the first sha256() takes a quarter of a frame, to test itself.
+    local prefix, own = draft_file(chat)
     local pid, id = name:match("^" .. prefix .. "%-(%d+)%-(%d+)%.json$")
     pid = tonumber(pid)
     -- In a container every Neovim may have the same pid.

@@ -85,7 +85,12 @@ end
 ---@param placement copilot_ask.Placement
 function M.focus_prompt(chat, placement)
   vim.api.nvim_set_current_win(M.show(chat, placement))
-  chats.ensure_open(chat)
+  -- The first time, the windows take most of a frame.
+  vim.defer_fn(function()
+    if chats.all[chat.id] then
+      chats.ensure_open(chat)
+    end
+  end, 0)
   vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(0), 0 })
   vim.cmd("startinsert!")
 end

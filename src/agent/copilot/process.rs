@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use copilot_sdk::Client;
+use memchr::memmem;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
@@ -24,6 +25,8 @@ use crate::platform::subprocess;
 /// The SDK drops messages once its router is 1,024 behind its reader. Through a pipe this narrow
 /// the reader has to pause for the router well before that.
 const PIPE_BYTES: usize = 16 << 10;
+/// The CLI sends two events for each few letters, and waking for each costs more than reading it.
+const STREAMING_PAUSE: Duration = Duration::from_millis(15);
 const PING_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -109,6 +112,24 @@ pub fn command(settings: &Settings) -> Command {
     command
 }
 
+/// While an answer trickles in, it is read about once a frame.
+async fn relay(
+    mut output: impl AsyncRead + Unpin,
+    mut sdk: impl AsyncWrite + Unpin,
+) -> std::io::Result<()> {
+    let mut buffer = vec![0; 4 * PIPE_BYTES];
+    while let count @ 1.. = output.read(&mut buffer).await? {
+        let bytes = &buffer[..count];
+        sdk.write_all(bytes).await?;
+        let last = &bytes[memmem::rfind(bytes, b"Content-Length").unwrap_or(0)..];
+        let has = |bytes, text: &str| memmem::find(bytes, text.as_bytes()).is_some();
+        if count < PIPE_BYTES && has(bytes, r#""deltaContent":"#) && has(last, r#"_delta","#) {
+            sleep(STREAMING_PAUSE).await;
+        }
+    }
+    Ok(())
+}
+
 pub struct Cli {
     pub client: Client,
     pub limit: Duration,
@@ -135,18 +156,18 @@ impl Cli {
     }
 
     fn new(
-        mut output: impl AsyncRead + Unpin + Send + 'static,
+        output: impl AsyncRead + Unpin + Send + 'static,
         input: impl AsyncWrite + Unpin + Send + 'static,
         peer: Peer,
         limit: Duration,
     ) -> Result<Self, copilot_sdk::Error> {
-        let (reader, mut writer) = tokio::io::duplex(PIPE_BYTES);
+        let (reader, writer) = tokio::io::duplex(PIPE_BYTES);
         let client = Client::from_streams(reader, input, ".".into())?;
         let stop_at_end = peer.stop.clone().drop_guard();
         let stop = peer.stop.clone();
         let closing = client.clone();
         tokio::spawn(async move {
-            let _ = tokio::io::copy(&mut output, &mut writer).await;
+            let _ = relay(output, writer).await;
             drop(stop_at_end);
         });
         tokio::spawn(async move {
