@@ -83,7 +83,7 @@ impl Chat {
             }
             Event::Withdrawn => self.take_back(),
             // What a stopped command did is known only after its turn.
-            Event::Changed { files, .. } if matches!(self.activity, Activity::Stopping) => {
+            Event::Changed { files, .. } if !matches!(self.activity, Activity::Answering(_)) => {
                 self.list_changes(&files);
                 self.files_touched();
             }

@@ -16,13 +16,7 @@ fn undo(nvim: &mut Nvim) {
 
 /// The names, modes and contents of all files, with git's index and refs.
 fn everything(nvim: &Nvim) -> String {
-    nvim.run(
-        "sh",
-        &[
-            "-c",
-            "find . -type f | sort | xargs stat -c '%n %a'; find . -type f | sort | xargs md5sum",
-        ],
-    )
+    nvim.run("sh", &["-c", "find . -type f -perm -100 | sort; find . -type f | sort | xargs cksum"])
 }
 
 #[test]
@@ -155,4 +149,18 @@ fn a_stopped_command_lists_what_it_changed() {
     nvim.see("  made");
     nvim.say("/stop");
     nvim.see("Changed 1 file");
+}
+
+#[test]
+fn what_a_command_did_stays_with_its_turn_when_the_connection_ends() {
+    let mut nvim = free();
+    nvim.model.reply([bash("echo half > half.txt; echo ma''de; sleep 1000")]);
+    nvim.say("go");
+    nvim.see("  made");
+    nvim.say("/mode read");
+    nvim.say("/mode agent");
+    nvim.wait("status().mode == 'agent' and status().activity == 'idle'");
+    nvim.result(bash("touch later"));
+    undo(&mut nvim);
+    assert_eq!((nvim.has("half.txt"), nvim.has("later")), (true, false));
 }

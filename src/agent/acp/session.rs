@@ -53,6 +53,8 @@ impl Agent for AcpAgent {
     type Error = Error;
 
     async fn connect(&mut self) -> Result<AcpConnection, Error> {
+        // A turn that ended with the last connection has yet to get what its commands did.
+        self.spec.toolbox.editing.catch_up_with_commands(true).await;
         self.get_consent().await?;
         let mut connection =
             AcpConnection::open(&self.processes, &self.definition, &self.spec).await?;

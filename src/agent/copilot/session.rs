@@ -55,6 +55,8 @@ impl Agent for Copilot {
     type Error = Error;
 
     async fn connect(&mut self) -> Result<CopilotConnection, Error> {
+        // A turn that ended with the last connection has yet to get what its commands did.
+        self.spec.toolbox.editing.catch_up_with_commands(true).await;
         connect(&self.agents, &self.spec, &self.translator.outcomes).await
     }
 
