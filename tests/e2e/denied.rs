@@ -109,3 +109,14 @@ fn the_diagnostic_goes_once_the_user_has_changed_that_text() {
     nvim.wait("#vim.diagnostic.get() == 0");
     assert_eq!(nvim.eval("vim.fn.getqflist()[1].lnum"), "2");
 }
+
+#[test]
+fn an_entry_whose_buffer_was_wiped_leads_there_again() {
+    let mut nvim = Nvim::new();
+    nvim.write("a.txt", "one\n");
+    nvim.model.reply([tool("view", json!({"path": "a.txt"}))]);
+    nvim.ask("go");
+    nvim.command("bwipeout a.txt");
+    deny_a_command(&mut nvim, "ls");
+    assert_has!(nvim.eval("quickfix()"), "a.txt:1 view", "bash: ls");
+}

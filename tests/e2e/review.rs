@@ -508,6 +508,8 @@ fn hunks_far_from_the_screen_show_once_it_gets_there() {
         nvim.see("new 1505.");
         nvim.keys("gXG");
         nvim.see("new 2995.");
+        nvim.keys("gg:8,2000fold<CR>");
+        nvim.see("new 2005.");
         nvim.keys("<C-y>");
     });
     assert_has!(nvim.read("a.txt"), "new 5.", "row 1505.", "new 2995.");
@@ -523,4 +525,20 @@ fn a_file_that_changes_while_the_others_are_written_is_left_alone() {
     assert_has!(result, "a.txt: changed and saved", "b.txt: not carried out");
     assert_eq!(nvim.eval("vim.fn.getbufline('b.txt', 1)[1]"), "typed");
     assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["new\n", "old\n"]);
+}
+
+#[test]
+fn a_conflict_on_disk_in_another_file_keeps_the_review_open() {
+    let mut nvim = Nvim::agent("");
+    ["a.txt", "b.txt"].iter().for_each(|name| _ = nvim.write(name, "old\n"));
+    let both = "*** Update File: a.txt\n@@\n-old\n+new\n*** Update File: b.txt\n@@\n-old\n+new";
+    nvim.model.reply([patch(both)]);
+    nvim.say("go");
+    nvim.request("edit");
+    nvim.keys(":CopilotAsk /preview<CR>");
+    nvim.write("b.txt", "another's\n");
+    nvim.keys("<C-y>");
+    nvim.note("There is a conflict in b.txt");
+    nvim.turn(|nvim| nvim.keys("gagX"));
+    assert_eq!([nvim.read("a.txt"), nvim.read("b.txt")], ["new\n", "another's\n"]);
 }

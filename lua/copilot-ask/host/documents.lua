@@ -151,6 +151,17 @@ local function write_and_account(file, saving, wants_saving)
   return written
 end
 
+---The file that the user may be typing in goes first, since a change can be merged until one is written.
+---@param writes copilot_ask.FileWrite[]
+---@return integer[] indexes
+local function in_order(writes)
+  local indexes = {}
+  for index, file in ipairs(writes) do
+    table.insert(indexes, file.buffer == api.nvim_get_current_buf() and 1 or #indexes + 1, index)
+  end
+  return indexes
+end
+
 ---Checks every file, and then writes each. The user's keys go on working between files.
 ---@param need copilot_ask.Need.Write
 ---@param callback fun(outcome: copilot_ask.WriteOutcome)
@@ -173,18 +184,23 @@ function M.write(need, callback)
     savings[index] = { saves = saves, format = options_for(file.format) or saves and files.stored_format(buf) or nil }
     return check(file, savings[index])
   end
-  ---@param file copilot_ask.FileWrite
   ---@param index integer
-  local function write_one(file, index)
+  local function write_one(index)
+    local file = need.files[index]
     local text = texts[file.buffer]
-    local problem = "it changed while the other files were written"
-    all[index] = { is_saved = false, has_moved = false, is_private = true, text = text, problem = problem }
-    if not is_stale(file, text) then
+    local notify = require("copilot-ask.ui.notify")
+    local has_changed = refusal ~= nil or is_stale(file, text)
+    if has_changed and not next(all) then
+      refusal = { kind = "stale" }
+    elseif has_changed then
+      local problem = "it changed while the other files were written, so the edit was not made"
+      all[index] = { is_saved = false, has_moved = false, is_private = true, text = text, problem = problem }
+      notify("error", ("%s is left as it is: %s."):format(files.name(file.path), problem))
+    else
       all[index] = write_and_account(file, savings[index], need.save)
-    end
-    if all[index].problem then
-      local message = ("%s is not saved: %s."):format(files.name(file.path), all[index].problem)
-      require("copilot-ask.ui.notify")("error", message)
+      if all[index].problem then
+        notify("error", ("%s is not saved: %s."):format(files.name(file.path), all[index].problem))
+      end
     end
   end
   tasks.each(need.files, function(file, index)
@@ -198,8 +214,8 @@ function M.write(need, callback)
       return callback(refusal)
     end
     new_diagnostics.forget()
-    tasks.each(need.files, write_one, function()
-      callback({ kind = "written", files = all })
+    tasks.each(in_order(need.files), write_one, function()
+      callback(refusal or { kind = "written", files = all })
     end)
   end)
 end

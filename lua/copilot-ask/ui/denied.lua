@@ -95,6 +95,9 @@ local function our_list()
   end
 end
 
+-- An entry whose buffer is wiped leads nowhere, until the list is made anew.
+local has_lost_buffer = false
+
 ---@param chat copilot_ask.Chat
 ---@param may_create boolean a new list becomes the current one, and may push out the oldest
 ---@param listed? integer so many calls are as they were, and the others are new
@@ -102,9 +105,10 @@ local function fill(chat, may_create, listed)
   local locate = locator()
   local list = our_list()
   set_diagnostics(chat, locate)
-  if list and list.size == listed then
+  if list and list.size == listed and not has_lost_buffer then
     vim.fn.setqflist({}, "a", { nr = list.nr, items = entries(chat, listed + 1, locate) })
   elseif list then
+    has_lost_buffer = false
     local selected = math.max(1, math.min(list.idx, #chat.denials))
     vim.fn.setqflist({}, "r", { nr = list.nr, title = TITLE, items = entries(chat, 1, locate), idx = selected })
   elseif may_create then
@@ -163,6 +167,13 @@ vim.api.nvim_create_autocmd("BufWinEnter", {
       vim.diagnostic.set(namespace, event.buf, held_back[event.buf])
       held_back[event.buf] = nil
     end
+  end,
+})
+
+vim.api.nvim_create_autocmd("BufWipeout", {
+  group = group,
+  callback = function(event)
+    has_lost_buffer = has_lost_buffer or event.file ~= ""
   end,
 })
 

@@ -442,8 +442,10 @@ fn no_fault_loses_doubles_or_leaks_anything() {
 
     // Allocators keep some of what a busy process has freed, however many turns there were.
     assert!(end.backend_kib <= fresh.backend_kib + (6 << 10));
-    assert!(end.neovim_kib <= fresh.neovim_kib + (12 << 10));
-    assert!(end.lua_kib <= midway.lua_kib + 1024 + turns);
+    // Neovim takes nearly 50 KiB for each buffer, however small.
+    assert!(end.neovim_kib <= fresh.neovim_kib + (12 << 10) + 50 * end.loaded_buffers);
+    // Lua keeps each wrapped row of a transcript, and so does the new Neovim.
+    assert!(end.lua_kib <= fresh.lua_kib + (2 << 10));
     assert!(end.open_files <= midway.open_files + AGENTS.len());
     // An accepted edit opens its file, which brings a buffer and autocommands.
     let opened = soak.approved.len() + soak.undone;

@@ -24,6 +24,7 @@ local M = {}
 ---@field buf integer
 ---@field accepted table<integer, boolean> by the hunk's index; none for one that is undecided
 ---@field placed_in? string the text that the hunks' rows are for
+---@field stamp string of the file on disk, when its buffer last followed that
 ---@field is_placing? boolean the backend is working their rows out
 ---@field checked? { buf: integer, tick: integer, text: string } the buffer's text when it was last read
 ---@field drawn? table<integer, copilot_ask.DrawnHunk> by the hunk's index
@@ -136,12 +137,20 @@ function redraw()
   require("copilot-ask.ui.review.keys").lend_to(with_keys)
 end
 
+---@param path string
+---@return string
+local function stamp_of(path)
+  local file = vim.uv.fs_stat(path)
+  return file and ("%d %d %d"):format(file.mtime.sec, file.mtime.nsec, file.size) or ""
+end
+
 ---@param review copilot_ask.Review
 function M.run_actions(review)
   ---@param file copilot_ask.ReviewFile
   local function is_ready(file)
-    -- The backend looks at every file's disk again before it writes.
-    if file.buf == api.nvim_get_current_buf() or not api.nvim_buf_is_loaded(file.buf) then
+    local stamp = stamp_of(file.path)
+    if stamp ~= file.stamp or not api.nvim_buf_is_loaded(file.buf) then
+      file.stamp = stamp
       file.buf = documents.load(file.buf, file.path) or file.buf
     end
     return not api.nvim_buf_is_loaded(file.buf) or is_placed(review, file)
@@ -171,20 +180,22 @@ end
 ---@param file copilot_ask.ShownFile
 ---@return copilot_ask.ReviewFile
 function M.new_file(file)
-  return vim.tbl_extend("error", file, { buf = file.buffer, accepted = {}, placed_in = file.proposed.base })
+  local own = { buf = file.buffer, accepted = {}, placed_in = file.proposed.base, stamp = stamp_of(file.path) }
+  return vim.tbl_extend("error", file, own)
 end
 
 local function watch()
   if not shown[1] then
     require("copilot-ask.ui.review.colours").forget()
   end
+  overlay.on_other_rows(shown[1] and redraw)
   local group = api.nvim_create_augroup("copilot-ask.review", {})
   if shown[1] then
-    local events = { "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "WinScrolled", "FileChangedShellPost" }
+    local events = { "TextChanged", "InsertLeave", "BufWinEnter", "WinResized", "FileChangedShellPost" }
     api.nvim_create_autocmd(events, {
       group = group,
       callback = function(event)
-        if vim.startswith(event.event, "Win") or not windows.role(event.buf) then
+        if event.event == "WinResized" or not windows.role(event.buf) then
           redraw()
         end
       end,
@@ -327,14 +338,12 @@ M.edit = once_placed(edit)
 ---@param review copilot_ask.Review
 function M.enter(review)
   M.hide(review)
-  local first = review.files[1]
-  first.buf = documents.load(first.buf, first.path) or first.buf
   entered = review
   table.insert(shown, 1, review)
   watch()
   once_placed(function()
     local stop = undecided(review)[1]
-    M.go_to(stop and stop.file.buf or first.buf, stop and stop.hunk.first or 0)
+    M.go_to(stop and stop.file.buf or review.files[1].buf, stop and stop.hunk.first or 0)
   end)(review)
 end
 

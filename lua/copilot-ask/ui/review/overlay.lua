@@ -205,6 +205,21 @@ local function nearness(buf)
   end
 end
 
+---No event tells of every scroll, fold and search, but the screen is drawn after each.
+---@param callback? function called when a window shows other rows than it did
+function M.on_other_rows(callback)
+  local last = {}
+  local function on_win(_, window, buf, top, bottom)
+    local rows = ("%d %d %d"):format(buf, top, bottom)
+    if callback and last[window] ~= rows and vim.bo[buf].buftype == "" then
+      last[window] = rows
+      vim.schedule(callback)
+    end
+    return false
+  end
+  api.nvim_set_decoration_provider(namespace, { on_win = callback and on_win })
+end
+
 ---Draws the hunks near the screen. The first is always drawn, so that the sign column stays open.
 ---@param file copilot_ask.ReviewFile
 ---@param words copilot_ask.HunkWords
