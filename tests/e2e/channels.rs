@@ -313,6 +313,8 @@ fn an_answer_that_a_channel_overtakes_meets_no_other_request() {
             ("1".into(), false, false)
         );
         nvim.ask("/stop");
+        // Until the CLI has stopped, it may still ask the model, and take a reply of the next round.
+        nvim.ask("next");
         nvim.lua("vim.api.nvim_buf_set_lines(buffer('prompt'), 0, -1, true, {})");
     }
 }
