@@ -181,7 +181,11 @@ fn context_shows_exactly_what_is_then_sent() {
 fn references_and_paths_complete() {
     let mut nvim = Nvim::new();
     nvim.write("src/deep/my module.rs", "");
-    nvim.keys(":CopilotAsk<CR>see #diag<C-x><C-o> #file:s<C-x><C-o>d<C-x><C-o>m<C-x><C-o>");
+    nvim.keys(":CopilotAsk<CR>see #diag<C-x><C-o> #file:");
+    for (letter, end) in [("s", "src/"), ("d", "deep/"), ("m", ".rs")] {
+        nvim.keys(&format!("{letter}<C-x><C-o>"));
+        nvim.until(end, |nvim| nvim.draft().ends_with(end));
+    }
     assert_eq!(nvim.draft(), "see #diagnostics #file:src/deep/my\\ module.rs");
     nvim.keys("<Esc>cc#file:MODULE<C-x><C-o>");
     nvim.see("#file:src/deep/my\\ module.rs");
