@@ -58,6 +58,13 @@ function M.check_room(path, size)
 end
 
 ---@param path string
+---@return string? stamp that changes when the file is written
+function M.stamp(path)
+  local file = uv.fs_stat(path)
+  return file and ("%d.%d %d"):format(file.mtime.sec, file.mtime.nsec, file.size)
+end
+
+---@param path string
 ---@return string? bytes
 function M.read(path)
   local ok, bytes = pcall(vim.fn.readblob, path)

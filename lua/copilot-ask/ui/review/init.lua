@@ -1,6 +1,7 @@
 -- The reviews on screen, and the user's decisions in them. Nothing is applied before the last one.
 local backend = require("copilot-ask.backend")
 local config = require("copilot-ask.config")
+local disk = require("copilot-ask.host.disk")
 local documents = require("copilot-ask.host.documents")
 local files = require("copilot-ask.host.files")
 local notify = require("copilot-ask.ui.notify")
@@ -24,7 +25,7 @@ local M = {}
 ---@field buf integer
 ---@field accepted table<integer, boolean> by the hunk's index; none for one that is undecided
 ---@field placed_in? string the text that the hunks' rows are for
----@field stamp string of the file on disk, when its buffer last followed that
+---@field stamp? string of the file on disk, when its buffer last followed that
 ---@field is_placing? boolean the backend is working their rows out
 ---@field checked? { buf: integer, tick: integer, text: string } the buffer's text when it was last read
 ---@field drawn? table<integer, copilot_ask.DrawnHunk> by the hunk's index
@@ -137,18 +138,11 @@ function redraw()
   require("copilot-ask.ui.review.keys").lend_to(with_keys)
 end
 
----@param path string
----@return string
-local function stamp_of(path)
-  local file = vim.uv.fs_stat(path)
-  return file and ("%d %d %d"):format(file.mtime.sec, file.mtime.nsec, file.size) or ""
-end
-
 ---@param review copilot_ask.Review
 function M.run_actions(review)
   ---@param file copilot_ask.ReviewFile
   local function is_ready(file)
-    local stamp = stamp_of(file.path)
+    local stamp = disk.stamp(file.path)
     if stamp ~= file.stamp or not api.nvim_buf_is_loaded(file.buf) then
       file.stamp = stamp
       file.buf = documents.load(file.buf, file.path) or file.buf
@@ -180,7 +174,7 @@ end
 ---@param file copilot_ask.ShownFile
 ---@return copilot_ask.ReviewFile
 function M.new_file(file)
-  local own = { buf = file.buffer, accepted = {}, placed_in = file.proposed.base, stamp = stamp_of(file.path) }
+  local own = { buf = file.buffer, accepted = {}, placed_in = file.proposed.base, stamp = disk.stamp(file.path) }
   return vim.tbl_extend("error", file, own)
 end
 
