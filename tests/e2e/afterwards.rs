@@ -16,7 +16,9 @@ fn undo(nvim: &mut Nvim) {
 
 /// The names, modes and contents of all files, with git's index and refs.
 fn everything(nvim: &Nvim) -> String {
-    nvim.run("sh", &["-c", "find . -type f -perm -100 | sort; find . -type f | sort | xargs cksum"])
+    let each = "find . -type f | sort | xargs";
+    let modes = r#"perl -e 'printf "%s %o\n", $_, (stat)[2] for @ARGV'"#;
+    nvim.run("sh", &["-c", &format!("{each} {modes}; {each} cksum")])
 }
 
 #[test]
