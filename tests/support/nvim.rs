@@ -281,14 +281,19 @@ impl Nvim {
         assert_eq!(self.eval("errors()"), "");
         let descendants = super::processes::descendants(self.process.id());
         self.send("nvim_command", vec!["qall!".into()]);
-        self.process.wait().unwrap();
+        assert!(self.ends_well());
         descendants.iter().for_each(|process| process.wait_for_exit());
         self.home.clone()
     }
 
-    /// Whether it quits without an error. A closed stdin would end it too, and so that stays open.
+    /// Whether it quits without an error.
     pub fn quits_on(&mut self, keys: &str) -> bool {
         self.send("nvim_input", vec![keys.into()]);
+        self.ends_well()
+    }
+
+    /// `wait` would close its stdin, and a Neovim that loses that while it quits may skip `VimLeavePre`.
+    fn ends_well(&mut self) -> bool {
         let _stdin = self.process.stdin.take();
         self.process.wait().unwrap().success()
     }
