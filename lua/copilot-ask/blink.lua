@@ -1,4 +1,6 @@
 -- A source for blink.cmp. See `:help copilot-ask-completion`.
+local later = require("copilot-ask.later")
+
 local Source = {}
 
 ---@return table
@@ -44,7 +46,7 @@ function Source.get_completions(_, context, callback)
   end
   offer(candidates)
   if search then
-    search(vim.schedule_wrap(offer))
+    search(later.wrap(offer))
   end
 end
 

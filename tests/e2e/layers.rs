@@ -99,3 +99,14 @@ fn the_pure_layers_use_no_file_process_or_clock() {
     let effects = r"\bfs::|\bplatform::|\.(exists|is_file|is_dir)\(|process::|Instant|SystemTime|tokio::(spawn|time|task)";
     assert_eq!(matches_of(effects, |it| PURE.contains(&&*it.module)), [""; 0]);
 }
+
+#[test]
+fn all_lua_that_runs_later_goes_through_one_module() {
+    let pattern = Regex::new(r"vim\.(schedule|defer_fn)").unwrap();
+    let files = ignore::Walk::new(Path::new(ROOT).join("lua")).flatten();
+    let schedules = |it: &ignore::DirEntry| {
+        std::fs::read_to_string(it.path()).is_ok_and(|code| pattern.is_match(&code))
+    };
+    let names: Vec<_> = files.filter(schedules).map(|it| it.file_name().to_owned()).collect();
+    assert_eq!(names, ["later.lua"]);
+}

@@ -83,11 +83,13 @@ fn history_and_drafts_survive_a_restart_and_are_shared_by_two_neovims() {
 }
 
 #[test]
-fn a_draft_survives_a_closed_terminal() {
+fn a_closed_terminal_keeps_the_draft_and_neovim_ends() {
     let mut nvim = Nvim::new();
     nvim.keys(":CopilotAsk<CR>half a thought");
+    // Stands for any work on the dropped buffers that is still due.
+    nvim.command("autocmd VimLeavePre * lua require('copilot-ask.later').schedule(function() error(('x\\n'):rep(99)) end)");
     nvim.run("sh", &["-c", &format!("kill -HUP {}", nvim.process.id())]);
-    nvim.process.wait().unwrap();
+    nvim.wait_for_exit();
     let mut next = Nvim::start(nvim.home.clone());
     next.say("");
     assert_eq!(next.draft(), "half a thought");

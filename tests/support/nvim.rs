@@ -2,7 +2,7 @@
 
 use std::io::{BufReader, Write};
 use std::ops::Deref;
-use std::process::{Child, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,7 @@ use rmpv::Value;
 
 use super::home::{Home, ROOT};
 use super::model::Step;
+use super::processes::{Process, descendants};
 use super::screen::Screen;
 
 /// Only ends a test that would hang.
@@ -279,9 +280,9 @@ impl Nvim {
     /// Quits as a user would, and waits until nothing of it is left.
     pub fn quit(mut self) -> std::rc::Rc<Home> {
         assert_eq!(self.eval("errors()"), "");
-        let descendants = super::processes::descendants(self.process.id());
+        let descendants = descendants(self.process.id());
         self.send("nvim_command", vec!["qall!".into()]);
-        assert!(self.ends_well());
+        assert!(self.wait_for_exit().success());
         descendants.iter().for_each(|process| process.wait_for_exit());
         self.home.clone()
     }
@@ -289,13 +290,13 @@ impl Nvim {
     /// Whether it quits without an error.
     pub fn quits_on(&mut self, keys: &str) -> bool {
         self.send("nvim_input", vec![keys.into()]);
-        self.ends_well()
+        self.wait_for_exit().success()
     }
 
-    /// `wait` would close its stdin, and a Neovim that loses that while it quits may skip `VimLeavePre`.
-    fn ends_well(&mut self) -> bool {
-        let _stdin = self.process.stdin.take();
-        self.process.wait().unwrap().success()
+    /// `wait` alone would close its stdin, and a Neovim that loses that as it ends may skip `VimLeavePre`.
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        Process { pid: self.process.id(), command: "nvim".to_owned() }.wait_for_exit();
+        self.process.wait().unwrap()
     }
 
     pub fn setup(&mut self, options: &str) {
@@ -334,7 +335,7 @@ impl Nvim {
 
 impl Drop for Nvim {
     fn drop(&mut self) {
-        let descendants = super::processes::descendants(self.process.id());
+        let descendants = descendants(self.process.id());
         let is_running = matches!(self.process.try_wait(), Ok(None));
         let errors = (is_running && !std::thread::panicking()).then(|| self.lua("return errors()"));
         let _ = (self.process.kill(), self.process.wait());

@@ -1,4 +1,5 @@
 -- The backend process, and the notifications to and from it.
+local later = require("copilot-ask.later")
 local tasks = require("copilot-ask.backend.tasks")
 
 local M = {}
@@ -138,13 +139,13 @@ function M.start(options, new_listener)
   listener = new_listener
   has_spoken = false
   -- Stray bytes can make Neovim wait for ever for the rest of a message.
-  vim.defer_fn(function()
+  later.defer(function()
     if channel == job and not has_spoken then
       mismatch = ("The backend %s sent nothing readable. %s"):format(path, fix(options))
       vim.fn.jobstop(job)
     end
   end, START_LIMIT_MS)
-  local on_version = vim.schedule_wrap(function(result)
+  local on_version = later.wrap(function(result)
     is_checked = true
     mismatch = M.check_version(options, path, result.stdout) or mismatch
     if mismatch then
@@ -153,7 +154,7 @@ function M.start(options, new_listener)
     report_exit()
   end)
   -- Starting a process takes a part of a frame, which the first command can't spare twice.
-  vim.defer_fn(function()
+  later.defer(function()
     if not pcall(vim.system, { path, "--version" }, { timeout = START_LIMIT_MS }, on_version) then
       on_version({})
     end

@@ -1,4 +1,6 @@
 -- The work that the backend gives the editor. It runs in order, and keys get their turn within each frame.
+local later = require("copilot-ask.later")
+
 local M = {}
 
 local BUDGET_NS = 5e6
@@ -22,7 +24,7 @@ local function drain()
   while queue[1] do
     local pause = is_locked() and LOCKED_MS or vim.uv.hrtime() > deadline and 1
     if pause then
-      vim.defer_fn(drain, pause)
+      later.defer(drain, pause)
       return
     end
     local ok, failure = pcall(table.remove(queue, 1))

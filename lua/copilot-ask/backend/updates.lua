@@ -1,6 +1,7 @@
 -- Carries out what the backend reports about each chat.
 local chats = require("copilot-ask.chat.chats")
 local denied = require("copilot-ask.ui.denied")
+local later = require("copilot-ask.later")
 local notify = require("copilot-ask.ui.notify")
 local pending = require("copilot-ask.chat.pending")
 local prompt = require("copilot-ask.chat.prompt")
@@ -53,7 +54,7 @@ local function settle(chat, reply)
     notify("error", reply.problem)
   elseif request and reply.result then
     -- Scheduled, since a picker may wait for the user, and updates must not.
-    vim.schedule(function()
+    later.schedule(function()
       request.callback(reply.result)
     end)
   end

@@ -1,6 +1,7 @@
 -- A chat's unsent text and selections.
 local capture = require("copilot-ask.host.capture")
 local config = require("copilot-ask.config")
+local later = require("copilot-ask.later")
 local store = require("copilot-ask.chat.store")
 local windows = require("copilot-ask.ui.windows")
 
@@ -221,16 +222,16 @@ function M.attach(chat, buf)
   vim.api.nvim_buf_attach(buf, false, {
     on_lines = function()
       chat.draft = M.text(chat)
-      vim.schedule(windows.fit_prompt)
+      later.schedule(windows.fit_prompt)
       if chat.draft == "" and (chat.pending[1] or chat.was_typing) then
-        vim.schedule(function()
+        later.schedule(function()
           chat.was_typing = chat.draft ~= "" and chat.was_typing or nil
           require("copilot-ask.chat.pending").follow_prompt(chat)
         end)
       end
       if not is_due then
         is_due = true
-        vim.defer_fn(function()
+        later.defer(function()
           is_due = false
           M.save(chat)
         end, SAVE_DELAY_MS)

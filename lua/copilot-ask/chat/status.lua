@@ -1,4 +1,6 @@
 -- The current chat's status, cached so that a statusline costs no RPC.
+local later = require("copilot-ask.later")
+
 local M = {}
 
 ---@class copilot_ask.ShownStatus: copilot_ask.Status
@@ -42,7 +44,7 @@ function M.publish(status)
     vim.api.nvim_exec_autocmds("User", { pattern = "CopilotAskStatus", modeline = false, data = status })
     if not is_redraw_due then
       is_redraw_due = true
-      vim.schedule(redraw)
+      later.schedule(redraw)
     end
   end
 end

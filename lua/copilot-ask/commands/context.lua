@@ -1,6 +1,7 @@
 -- Commands about what goes with the next prompt.
 local buffers = require("copilot-ask.ui.buffers")
 local chats = require("copilot-ask.chat.chats")
+local later = require("copilot-ask.later")
 local notify = require("copilot-ask.ui.notify")
 local prompt = require("copilot-ask.chat.prompt")
 
@@ -12,7 +13,7 @@ local MAX_LISTED = 20000
 local function pick(chat, pattern, placement)
   local problem = require("copilot-ask.ui.paths").find(
     { pattern = pattern, wants_folders = false, limit = MAX_LISTED },
-    vim.schedule_wrap(function(found)
+    later.wrap(function(found)
       if not found[1] then
         return notify("error", ("No file of the workspace matches %s."):format(pattern == "" and "anything" or pattern))
       end

@@ -1,6 +1,7 @@
 -- `/search`: its hits in quickfix, and the way from one of them to its chat.
 local buffers = require("copilot-ask.ui.buffers")
 local chats = require("copilot-ask.chat.chats")
+local later = require("copilot-ask.later")
 local notify = require("copilot-ask.ui.notify")
 
 local api = vim.api
@@ -15,7 +16,7 @@ api.nvim_create_autocmd("BufReadCmd", {
     vim.bo[event.buf].buftype = "nofile"
     vim.bo[event.buf].buflisted = false
     local previous = vim.fn.bufnr("#")
-    vim.schedule(function()
+    later.schedule(function()
       local hit = (vim.fn.getqflist()[vim.fn.getqflist({ idx = 0 }).idx] or {}).user_data
       for _, window in ipairs(vim.fn.win_findbuf(event.buf)) do
         local is_back = api.nvim_buf_is_valid(previous) and previous ~= event.buf

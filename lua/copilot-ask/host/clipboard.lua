@@ -1,4 +1,6 @@
 -- The clipboard's image, which Neovim's own providers don't read.
+local later = require("copilot-ask.later")
+
 local M = {}
 
 local TIMEOUT_MS = 5000
@@ -45,7 +47,7 @@ function M.read_image(callback)
     vim.system(
       command,
       { timeout = TIMEOUT_MS },
-      vim.schedule_wrap(function(result)
+      later.wrap(function(result)
         local digits = (result.stdout or ""):match("^«data PNGf(%x+)»")
         local png = digits and vim.text.hexdecode(digits) or result.stdout or ""
         if not vim.startswith(png, "\137PNG") then

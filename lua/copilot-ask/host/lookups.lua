@@ -1,5 +1,6 @@
 -- Diagnostics and language server results, for the model's tools.
 local capture = require("copilot-ask.host.capture")
+local later = require("copilot-ask.later")
 
 local api = vim.api
 local M = {}
@@ -108,7 +109,7 @@ local function ask_server(need, method, found)
       found(ok and not failure and noting_cut(items) or nil, failure and failure.message or "its answer is malformed.")
     end
   end, buf or next(client.attached_buffers))
-  vim.defer_fn(function()
+  later.defer(function()
     if not is_over then
       is_over = true
       pcall(client.cancel_request, client, request)

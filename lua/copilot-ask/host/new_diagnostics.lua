@@ -1,4 +1,5 @@
 -- What a language server makes of an edit, for the model that made it.
+local later = require("copilot-ask.later")
 local lookups = require("copilot-ask.host.lookups")
 
 local api = vim.api
@@ -66,10 +67,10 @@ function M.collect(found)
       return it.is_fresh
     end)
     if is_ready and not is_over then
-      vim.defer_fn(finish, SETTLE_MS)
+      later.defer(finish, SETTLE_MS)
     end
   end
-  vim.defer_fn(finish, PATIENCE_MS)
+  later.defer(finish, PATIENCE_MS)
   on_fresh()
 end
 

@@ -1,4 +1,6 @@
 -- Runs the tools of the `tools` option.
+local later = require("copilot-ask.later")
+
 local M = {}
 
 ---@class copilot_ask.Tool
@@ -29,7 +31,7 @@ function M.run(need, callback)
     return callback(nil, "the user has removed this tool.")
   end
   -- Scheduled, since `done` may be called where the API is out of reach.
-  local done = vim.schedule_wrap(function(result)
+  local done = later.wrap(function(result)
     if timer and not timer:is_closing() then
       timer:close()
     end
@@ -42,7 +44,7 @@ function M.run(need, callback)
     return done(result)
   end
   -- It is timed here, so that the time before Neovim could start it doesn't count.
-  timer = vim.defer_fn(function()
+  timer = later.defer(function()
     callback(nil, ("it took over %gs."):format(options.timeouts.request))
   end, math.ceil(options.timeouts.request * 1000))
 end

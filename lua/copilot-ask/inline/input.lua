@@ -1,5 +1,6 @@
 -- The small floating window in which an inline edit is asked for.
 local config = require("copilot-ask.config")
+local later = require("copilot-ask.later")
 
 local api = vim.api
 local M = {}
@@ -106,7 +107,7 @@ function M.open(title, line, on_done)
       local text = not is_over and text_of(buf)
       is_over = true
       M.unsent = text or M.unsent
-      vim.schedule(function()
+      later.schedule(function()
         pcall(api.nvim_win_close, window, true)
         if text then
           on_done(nil)

@@ -2,6 +2,7 @@
 local backend = require("copilot-ask.backend")
 local chats = require("copilot-ask.chat.chats")
 local keys = require("copilot-ask.ui.keys")
+local later = require("copilot-ask.later")
 local prompt = require("copilot-ask.chat.prompt")
 local transcript = require("copilot-ask.ui.transcript")
 local windows = require("copilot-ask.ui.windows")
@@ -86,7 +87,7 @@ end
 function M.focus_prompt(chat, placement)
   vim.api.nvim_set_current_win(M.show(chat, placement))
   -- The first time, the windows take most of a frame.
-  vim.defer_fn(function()
+  later.defer(function()
     if chats.all[chat.id] then
       chats.ensure_open(chat)
     end
@@ -141,7 +142,7 @@ on("BufUnload", function(_, chat, role)
     return prompt.detach(chat)
   end
   transcript.detach(chat)
-  vim.schedule(function()
+  later.schedule(function()
     -- Quickfix entries point into it.
     if #chat.denials > 0 and vim.v.exiting == vim.NIL then
       M.load(chat, "chat")

@@ -1,4 +1,5 @@
 -- Highlights fenced code, but only the rows that are on screen.
+local later = require("copilot-ask.later")
 local syntax = require("copilot-ask.ui.syntax")
 local syntax_files = require("copilot-ask.ui.syntax_files")
 
@@ -114,7 +115,7 @@ local function paint_closed(code, top, bottom, language)
   syntax.marks_in_slices(parsed, top, bottom, function(marks)
     set_marks(code, marks, true)
     -- Another long block on screen may have lost its turn to this one.
-    vim.schedule(function()
+    later.schedule(function()
       M.paint(code)
     end)
   end)
@@ -181,7 +182,7 @@ local function paint_block(code, top, bottom, second_look)
   end
   paint_open(code, top, bottom, language, second_look)
   if not second_look and not code.second_look then
-    code.second_look = vim.defer_fn(function()
+    code.second_look = later.defer(function()
       code.second_look = nil
       M.paint(code, true)
     end, SECOND_LOOK_MS)

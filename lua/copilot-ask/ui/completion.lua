@@ -2,6 +2,7 @@
 local backend = require("copilot-ask.backend")
 local chats = require("copilot-ask.chat.chats")
 local commands = require("copilot-ask.commands")
+local later = require("copilot-ask.later")
 local paths = require("copilot-ask.ui.paths")
 
 local M = {}
@@ -50,7 +51,7 @@ local function revisions(word)
   return function(callback)
     local format = "--format=#gitdiff:%(refname:short)"
     local git = { "git", "-C", chats.workspace(), "for-each-ref", "--count=200", "--sort=-creatordate", format }
-    local on_exit = vim.schedule_wrap(function(result)
+    local on_exit = later.wrap(function(result)
       callback(matching(vim.split("#gitdiff:staged\n" .. (result.stdout or ""), "\n", { trimempty = true }), word))
     end)
     if not pcall(vim.system, git, { text = true }, on_exit) then
@@ -146,7 +147,7 @@ function M.omnifunc(find_start)
   if search then
     search(function(result)
       all = result
-      vim.schedule(function()
+      later.schedule(function()
         if is_late and vim.fn.mode() == "i" and M.before_cursor() == before then
           vim.fn.complete(start + 1, result)
         end

@@ -1,3 +1,5 @@
+local later = require("copilot-ask.later")
+
 local levels = { info = vim.log.levels.INFO, warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
 local groups = { warning = "WarningMsg", error = "ErrorMsg" }
 
@@ -38,7 +40,7 @@ end
 ---@param text string
 return function(level, text)
   text = "copilot-ask: " .. text:gsub("%z", "^@")
-  vim.schedule(function()
+  later.schedule(function()
     if debug.getinfo(vim.notify, "S").source:find("^@?vim/") then
       show_without_prompt(level, text)
     else

@@ -1,4 +1,6 @@
 -- A read-only float for text that the user asked to see.
+local later = require("copilot-ask.later")
+
 local api = vim.api
 local M = {}
 
@@ -44,7 +46,7 @@ function M.open(title, lines)
   api.nvim_create_autocmd("WinLeave", {
     buffer = buf,
     once = true,
-    callback = vim.schedule_wrap(function()
+    callback = later.wrap(function()
       pcall(api.nvim_win_close, window, true)
     end),
   })

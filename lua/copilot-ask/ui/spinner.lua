@@ -1,5 +1,6 @@
 -- A sign of life beside the row that stands for an answer. Its timer runs only while there is such a row.
 local groups = require("copilot-ask.ui.highlights")
+local later = require("copilot-ask.later")
 
 local api = vim.api
 local M = {}
@@ -23,7 +24,7 @@ function M.start(chat, row)
     local text = DOTS[math.floor(elapsed / STEP_MS) % #DOTS + 1]
       .. (elapsed < 3000 and "" or (" %d s"):format(elapsed / 1000))
     api.nvim_buf_set_extmark(view.buf, namespace, view.activity, 0, { id = 1, virt_text = { { text, groups.Muted } } })
-    view.spinner = vim.defer_fn(tick, STEP_MS)
+    view.spinner = later.defer(tick, STEP_MS)
   end
   if not is_running then
     tick()

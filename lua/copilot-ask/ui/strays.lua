@@ -1,5 +1,6 @@
 -- `:cnext` and `:edit` use whichever window is current. A file that lands in a chat's window is
 -- moved out of it, and a transcript that lands in a file's window is moved to the chat's.
+local later = require("copilot-ask.later")
 local windows = require("copilot-ask.ui.windows")
 
 local api = vim.api
@@ -41,7 +42,7 @@ api.nvim_create_autocmd("BufWinEnter", {
       return
     end
     -- Scheduled, so that the jump has placed its cursor.
-    vim.schedule(function()
+    later.schedule(function()
       if window ~= api.nvim_get_current_win() then
         return
       elseif not vim.w.copilot_ask_buffer then

@@ -1,4 +1,6 @@
 -- Asks Tree-sitter how some rows of code are highlighted.
+local later = require("copilot-ask.later")
+
 local api = vim.api
 local M = {}
 
@@ -114,7 +116,7 @@ function M.release(parsed)
   local buf = parsed.buf
   parsed.buf = nil
   -- This may run inside another buffer's unloading.
-  vim.schedule(function()
+  later.schedule(function()
     pcall(api.nvim_buf_delete, buf, { force = true })
   end)
 end

@@ -1,4 +1,6 @@
 -- Colours from Neovim's syntax files, for a language with no Tree-sitter parser. They are read between keys.
+local later = require("copilot-ask.later")
+
 local api = vim.api
 local M = {}
 
@@ -72,7 +74,7 @@ local function run()
     end
   end
   if work[1] then
-    vim.defer_fn(run, 1)
+    later.defer(run, 1)
   end
 end
 
@@ -102,7 +104,7 @@ function M.marks(lines, first, name, top, callback)
   end
   table.insert(work, coroutine.create(read))
   if #work == 1 then
-    vim.schedule(run)
+    later.schedule(run)
   end
 end
 

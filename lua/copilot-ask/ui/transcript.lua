@@ -1,6 +1,7 @@
 -- Writes the backend's frames into a chat's buffer. No parser or highlighter runs on the buffer.
 local code = require("copilot-ask.ui.code")
 local config = require("copilot-ask.config")
+local later = require("copilot-ask.later")
 local paint = require("copilot-ask.ui.paint")
 local spinner = require("copilot-ask.ui.spinner")
 
@@ -260,7 +261,7 @@ function M.attach(chat, buf)
   chat.view = view
   api.nvim_create_autocmd({ "CursorMoved", "ModeChanged", "WinLeave" }, {
     buffer = buf,
-    callback = vim.schedule_wrap(function()
+    callback = later.wrap(function()
       if chat.view == view then
         paint.reveal(view)
       end

@@ -1,5 +1,6 @@
 -- Where a chat is shown: a transcript window with a prompt window under it, in each tab page.
 local config = require("copilot-ask.config")
+local later = require("copilot-ask.later")
 
 local api = vim.api
 local M = {}
@@ -284,7 +285,7 @@ api.nvim_create_autocmd("WinClosed", {
     local window = tonumber(event.match) or 0
     local tab = api.nvim_win_get_tabpage(window)
     if vim.w[window].copilot_ask_buffer then
-      vim.schedule(function()
+      later.schedule(function()
         if api.nvim_tabpage_is_valid(tab) and not (M.find("chat", tab) and M.find("prompt", tab)) then
           M.hide(tab)
         end
@@ -318,7 +319,7 @@ api.nvim_create_autocmd("QuitPre", {
       local _, id = M.role(api.nvim_win_get_buf(assert(M.find("chat"))))
       M.hide()
       -- Neovim may refuse to quit.
-      vim.schedule(function()
+      later.schedule(function()
         local chat = require("copilot-ask.chat.chats").all[id]
         if chat and window == api.nvim_get_current_win() then
           require("copilot-ask.ui.buffers").show(chat)

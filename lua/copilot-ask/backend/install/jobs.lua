@@ -1,4 +1,6 @@
 -- Runs the programs of an install from a coroutine, one at a time, without holding up the editor.
+local later = require("copilot-ask.later")
+
 local M = {}
 
 local is_unix = vim.fn.has("unix") == 1
@@ -19,7 +21,7 @@ function M.run(command, options, on_stderr)
     stderr = function(_, text)
       stderr[#stderr + 1] = text
       if text and on_stderr then
-        vim.schedule_wrap(on_stderr)(text)
+        later.wrap(on_stderr)(text)
       end
     end,
   })
@@ -27,7 +29,7 @@ function M.run(command, options, on_stderr)
     vim.system,
     command,
     options,
-    vim.schedule_wrap(function(result)
+    later.wrap(function(result)
       assert(coroutine.resume(thread, result))
     end)
   )

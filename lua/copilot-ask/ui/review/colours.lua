@@ -1,4 +1,5 @@
 -- Syntax colours for the lines that a hunk adds, which are in no buffer yet.
+local later = require("copilot-ask.later")
 local syntax = require("copilot-ask.ui.syntax")
 local syntax_files = require("copilot-ask.ui.syntax_files")
 
@@ -35,12 +36,12 @@ function M.of(buf, hunk, on_done)
     known[key] = marks
     waiting = waiting - 1
     if waiting == 0 then
-      vim.schedule(on_done)
+      later.schedule(on_done)
     end
   end
   waiting = waiting + 1
   -- One at a time, so that keys get their turn.
-  vim.defer_fn(function()
+  later.defer(function()
     local language = filetype ~= "" and syntax.language(filetype, languages)
     local name = not language and syntax_files.name(filetype)
     if name then

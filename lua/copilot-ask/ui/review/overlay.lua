@@ -2,6 +2,7 @@
 local colours = require("copilot-ask.ui.review.colours")
 local files = require("copilot-ask.host.files")
 local groups = require("copilot-ask.ui.highlights")
+local later = require("copilot-ask.later")
 
 local api = vim.api
 local M = {}
@@ -213,7 +214,7 @@ function M.on_other_rows(callback)
     local rows = ("%d %d %d"):format(buf, top, bottom)
     if callback and last[window] ~= rows and vim.bo[buf].buftype == "" then
       last[window] = rows
-      vim.schedule(callback)
+      later.schedule(callback)
     end
     return false
   end
