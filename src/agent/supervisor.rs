@@ -165,11 +165,13 @@ impl<A: Agent> Supervisor<A> {
                 let progress = self.agent.send(connection, message).await?;
                 self.advance(connection, progress).await;
             }
-            Some(Command::Stop) if matches!(self.phase, Phase::Answering | Phase::Finishing) => {
+            Some(Command::Stop(_guard))
+                if matches!(self.phase, Phase::Answering | Phase::Finishing) =>
+            {
                 self.enter(Phase::Stopping);
                 self.agent.stop(connection).await;
             }
-            Some(Command::Send(_) | Command::Stop) => {}
+            Some(Command::Send(_) | Command::Stop(_)) => {}
         }
         Ok(Next::Continue)
     }

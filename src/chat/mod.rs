@@ -39,6 +39,8 @@ pub type Ticket = u64;
 #[derive(Debug)]
 pub enum Effect {
     Agent(Command),
+    /// Tells the agent to end its turn.
+    Stop,
     Tell(News),
     /// Starts the review of a change that the user asked for.
     Offer(Proposal),
@@ -250,7 +252,7 @@ impl Chat {
         if self.transcript.in_turn() {
             self.refuse_pending(Denial::TurnEnded, |request| request.lifetime == Lifetime::Turn);
             self.fail(level, notice, Remedy::None);
-            self.effects.push(Effect::Agent(Command::Stop));
+            self.effects.push(Effect::Stop);
             self.end_turn(Activity::Stopping);
         }
     }

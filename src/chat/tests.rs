@@ -111,6 +111,7 @@ fn play(name: &str, mode: Mode, steps: &[Step]) -> String {
         let describe = |effect| match effect {
             Effect::Agent(Command::Send(message)) => Some(format!("Send({:?})", message.body)),
             Effect::Agent(command) => Some(format!("{command:?}")),
+            Effect::Stop => Some("Stop".to_owned()),
             Effect::Tell(News::FilesTouched) => None,
             Effect::Tell(News::Message { text, .. }) => Some(format!("{text:?}")),
             Effect::Tell(news) => Some(format!("{news:?}")),

@@ -321,6 +321,9 @@ impl Conversation {
                 self.save();
                 self.command(command);
             }
+            Effect::Stop => {
+                self.carry_out(Effect::Agent(Command::Stop(self.spec.turn.begin_stop())))
+            }
         }
     }
 

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
+use tokio_util::sync::DropGuard;
 
 use super::{Mode, Query, Reply};
 
 #[derive(Debug)]
 pub enum Command {
     Send(Message),
-    Stop,
+    /// The guard is dropped once the agent has been told.
+    Stop(DropGuard),
     /// Connects again, in this mode.
     SetMode(Mode),
     Query(Query, ReplySender),

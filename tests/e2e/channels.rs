@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 
 use crate::prelude::*;
 use crate::support::server::{Server, response};
@@ -284,10 +284,10 @@ fn the_example_channel_answers_and_is_cancelled() {
 
 #[test]
 fn an_answer_that_a_channel_overtakes_meets_no_other_request() {
-    let typed = Arc::new(Barrier::new(2));
-    let gate = typed.clone();
+    let (typed, gate) = mpsc::channel();
+    let gate = Mutex::new(gate);
     let phone = Server::start(move |request| match request.body["question"].as_str() {
-        Some(text) if text.contains("first") => (gate.wait(), completed("once")).1,
+        Some(text) if text.contains("first") => (gate.lock().unwrap().recv(), completed("once")).1,
         _ => pending("/poll"),
     });
     let mut nvim =
@@ -304,7 +304,7 @@ fn an_answer_that_a_channel_overtakes_meets_no_other_request() {
         nvim.say("go");
         nvim.wait("pending()[1]");
         nvim.keys(answer);
-        typed.wait();
+        typed.send(()).unwrap();
         nvim.wait("pending()[1] and pending()[1].title:find('second')");
         nvim.keys(send);
         nvim.note("your answer was not used");
@@ -313,8 +313,6 @@ fn an_answer_that_a_channel_overtakes_meets_no_other_request() {
             ("1".into(), false, false)
         );
         nvim.ask("/stop");
-        // Until the CLI has stopped, it may still ask the model, and take a reply of the next round.
-        nvim.ask("next");
         nvim.lua("vim.api.nvim_buf_set_lines(buffer('prompt'), 0, -1, true, {})");
     }
 }

@@ -172,9 +172,11 @@ fn a_stop_denies_what_waits_and_the_next_turn_is_clean(kind: &str) {
     it.nvim.model.reply([it.run("touch ran"), it.run("touch ran too")]);
     it.nvim.say("second");
     it.nvim.request("approval");
+    let requests = it.nvim.model.request_count();
     it.nvim.ask("/stop");
     it.nvim.model.reply([text("Clean.")]);
     it.nvim.ask("third");
+    assert_eq!(it.nvim.model.request_count(), requests + 1, "the denial went to the model");
     assert_has!(it.nvim.chat(), "Partial", "Stopped.", "✗ Denied", "Stopped.", "third");
     assert!(it.nvim.chat().ends_with("\n\nClean.") && !it.nvim.has("ran"));
 }

@@ -261,10 +261,8 @@ fn a_stop_denies_what_waits_and_the_session_resumes(name: &'static str) {
         nvim.request("approval");
         nvim.say("/stop");
     });
-    // Until it has stopped, the agent may still ask the model, and take a queued reply.
-    it.nvim.ask("next");
     it.nvim.model.reply([text("Clean again.")]);
-    it.nvim.ask("and now?");
+    it.nvim.ask("next");
     assert_has!(it.nvim.chat(), "Clean again.");
     assert!(!it.nvim.has("ran"));
 

@@ -69,10 +69,12 @@ impl AcpTurn {
                 let Some((id, call)) = self.merge(json!(request.tool_call)) else { return };
                 tokio::spawn(async move {
                     // Never "always": an agent may stop asking about much more than that call.
-                    let kind = server.permit(id, call).await.map(|is_allowed| match is_allowed {
-                        true => PermissionOptionKind::AllowOnce,
-                        false => PermissionOptionKind::RejectOnce,
-                    });
+                    let kind = server.spec.turn.after_stop(server.permit(id, call)).await.map(
+                        |is_allowed| match is_allowed {
+                            true => PermissionOptionKind::AllowOnce,
+                            false => PermissionOptionKind::RejectOnce,
+                        },
+                    );
                     let option = request
                         .options
                         .into_iter()
@@ -87,26 +89,24 @@ impl AcpTurn {
             }
             Incoming::Read(request, reply) => {
                 tokio::spawn(async move {
-                    reply.respond_with_result(
-                        server.read(request).await.map(ReadTextFileResponse::new).map_err(failure),
-                    )
+                    let text = server.spec.turn.after_stop(server.read(request)).await;
+                    reply.respond_with_result(text.map(ReadTextFileResponse::new).map_err(failure))
                 });
             }
             Incoming::Write(request, reply) => {
                 // A refusal is a call of its own, which later text must follow.
                 self.run.0 = None;
                 tokio::spawn(async move {
+                    let written = server.spec.turn.after_stop(server.write(request)).await;
                     reply.respond_with_result(
-                        server
-                            .write(request)
-                            .await
-                            .map(|()| WriteTextFileResponse::new())
-                            .map_err(failure),
+                        written.map(|()| WriteTextFileResponse::new()).map_err(failure),
                     )
                 });
             }
             Incoming::Tool(tool, arguments, reply) => {
-                tokio::spawn(async move { reply.send(server.run_tool(tool, arguments).await) });
+                tokio::spawn(async move {
+                    reply.send(server.spec.turn.after_stop(server.run_tool(tool, arguments)).await)
+                });
             }
             Incoming::Stray(_) | Incoming::Pause | Incoming::Reply(..) => {}
         }

@@ -264,12 +264,12 @@ impl PermissionHandler for Guard {
             // A subagent has a list of tools too.
             let is_subagents = !request["_permissionRequestSessionId"].is_null();
             if self.runs_early(&tool) && !is_subagents && request["kind"] == "hook" {
-                self.run_early(id, &tool, arguments).await;
+                self.spec.turn.after_stop(self.run_early(id, &tool, arguments)).await;
             }
             return PermissionResult::approve_once();
         } else if !self.spec.mode.acts() {
             return PermissionResult::reject(briefing(self.spec.mode).to_owned());
         }
-        self.decide(id, &tool, &arguments, request).await
+        self.spec.turn.after_stop(self.decide(id, &tool, &arguments, request)).await
     }
 }

@@ -158,7 +158,7 @@ impl ToolHandler for Guard {
         let early = self.outcomes.lock().expect("no holder panics").remove(&id);
         let outcome = match early.filter(|it| self.runs_early(&tool) && *it != Outcome::Running) {
             Some(outcome) => outcome,
-            None => self.run(&id, &tool, arguments).await,
+            None => self.spec.turn.after_stop(self.run(&id, &tool, arguments)).await,
         };
         let mut result = match (&outcome, refusal(&outcome).unwrap_or_default()) {
             (Outcome::Ran(output), _) => ToolResultExpanded::new(output, "success"),

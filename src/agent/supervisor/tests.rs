@@ -54,7 +54,8 @@ async fn play(failed_starts: u32, turns: Vec<Vec<Act>>, commands: Vec<(u64, Comm
 async fn it_restarts_reports_a_stall_and_ends_what_wont_stop() {
     use Act::*;
     let send = |second| (second, Command::Send(Message::default()));
-    let stop = |second| (second, Command::Stop);
+    let stop =
+        |second| (second, Command::Stop(crate::approval::CurrentTurn::default().begin_stop()));
     let cases = [
         ("a plain turn", 0, vec![], vec![send(1)]),
         ("a prompt from before the connection is dropped", 0, vec![], vec![send(0)]),
