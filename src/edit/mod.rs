@@ -33,7 +33,7 @@ pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
 pub use targets::{
     Candidate, NoPlace, Placing, Target, candidates, has_new_version, pick, place_all,
 };
-pub use undo::{Checkpoint, Trail, Version, take_whole_files, trails};
+pub use undo::{Checkpoint, LINK, Trail, Version, take_whole_files, trails};
 
 fn lines(text: &str) -> Vec<&str> {
     text.split_terminator('\n').collect()

@@ -45,6 +45,9 @@ pub struct Whole {
     pub after: Option<String>,
 }
 
+/// The mode of a symlink, as git writes it. Its bytes are its target.
+pub const LINK: u32 = 0o120000;
+
 /// A file on disk.
 #[derive(PartialEq)]
 pub struct Version {
@@ -55,7 +58,9 @@ pub struct Version {
 impl Version {
     /// As a buffer has it, with what a buffer keeps of its format. None unless it is plain text.
     fn text(&self) -> Option<(String, impl PartialEq + use<>)> {
-        let all = str::from_utf8(&self.bytes).ok().filter(|it| !it.contains('\0'))?;
+        let all = str::from_utf8(&self.bytes)
+            .ok()
+            .filter(|it| self.mode != LINK && !it.contains('\0'))?;
         let text = all.strip_prefix('\u{feff}').unwrap_or(all);
         let has_returns = text.contains('\r');
         let is_even = !has_returns

@@ -56,6 +56,31 @@ fn undo_takes_back_whatever_a_command_did_and_stores_no_secret() {
 }
 
 #[test]
+fn undo_takes_back_symlinks_and_writes_through_none() {
+    let mut nvim = free();
+    for name in ["a", "b", "plain", "dir/file", "../outside"] {
+        nvim.write(name, "a\n");
+    }
+    for (name, target) in [("dir/up", "../a"), ("turned", "a"), ("filled", "a"), ("old", "nowhere")]
+    {
+        nvim.link(name, target);
+    }
+    nvim.commit_all();
+    let links = |nvim: &Nvim| {
+        nvim.run(
+            "sh",
+            &["-c", "find . -type l | sort | while read -r it; do echo $it $(readlink $it); done"],
+        )
+    };
+    let before = (everything(&nvim), links(&nvim));
+    nvim.result(bash("rm -r dir; ln -sf b turned; perl -pi -e s/a/z/ filled; mv old moved; ln -s gone new; ln -sf ../outside plain"));
+    assert_has!(nvim.chat(), "Changed 8 files");
+    undo(&mut nvim);
+    assert_eq!((everything(&nvim), links(&nvim)), before);
+    assert_eq!(nvim.read("../outside"), "a\n");
+}
+
+#[test]
 fn what_the_user_saves_during_or_between_commands_stays() {
     let mut nvim = free();
     nvim.run("mkfifo", &["../gate"]);

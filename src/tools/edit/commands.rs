@@ -1,11 +1,10 @@
 //! Makes checkpoints of what commands do to the workspace's files.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::PathBuf;
 
 use super::Editing;
-use super::snapshot::{Content, Difference, MAX_FILES, Snapshot, Stamp};
+use super::snapshot::{Content, Difference, MAX_FILES, Snapshot, Stamp, read};
 use crate::context::git;
 use crate::domain::Event;
 use crate::edit::{Checkpoint, Version};
@@ -185,8 +184,7 @@ fn checkpoints(
             };
             Some(Version { bytes, mode: stamp.mode })
         });
-        let new =
-            after.and_then(|it| Some(Version { bytes: fs::read(&path).ok()?, mode: it.mode }));
+        let new = after.and_then(|it| Some(Version { bytes: read(&path)?, mode: it.mode }));
         if is_old && after.is_some_and(|it| !restorable.contains(&it)) {
             continue;
         } else if old.is_some() != old_stamp.is_some()

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
+use std::fs::{self, FileType, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -14,6 +14,7 @@ use std::time::{Duration, SystemTime};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::context::{Workspace, git};
+use crate::edit::LINK;
 use crate::host::MAX_FILE_BYTES;
 use crate::platform::os;
 use crate::policy::Secrets;
@@ -136,7 +137,7 @@ impl Snapshot {
 
     fn hold(&mut self, path: &Path, length: u64) -> Content {
         let fits = length <= MAX_FILE_BYTES && self.held_bytes + length <= MAX_HELD_BYTES;
-        let Some(bytes) = fits.then(|| fs::read(path).ok()).flatten() else {
+        let Some(bytes) = fits.then(|| read(path)).flatten() else {
             return Content::Unknown;
         };
         self.held_bytes += bytes.len() as u64;
@@ -157,8 +158,7 @@ impl Snapshot {
             } else if count.fetch_add(1, Ordering::Relaxed) >= MAX_FILES {
                 return WalkState::Quit;
             }
-            let file =
-                entry.file_type().filter(|it| it.is_file()).and_then(|_| entry.metadata().ok());
+            let file = entry.file_type().filter(is_watched).and_then(|_| entry.metadata().ok());
             if let Some(stamp) = file.as_ref().map(stamp) {
                 let known = self.files.get(entry.path().as_os_str());
                 known.iter().for_each(|it| it.is_seen.store(true, Ordering::Relaxed));
@@ -185,10 +185,23 @@ impl Snapshot {
     }
 }
 
+/// A file's bytes, or a symlink's target.
+pub fn read(path: &Path) -> Option<Vec<u8>> {
+    match fs::read_link(path) {
+        Ok(target) => Some(target.to_str()?.into()),
+        Err(_) => fs::read(path).ok(),
+    }
+}
+
+fn is_watched(kind: &FileType) -> bool {
+    kind.is_file() || kind.is_symlink()
+}
+
 fn stamp(file: &Metadata) -> Stamp {
-    Stamp { modified: file.modified().ok(), length: file.len(), mode: os::mode(file) }
+    let mode = if file.is_symlink() { LINK } else { os::mode(file) };
+    Stamp { modified: file.modified().ok(), length: file.len(), mode }
 }
 
 fn stamp_at(path: &Path) -> Option<Stamp> {
-    path.symlink_metadata().ok().filter(Metadata::is_file).as_ref().map(stamp)
+    path.symlink_metadata().ok().filter(|it| is_watched(&it.file_type())).as_ref().map(stamp)
 }

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::Editing;
+use super::snapshot::read;
 use crate::domain::digest;
-use crate::edit::{Backup, Checkpoint};
+use crate::edit::{Backup, Checkpoint, LINK};
 use crate::platform::os;
 use crate::platform::paths::resolve;
 use crate::platform::tasks::blocking;
@@ -24,7 +25,8 @@ impl Editing {
         blocking(move || {
             let unsaved: Vec<_> = unsaved.iter().map(|it| resolve(it)).collect();
             let is_gone = |it: &Checkpoint| {
-                it.whole().is_some_and(|it| it.before.is_none()) && !it.path.exists()
+                it.whole().is_some_and(|it| it.before.is_none())
+                    && it.path.symlink_metadata().is_err()
             };
             all.into_iter()
                 .filter(|it| !is_gone(it))
@@ -54,26 +56,33 @@ impl Editing {
 }
 
 pub fn restore(path: &Path, backup: &Backup) -> io::Result<()> {
-    create_file(path, &backup.bytes().map_err(io::Error::other)?, backup.mode)
+    let bytes = backup.bytes().map_err(io::Error::other)?;
+    if backup.mode != LINK {
+        return create_file(path, &bytes, backup.mode);
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    os::symlink(str::from_utf8(&bytes).map_err(io::Error::other)?.as_ref(), path)
 }
 
-/// A symlink that has since taken the place of the file, or of a folder above it, could lead anywhere.
+/// A symlink that has since taken the place of a folder above the file could lead anywhere.
 fn is_as_left(checkpoint: &Checkpoint) -> bool {
     let path = &checkpoint.path;
-    resolve(path) == *path
-        && checkpoint
-            .whole()
-            .is_some_and(|it| it.after == fs::read(path).ok().map(|it| digest(&it)))
+    path.parent().is_some_and(|it| resolve(it) == it)
+        && checkpoint.whole().is_some_and(|it| it.after == read(path).map(|it| digest(&it)))
 }
 
 fn put_back(checkpoint: &Checkpoint) -> io::Result<&'static str> {
     let path = &checkpoint.path;
-    match checkpoint.whole().and_then(|it| it.before.as_ref()) {
-        None => fs::remove_file(path).map(|()| "deleted"),
-        Some(backup) if !path.exists() => restore(path, backup).map(|()| "restored"),
-        Some(backup) => {
+    let Some(backup) = checkpoint.whole().and_then(|it| it.before.as_ref()) else {
+        return fs::remove_file(path).map(|()| "deleted");
+    };
+    match path.symlink_metadata() {
+        Ok(now) if now.is_file() && backup.mode != LINK => {
             write_file(path, &backup.bytes().map_err(io::Error::other)?)?;
-            os::set_mode(&fs::File::open(path)?, backup.mode).map(|()| "restored")
+            os::set_mode(&fs::File::open(path)?, backup.mode)?;
         }
+        Ok(_) => fs::remove_file(path).and_then(|()| restore(path, backup))?,
+        Err(_) => restore(path, backup)?,
     }
+    Ok("restored")
 }
