@@ -29,6 +29,7 @@ process.stdin.on("end", () => cli.stdin.end());
 
 let sends = 0;
 let held;
+const idles = [];
 read(process.stdin, (message) => {
   const [kind, method] = fault.split(":");
   if (method && message.method === method) {
@@ -38,6 +39,7 @@ read(process.stdin, (message) => {
     held = message;
     write(cli.stdin, { id: 1e9, method: "sessions.close", params: { sessionId: message.params.sessionId } });
   } else {
+    if (message.method === "session.send") for (const idle of idles.splice(0)) write(process.stdout, idle);
     write(cli.stdin, message);
   }
 });
@@ -48,6 +50,7 @@ read(cli.stdout, (message) => {
   if (message.id === 1e9) return write(cli.stdin, held);
   if (fault === "protocol" && message.result?.protocolVersion) message.result.protocolVersion = 99;
   if (fault === `lose-${type}`) return;
+  if (fault === "late-idle" && type === "session.idle") return idles.push(message);
   if (fault === "repeat" && type) write(process.stdout, message);
   if (fault === "shuffle" && type === "assistant.message_delta") return deltas.unshift(message);
   if (type === "assistant.message") {

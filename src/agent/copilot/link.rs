@@ -57,7 +57,6 @@ pub struct TurnState {
     pub began: Option<SystemTime>,
     /// The prompts that the CLI has yet to give the model.
     pub undelivered: usize,
-    pub is_steered: bool,
     pub has_subagents: bool,
 }
 

@@ -110,7 +110,6 @@ impl Agent for Copilot {
         match result {
             Ok(()) => {
                 connection.turn.undelivered += 1;
-                connection.turn.is_steered |= message.steers;
                 Ok(Progress::Alive)
             }
             Err(Error::Request { source, .. }) => {
@@ -122,7 +121,6 @@ impl Agent for Copilot {
     }
 
     async fn stop(&mut self, connection: &mut CopilotConnection) {
-        connection.turn.is_steered = false;
         connection.turn.has_subagents = false;
         let began = connection.turn.began.unwrap_or_else(SystemTime::now);
         let _ = timeout(STOP_LIMIT, tasks::stop_turn(&connection.link, began)).await;
@@ -219,7 +217,7 @@ impl Agent for Copilot {
     async fn end_turn(&mut self, connection: &mut CopilotConnection) {
         let turn = &mut connection.turn;
         (turn.throttle, turn.began, turn.undelivered) = (None, None, 0);
-        (turn.is_steered, turn.has_subagents) = (false, false);
+        turn.has_subagents = false;
         self.spec.toolbox.editing.catch_up_with_commands(true).await;
         if mem::take(&mut turn.has_background_commands)
             && tasks::list(&connection.link).await.is_ok_and(|it| !it.is_empty())
@@ -276,13 +274,15 @@ impl Copilot {
         let CopilotConnection { link, turn, .. } = connection;
         self.tap(&event);
         turn.rollback.follow(&event);
+        let mut is_delivery = false;
         match event.event_type.as_str() {
             "session.todos_changed" => self.spec.events.emit_all(queries::plan(link).await),
             "session.managed_settings_resolved" => self.follow_policy(link).await,
             "session.background_tasks_changed" => turn.has_news_of_commands = true,
             "user.message" if event.agent_id.is_none() => {
                 turn.is_waking = false;
-                turn.undelivered = turn.undelivered.saturating_sub(1);
+                is_delivery = turn.undelivered > 0;
+                turn.undelivered -= usize::from(is_delivery);
             }
             "subagent.started" => turn.has_subagents = true,
             "tool.execution_complete" => {
@@ -296,9 +296,9 @@ impl Copilot {
                     turn.has_background_commands = true;
                 }
             }
-            // A prompt that came too late to steer begins another answer.
-            "session.idle" | "assistant.idle" if turn.is_steered && turn.undelivered > 0 => {
-                return Progress::Alive;
+            // It may be the late end of the answer before the prompt, so the CLI is asked whether it works.
+            "session.idle" | "assistant.idle" if turn.undelivered > 0 => {
+                return Progress::AnswerEnded;
             }
             // The turn lasts while a subagent works in the background, since that may have to ask.
             "assistant.idle" if turn.has_subagents && tasks::has_subagent(link).await => {
@@ -321,7 +321,7 @@ impl Copilot {
             None => Progress::Alive,
             Some(Event::Idle) => Progress::TurnEnded,
             Some(event) => {
-                let begins_turn = matches!(event, Event::Woke | Event::Prompted(_));
+                let begins_turn = is_delivery || matches!(event, Event::Woke | Event::Prompted(_));
                 self.pass_on(event).await;
                 if begins_turn { Progress::TurnBegan } else { Progress::Alive }
             }
