@@ -149,7 +149,11 @@ impl Chat {
             }
             Event::Retrying(cause) => {
                 turn.abandon_streams();
-                transcript.notice(Level::Warning, format!("{cause}. Retrying…"));
+                let notice =
+                    Part::Notice { level: Level::Warning, text: format!("{cause}. Retrying…") };
+                if transcript.parts().last() != Some(&notice) {
+                    transcript.apply(Change::Push(notice));
+                }
             }
             Event::Throttled(throttle) => {
                 if let (None, Throttle::Left(seconds @ LONG_WAIT..)) = (throttled_before, throttle)

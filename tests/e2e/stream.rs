@@ -73,9 +73,11 @@ fn reasoning_is_folded_in_every_window() {
 #[test]
 fn retries_and_errors_show_in_place_and_the_chat_goes_on() {
     let mut nvim = Nvim::new();
-    nvim.model.reply([Step::Fail(500)]);
-    nvim.model.reply([Step::Fail(400)]);
+    for status in [500, 500, 400] {
+        nvim.model.reply([Step::Fail(status)]);
+    }
     nvim.ask("first");
+    assert_eq!(nvim.chat().matches("Retrying").count(), 1);
     nvim.model.reply([text("Better.")]);
     nvim.ask("/retry");
     assert_has!(
@@ -123,6 +125,16 @@ fn a_turn_ends_even_if_the_cli_never_says_idle() {
     nvim.tamper("lose-session.idle", "timeouts = { stall = 0.5 }");
     nvim.ask("hello");
     assert!(nvim.chat().ends_with("ok"));
+}
+
+#[test]
+fn the_late_end_of_one_turn_does_not_end_the_next() {
+    let mut nvim = Nvim::new();
+    nvim.tamper("late-idle", "");
+    nvim.ask("first");
+    nvim.model.reply([text("Second answer.")]);
+    nvim.ask("second");
+    assert!(nvim.chat().ends_with("Second answer."), "{}", nvim.chat());
 }
 
 #[test]
