@@ -107,6 +107,8 @@ fn long_lines_keep_their_highlighting_and_that_of_their_neighbours() {
     nvim.model.release();
     nvim.until("the code", |nvim| !nvim.screen.text().contains("early"));
     nvim.turn(|nvim| nvim.model.release());
+    // The block's place is found after the turn, and drawing that must not lose the end.
+    nvim.wait("vim.inspect(vim.api.nvim_buf_get_extmarks(buffer('chat'), -1, 0, -1, { details = true })):find('→')");
     nvim.assert_highlight("return inside", "@string.lua");
 }
 

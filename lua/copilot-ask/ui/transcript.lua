@@ -57,17 +57,23 @@ local function follows(window, line_count)
     and not (window == api.nvim_get_current_win() and api.nvim_get_mode().mode:find("^[vV\22]"))
 end
 
----`zb` loses the end of a line that is taller than the window.
+---`zb` loses the end when a line that is taller than the window comes to be at its top.
 ---@param window integer
 ---@param line_count integer
 local function show_end(window, line_count)
   api.nvim_win_call(window, function()
-    local excess = api.nvim_win_text_height(window, { start_row = line_count - 1 }).all - vim.fn.winheight(0)
-    if excess <= 0 then
-      return vim.cmd("normal! zb")
+    local function excess(first, last)
+      return api.nvim_win_text_height(window, { start_row = first - 1, end_row = last - 1 }).all - vim.fn.winheight(0)
     end
-    local skipcol = excess * api.nvim_win_get_width(window)
-    vim.fn.winrestview({ topline = line_count, skipcol = skipcol, lnum = line_count, col = vim.fn.col("$") - 2 })
+    local top = line_count
+    if excess(top, top) <= 0 then
+      vim.cmd("normal! zb")
+      top = vim.fn.winsaveview().topline
+    end
+    if excess(top, top) > 0 then
+      local skipcol = excess(top, line_count) * api.nvim_win_get_width(window)
+      vim.fn.winrestview({ topline = top, skipcol = skipcol, lnum = line_count, col = math.max(vim.fn.col("$") - 2, 0) })
+    end
   end)
 end
 
