@@ -15,6 +15,8 @@ use super::screen::Screen;
 
 /// Only ends a test that would hang.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+/// A change that draws nothing, such as one off screen or on disk, brings no message.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 pub struct Nvim {
     pub process: Child,
@@ -170,10 +172,11 @@ impl Nvim {
             if holds(self) {
                 return;
             }
-            if Instant::now() > deadline || wakes == self.wakes && self.receive(deadline).is_none()
-            {
+            if Instant::now() > deadline {
                 let state = self.eval("{ status(), notes }");
                 panic!("gave up waiting for {what}\n{}\n{state}", self.screen.text());
+            } else if wakes == self.wakes {
+                self.receive(Instant::now() + LOOK_AGAIN);
             }
         }
     }
