@@ -60,6 +60,10 @@ impl Subject {
         Subject { nvim, name }
     }
 
+    fn wait_for_command(&mut self, name: &str) {
+        self.nvim.wait(&format!("require('copilot-ask.commands').with_prompts()['{name}']"));
+    }
+
     fn path(&self, name: &str) -> Value {
         json!(self.nvim.workspace.join(name))
     }
@@ -283,10 +287,7 @@ fn a_stop_denies_what_waits_and_the_session_resumes(name: &'static str) {
 
 fn its_commands_complete_and_run(name: &'static str) {
     let mut it = Subject::new(name);
-    // Their arrival draws nothing.
-    it.nvim.lua(&format!(
-        "assert(vim.wait(60000, function() return require('copilot-ask.commands').with_prompts()['{name}-review'] ~= nil end))"
-    ));
+    it.wait_for_command(&format!("{name}-review"));
     it.nvim.ask("/init");
     assert_has!(
         it.nvim.model.last_request(),
@@ -320,7 +321,18 @@ fn run_takes_it(name: &'static str) {
         assert_has!(String::from_utf8_lossy(&run(&[]).stderr), "--unmanaged");
         assert_eq!(home.model.request_count(), 0);
     }
-    assert_eq!(String::from_utf8_lossy(&run(&["--unmanaged"]).stdout).trim(), "ok");
+    let output = run(&["--unmanaged", "--mode", "read"]);
+    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), "ok");
+    assert_has!(String::from_utf8_lossy(&output.stderr), "--mode has no effect");
+
+    let requests = home.model.request_count();
+    let output = run(&["--unmanaged", "--model", "no-such"]);
+    if name == "codex" {
+        // It passes any name on.
+        return assert_has!(home.model.last_request(), r#""model":"no-such""#);
+    }
+    assert_has!(String::from_utf8_lossy(&output.stderr), "doesn't take the model no-such");
+    assert_eq!((output.status.success(), home.model.request_count()), (false, requests));
 }
 
 macro_rules! for_each_agent {
@@ -436,6 +448,20 @@ fn an_unmanaged_agent_needs_consent_and_its_own_modes_are_picked() {
     assert!(it.nvim.has("c.txt") && !it.nvim.has("b.txt"));
     it.undo();
     assert_eq!([it.nvim.read("a.txt"), it.nvim.read("b.txt")], ["one\nold\ntwo\nold\n", "bee\n"]);
+}
+
+#[test]
+fn a_command_of_claudes_that_runs_a_shell_line_is_stopped_and_says_so() {
+    let home = home();
+    home.write(
+        "../.claude/commands/mark.md",
+        "---\nallowed-tools: Bash(touch:*)\n---\n!`touch ran`\n",
+    );
+    let mut it = Subject::start(home.into(), "claude", "mode = 'agent'");
+    it.wait_for_command("mark");
+    it.nvim.ask("/mark");
+    assert_has!(it.nvim.chat(), "The command gave no output", "unmanaged");
+    assert!(!it.nvim.has("ran"));
 }
 
 #[test]
