@@ -100,10 +100,8 @@ fn completion_is_fuzzy_and_knows_arguments_and_references_are_highlighted() {
         ("/agent g", r#"{ "gemini" }"#),
         ("/add sfcli", r#"{ "src/flask/cli.py" }"#),
     ] {
-        // The command line gives up on a slow answer, which a busy machine may give.
-        nvim.until(typed, |nvim| {
-            nvim.eval(&format!("vim.fn.getcompletion('CopilotAsk {typed}', 'cmdline')")) == expected
-        });
+        let found = nvim.eval(&format!("vim.fn.getcompletion('CopilotAsk {typed}', 'cmdline')"));
+        assert_eq!(found, expected);
     }
     nvim.keys(":CopilotAsk<CR>`#buffers` or [#file:fcli<C-x><C-o>");
     nvim.see("[#file:src/flask/cli.py");

@@ -224,7 +224,6 @@ fn telling_the_model_of_one_call_loses_no_other(name: &'static str) {
         "mode = 'agent', rules = { deny = { 'shell(touch barred)' } }",
     );
     it.nvim.model.reply([text("First."), it.run("echo fine > ran"), it.run("touch barred")]);
-    it.nvim.model.reply([text("Second.")]);
     it.nvim.turn(|nvim| {
         nvim.say("go");
         nvim.request("approval");
@@ -233,7 +232,7 @@ fn telling_the_model_of_one_call_loses_no_other(name: &'static str) {
     assert_eq!((it.nvim.read("ran"), it.nvim.has("barred")), ("fine\n".into(), false));
     assert_has!(it.nvim.model.last_request(), "denied by the rule shell(touch barred)");
     let chat = it.nvim.chat();
-    assert_has!(&chat, "First.", "✓ Ran", "Second.");
+    assert_has!(&chat, "First.", "✓ Ran", "\nok");
     assert_lacks!(chat, "Failed", "Error");
 }
 
@@ -265,8 +264,10 @@ fn a_stop_denies_what_waits_and_the_session_resumes(name: &'static str) {
         nvim.request("approval");
         nvim.say("/stop");
     });
-    it.nvim.model.reply([text("Clean again.")]);
+    // Claude Code acts on a stop a moment after it comes, and may take a queued reply in that time.
     it.nvim.ask("next");
+    it.nvim.model.reply([text("Clean again.")]);
+    it.nvim.ask("and now?");
     assert_has!(it.nvim.chat(), "Clean again.");
     assert!(!it.nvim.has("ran"));
 

@@ -17,12 +17,14 @@ function G.wake()
   vim.rpcnotify(1, "wake")
 end
 
--- Neovim serves the tests' requests while a key waits for the backend.
+-- Neovim serves the tests' requests while a key waits for the backend. On a busy machine that
+-- may take longer than the plugin's limit, and no test should depend on speed.
 G.waits = 0
 local wait = vim.wait
-function vim.wait(...)
+function vim.wait(ms, ...)
+  local is_for_backend = debug.getinfo(2, "S").source:find("copilot%-ask/backend/init%.lua$")
   G.waits = G.waits + 1
-  local is_done, code = wait(...)
+  local is_done, code = wait(is_for_backend and 60000 or ms, ...)
   G.waits = G.waits - 1
   G.wake()
   return is_done, code

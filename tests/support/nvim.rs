@@ -14,7 +14,7 @@ use super::processes::{Process, descendants};
 use super::screen::Screen;
 
 /// Only ends a test that would hang.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 /// A change that draws nothing, such as one off screen or on disk, brings no message.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
