@@ -1,6 +1,8 @@
 //! What the journals say of stored sessions. Each function blocks.
 
+use std::cmp::Reverse;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
@@ -11,6 +13,7 @@ use crate::store::journal;
 
 const MAX_HITS: usize = 1000;
 const SHOWN_BYTES: usize = 160;
+const AT_ONCE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize)]
 pub struct Hit {
@@ -24,16 +27,23 @@ pub struct Hit {
 
 /// Gives each session that has a journal its size, and a title that names its file.
 pub fn describe(state: &Path, sessions: &mut [SessionInfo]) {
-    // Quitting Neovim touches all its sessions at once, so our own record orders those of one minute.
-    sessions.sort_by_cached_key(|it| {
-        let used = journal::modified(state, &it.id).or(humantime::parse_rfc3339(&it.modified).ok());
-        std::cmp::Reverse((it.modified.rsplit_once(':').map(|it| it.0.to_owned()), used))
-    });
+    sort_by_use(sessions, |it| journal::modified(state, it));
     for session in sessions {
         let prompts = journal::peek_prompts(state, &session.id);
         session.prompts = prompts.first().map(|_| prompts.len());
         session.title =
             prompts.first().map(|it| it.title(session.title.as_deref())).or(session.title.take());
+    }
+}
+
+/// Newest first. Quitting Neovim touches all its sessions at once, so our own record orders those.
+fn sort_by_use(sessions: &mut [SessionInfo], last_use: impl Fn(&str) -> Option<SystemTime>) {
+    let touched =
+        |it: &SessionInfo| humantime::parse_rfc3339(&it.modified).unwrap_or(SystemTime::UNIX_EPOCH);
+    sessions.sort_by_cached_key(|it| Reverse(touched(it)));
+    for together in sessions.chunk_by_mut(|newer, older| touched(newer) < touched(older) + AT_ONCE)
+    {
+        together.sort_by_cached_key(|it| Reverse(last_use(&it.id).unwrap_or_else(|| touched(it))));
     }
 }
 
@@ -64,4 +74,35 @@ pub fn find(state: &Path, sessions: &[SessionInfo], wanted: &str) -> Vec<Hit> {
         }
     }
     hits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sessions_that_were_closed_together_are_in_the_order_of_their_use() {
+        let at = |time| format!("2027-01-01T{time}Z");
+        let last_use = |id: &str| {
+            let time =
+                [("early", "08:00:00"), ("late", "09:00:00")].into_iter().find(|it| it.0 == id);
+            humantime::parse_rfc3339(&at(time?.1)).ok()
+        };
+        for (touched, expected) in [
+            (["10:00:01", "10:00:00", "07:00:00"], ["late", "early", "terminal"]),
+            (["10:00:00", "09:59:59", "11:00:00"], ["terminal", "late", "early"]),
+            (["12:00:00", "10:00:00", "11:00:00"], ["early", "terminal", "late"]),
+        ] {
+            let session = |(id, time): (&str, _)| SessionInfo {
+                id: id.to_owned(),
+                modified: at(time),
+                title: None,
+                prompts: None,
+            };
+            let mut sessions: Vec<_> =
+                ["early", "late", "terminal"].into_iter().zip(touched).map(session).collect();
+            sort_by_use(&mut sessions, last_use);
+            assert_eq!(sessions.iter().map(|it| &it.id).collect::<Vec<_>>(), expected);
+        }
+    }
 }
