@@ -203,7 +203,7 @@ impl Backend {
                 self.spawn(id, async move {
                     let hits = match reply.await {
                         Ok(Reply::Sessions(all)) => {
-                            Ok(blocking(move || search::find(&state, &all, &text)).await)
+                            Ok(blocking(move || search::find(&state, all, &text)).await)
                         }
                         other => other.map(|_| Vec::new()),
                     };

@@ -22,10 +22,12 @@ fn search_lists_the_hits_of_every_chat_and_opens_one_at_its_hit() {
 }
 
 #[test]
-fn resume_takes_the_last_session() {
+fn resume_takes_the_session_that_was_used_last_whichever_closed_last() {
     let mut nvim = Nvim::with_own_cli();
     nvim.ask("older");
-    nvim.ask("/new newer");
+    let mut other = Nvim::start(nvim.home.clone());
+    other.ask("newer");
+    other.quit();
     let mut nvim = Nvim::start(nvim.quit());
     nvim.say("/resume last");
     nvim.see("Copilot · newer");
