@@ -256,7 +256,9 @@ function M.go_to(buf, row)
   end
   api.nvim_set_current_win(window)
   vim.cmd("normal! m'")
-  vim.cmd.buffer({ count = buf, mods = { hide = true } })
+  -- Neovim calls it an error if the file is gone, as it is when an undo offers to bring it back.
+  local is_gone = not vim.uv.fs_stat(api.nvim_buf_get_name(buf))
+  vim.cmd.buffer({ count = buf, mods = { hide = true, emsg_silent = is_gone } })
   api.nvim_win_set_cursor(0, { math.min(row + 1, api.nvim_buf_line_count(buf)), 0 })
   vim.cmd("normal! zvzz")
 end
