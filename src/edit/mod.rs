@@ -18,6 +18,7 @@ mod place;
 mod plan;
 mod report;
 mod review;
+mod rounds;
 mod selection;
 mod targets;
 mod undo;
@@ -30,10 +31,11 @@ pub use place::{Doubt, Site};
 pub use plan::{Backup, Document, FilePlan, OnDisk, Operation, first_changed_line};
 pub use report::{EditReport, Written, file_change};
 pub use review::{Decisions, PlacedHunk, Proposed, Resolved};
+pub use rounds::{Round, prefer_lines};
 pub use targets::{
     Candidate, NoPlace, Placing, Target, candidates, has_new_version, pick, place_all,
 };
-pub use undo::{Checkpoint, LINK, Trail, Version, take_whole_files, trails};
+pub use undo::{Checkpoint, LINK, Trail, Version, trails};
 
 fn lines(text: &str) -> Vec<&str> {
     text.split_terminator('\n').collect()

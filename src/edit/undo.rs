@@ -1,6 +1,5 @@
 //! Checkpoints of what was written, and the plans that take a turn's writes back.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +13,7 @@ use crate::domain::{FileChange, digest};
 pub struct Checkpoint {
     /// After the write.
     pub path: PathBuf,
-    action: Action,
+    pub(super) action: Action,
     /// After the write, or before it if the file was deleted.
     text: String,
     /// They turn `text` into what it was before.
@@ -29,7 +28,7 @@ pub struct Checkpoint {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Action {
+pub(super) enum Action {
     Changed,
     Created,
     RenamedFrom(PathBuf),
@@ -120,6 +119,14 @@ impl Checkpoint {
         }
     }
 
+    pub fn with_paths(mut self, change: impl Fn(&Path) -> PathBuf) -> Self {
+        self.path = change(&self.path);
+        if let Action::RenamedFrom(path) = &mut self.action {
+            *path = change(path);
+        }
+        self
+    }
+
     pub fn describe(&self, name: String) -> FileChange {
         match self.action {
             Action::Deleted(_) => file_change(name, &self.text, ""),
@@ -151,21 +158,6 @@ impl Checkpoint {
             action,
         })
     }
-}
-
-/// Takes out the changes that are not of lines, as one for each file. A file that has others goes by those.
-pub fn take_whole_files(checkpoints: &mut Vec<Checkpoint>) -> Vec<Checkpoint> {
-    let mut by_path: BTreeMap<PathBuf, Checkpoint> = BTreeMap::new();
-    for later in checkpoints.extract_if(.., |it| it.whole().is_some()) {
-        let after = later.whole().and_then(|it| it.after.clone());
-        if let Action::Replaced(whole) =
-            &mut by_path.entry(later.path.clone()).or_insert(later).action
-        {
-            whole.after = after;
-        }
-    }
-    checkpoints.iter().for_each(|it| drop(by_path.remove(&it.path)));
-    by_path.into_values().collect()
 }
 
 /// Follows each file through its renames.

@@ -6,19 +6,29 @@ fn free() -> Nvim {
     Nvim::agent("rules = { allow = { 'shell(*)', 'edit(**)' } }")
 }
 
-fn undo(nvim: &mut Nvim) {
+/// Accepts each review, and returns how many there were.
+fn undo(nvim: &mut Nvim) -> usize {
     let count = nvim.chat().matches("Undid").count();
+    let is_done = |nvim: &mut Nvim| nvim.chat().matches("Undid").count() > count;
+    let mut ids = vec!["nil".to_owned()];
     nvim.say("/undo");
-    nvim.request("edit");
-    nvim.answer("accept");
-    nvim.until("the undo", |nvim| nvim.chat().matches("Undid").count() > count);
+    nvim.until("the undo", |nvim| {
+        let id = nvim.eval("(pending()[1] or {}).id");
+        if !ids.contains(&id) {
+            ids.push(id);
+            nvim.answer("accept");
+        }
+        is_done(nvim)
+    });
+    ids.len() - 1
 }
 
-/// The names, modes and contents of all files, with git's index and refs.
+/// The names, modes and contents of all files, with git's index and refs, and where each link leads.
 fn everything(nvim: &Nvim) -> String {
     let each = "find . -type f | sort | xargs";
     let modes = r#"perl -e 'printf "%s %o\n", $_, (stat)[2] for @ARGV'"#;
-    nvim.run("sh", &["-c", &format!("{each} {modes}; {each} cksum")])
+    let links = r#"find . -type l | sort | perl -lne 'print "$_ ", readlink'"#;
+    nvim.run("sh", &["-c", &format!("{each} {modes}; {each} cksum; {links}")])
 }
 
 #[test]
@@ -55,29 +65,71 @@ fn undo_takes_back_whatever_a_command_did_and_stores_no_secret() {
     );
 }
 
-#[test]
-fn undo_takes_back_symlinks_and_writes_through_none() {
-    let mut nvim = free();
-    for name in ["a", "b", "plain", "dir/file", "../outside"] {
-        nvim.write(name, "a\n");
+fn with_links() -> Nvim {
+    let nvim = free();
+    for name in ["a", "b", "plain", "dir/file"] {
+        nvim.write(name, format!("a in {name}\n"));
     }
-    for (name, target) in [("dir/up", "../a"), ("turned", "a"), ("filled", "a"), ("old", "nowhere")]
+    nvim.write("dir/binary", b"\0\x01");
+    nvim.write("../out/file", "hush\n");
+    for (name, target) in
+        [("dir/up", "../a"), ("turned", "a"), ("filled", "a"), ("old", "nowhere"), ("way", "dir")]
     {
         nvim.link(name, target);
     }
     nvim.commit_all();
-    let links = |nvim: &Nvim| {
-        nvim.run(
-            "sh",
-            &["-c", "find . -type l | sort | while read -r it; do echo $it $(readlink $it); done"],
-        )
-    };
-    let before = (everything(&nvim), links(&nvim));
-    nvim.result(bash("rm -r dir; ln -sf b turned; perl -pi -e s/a/z/ filled; mv old moved; ln -s gone new; ln -sf ../outside plain"));
-    assert_has!(nvim.chat(), "Changed 8 files");
+    nvim
+}
+
+#[test]
+fn undo_takes_back_any_mix_of_links_lines_and_bytes_and_writes_through_no_link() {
+    let mut nvim = with_links();
+    nvim.command("edit b");
+    let before = everything(&nvim);
+    // The commands of one turn, and the reviews that its undo takes.
+    let cases: [(&[&str], _); 12] = [
+        (
+            &[
+                "rm -r dir; ln -sf b turned; perl -pi -e s/a/z/ filled; mv old moved; ln -s gone new; ln -sf ../out/file plain",
+            ],
+            1,
+        ),
+        (&["rm b", "ln -s ../out/file b"], 2),
+        (&["rm -r dir; ln -s ../out dir"], 2),
+        (&["mv dir other; ln -s other dir"], 2),
+        (&["rm way; mkdir -p way/deep; echo n > way/deep/new; printf '\\0' > way/new.bin"], 1),
+        (&["rm turned", "echo f > turned"], 2),
+        (&["perl -pi -e s/a/z/ filled", "echo more >> filled"], 2),
+        (&["echo more >> b", "ln -sf a b"], 2),
+        (&["echo n > new", "ln -sf b new"], 2),
+        (&["echo text > dir/binary", "echo more >> dir/binary"], 2),
+        (&["echo 1 >> b", "chmod +x b", "echo 2 >> b"], 3),
+        (&["echo n > script", "chmod +x script"], 1),
+    ];
+    for (commands, reviews) in cases {
+        commands.iter().for_each(|it| nvim.model.reply([bash(it)]));
+        nvim.ask("go");
+        assert_ne!(everything(&nvim), before);
+        assert_eq!((undo(&mut nvim), everything(&nvim)), (reviews, before.clone()), "{commands:?}");
+        assert_eq!(nvim.read("../out/file"), "hush\n");
+        assert_lacks!(nvim.chat(), "Can't", "hush");
+    }
+    // Neovim itself tells of a file that goes while it is on screen.
+    nvim.command("messages clear");
+}
+
+#[test]
+fn undo_follows_a_link_that_an_edit_took_and_none_that_came_later() {
+    let mut nvim = with_links();
+    nvim.result(replace("way/file", "a in", "z in"));
     undo(&mut nvim);
-    assert_eq!((everything(&nvim), links(&nvim)), before);
-    assert_eq!(nvim.read("../outside"), "a\n");
+    assert_eq!(nvim.read("dir/file"), "a in dir/file\n");
+
+    nvim.result(bash("echo more >> b"));
+    nvim.run("sh", &["-c", "mv b mine; ln -s mine b"]);
+    nvim.say("/undo");
+    nvim.note("Can't take back b, which changed since");
+    assert_eq!(nvim.read("mine"), "a in b\nmore\n");
 }
 
 #[test]

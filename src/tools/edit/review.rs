@@ -164,11 +164,14 @@ impl<'a> Review<'a> {
         let concluded = self.conclude(true).await?;
         let checkpoint =
             |it: &Concluded| Checkpoint::new(&it.resolved, &it.written, it.backup.clone());
-        let checkpoints = concluded
+        let checkpoints: Vec<_> = concluded
             .iter()
             .filter(|it| !it.resolved.is_rejected())
             .filter_map(checkpoint)
             .collect();
+        // The undo follows no symlink, since one may lead elsewhere by then.
+        let real = move || checkpoints.into_iter().map(|it| it.with_paths(resolve)).collect();
+        let checkpoints = blocking(real).await;
         if let Err(problem) = self.editing.checkpoints.record(checkpoints).await {
             self.editing.events.warn_once(&problem);
         }

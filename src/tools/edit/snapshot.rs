@@ -17,6 +17,7 @@ use crate::context::{Workspace, git};
 use crate::edit::LINK;
 use crate::host::MAX_FILE_BYTES;
 use crate::platform::os;
+use crate::platform::paths::resolve_folder;
 use crate::policy::Secrets;
 
 pub const MAX_FILES: usize = 500_000;
@@ -202,6 +203,8 @@ fn stamp(file: &Metadata) -> Stamp {
     Stamp { modified: file.modified().ok(), length: file.len(), mode }
 }
 
+/// A file is gone if a symlink has taken the place of its folder, whatever that leads to.
 fn stamp_at(path: &Path) -> Option<Stamp> {
-    path.symlink_metadata().ok().filter(|it| is_watched(&it.file_type())).as_ref().map(stamp)
+    let file = path.symlink_metadata().ok().filter(|it| is_watched(&it.file_type()))?;
+    (resolve_folder(path) == path).then(|| stamp(&file))
 }

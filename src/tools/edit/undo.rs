@@ -5,8 +5,9 @@ use std::path::Path;
 use super::review::Review;
 use super::{Applied, Editing};
 use crate::domain::{Event, Request, RequestKind, some_of};
-use crate::edit::{Checkpoint, FilePlan, Trail, take_whole_files, trails};
+use crate::edit::{Checkpoint, FilePlan, Round, Trail, prefer_lines, trails};
 use crate::host::{EditTarget, ReviewPurpose};
+use crate::platform::paths::resolve;
 use crate::platform::tasks::blocking;
 
 /// A turn's trails, by what the undo can do for them.
@@ -16,15 +17,37 @@ struct Sorted {
     planned: Vec<Trail>,
     /// Files that go back as a whole, beside the review.
     whole: Vec<Checkpoint>,
+    /// What can go back only after those.
+    next_round: Vec<Checkpoint>,
     /// Of files that can't go back now, but may later.
     stuck: Vec<Checkpoint>,
     /// One of those waits only for its buffer to be saved or reloaded.
     has_unseen: bool,
 }
 
+#[derive(Default)]
+struct Undone {
+    names: Vec<String>,
+    reports: Vec<String>,
+}
+
+impl Undone {
+    fn add(&mut self, name: String, report: String) {
+        if !self.names.contains(&name) {
+            self.names.push(name);
+        }
+        self.reports.push(report);
+    }
+}
+
 impl Sorted {
     fn is_empty(&self) -> bool {
         self.planned.is_empty() && self.whole.is_empty()
+    }
+
+    /// Whether this round removes what stands in the place of a folder above the file.
+    fn clears_way_to(&self, path: &Path) -> bool {
+        self.whole.iter().any(|it| path.starts_with(&it.path))
     }
 }
 
@@ -47,13 +70,13 @@ impl Editing {
                 break;
             } else if sorted.is_empty() {
                 // What can't go back is named once, and not before each earlier turn.
-                self.checkpoints.replace(turn, sorted.stuck).await?;
+                self.checkpoints.replace(turn, [sorted.next_round, sorted.stuck].concat()).await?;
                 self.checkpoints.put_off(turn).await;
                 continue;
             }
             self.events.emit_all(problems.into_iter().map(Event::Warning));
             return self
-                .review_undo("Undo the last turn's changes in", &[turn], &review, sorted)
+                .review_undo("Undo the last turn's changes in", &[turn], review, sorted)
                 .await;
         }
         if problems.is_empty() {
@@ -66,9 +89,10 @@ impl Editing {
     pub(super) async fn undo_since(&self, prompt: u64) -> Result<(), String> {
         let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
         // A turn from before prompts had numbers has 0.
-        let (turns, sorted) = self.plan_since(&mut review, Some(prompt.max(1))).await;
+        let (turns, sorted) =
+            self.plan_since(&mut review, Some(prompt.max(1)), ReviewPurpose::Undo).await;
         if !sorted.is_empty() {
-            self.review_undo("Undo the changes of the dropped turns in", &turns, &review, sorted)
+            self.review_undo("Undo the changes of the dropped turns in", &turns, review, sorted)
                 .await?;
         }
         Ok(())
@@ -77,7 +101,8 @@ impl Editing {
     /// Returns what the user reverted, if anything. The checkpoints stay, and find that gone.
     pub(super) async fn diff(&self, is_whole_chat: bool) -> Result<Option<Applied>, String> {
         let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
-        let (_, sorted) = self.plan_since(&mut review, is_whole_chat.then_some(0)).await;
+        let (_, sorted) =
+            self.plan_since(&mut review, is_whole_chat.then_some(0), ReviewPurpose::Diff).await;
         let note = self.name_whole_files(&sorted, "Not shown, and only /undo takes them back");
         if sorted.planned.is_empty() {
             let other = if sorted.has_unseen { " other" } else { "" };
@@ -104,7 +129,12 @@ impl Editing {
     }
 
     /// Plans the undo of the turns from the prompt with this number on, or else of the newest.
-    async fn plan_since(&self, review: &mut Review<'_>, prompt: Option<u64>) -> (Vec<i64>, Sorted) {
+    async fn plan_since(
+        &self,
+        review: &mut Review<'_>,
+        prompt: Option<u64>,
+        purpose: ReviewPurpose,
+    ) -> (Vec<i64>, Sorted) {
         self.catch_up_with_commands(true).await;
         let mut found = Vec::new();
         for turn in self.checkpoints.turns().await {
@@ -116,9 +146,11 @@ impl Editing {
         found.drain(..if prompt.is_none() { found.len().saturating_sub(1) } else { 0 });
         let turns = found.iter().map(|it| it.1).collect();
         let mut problems = Vec::new();
-        let sorted = self
-            .plan_undo(review, found.into_iter().flat_map(|it| it.2).collect(), &mut problems)
-            .await;
+        let mut checkpoints = found.into_iter().flat_map(|it| it.2).collect();
+        if purpose == ReviewPurpose::Diff {
+            prefer_lines(&mut checkpoints);
+        }
+        let sorted = self.plan_undo(review, checkpoints, &mut problems).await;
         self.events.emit_all(problems.into_iter().map(Event::Warning));
         (turns, sorted)
     }
@@ -135,15 +167,44 @@ impl Editing {
         mut checkpoints: Vec<Checkpoint>,
         problems: &mut Vec<String>,
     ) -> Sorted {
-        let (whole, stuck) = self.sort_whole_files(take_whole_files(&mut checkpoints)).await;
-        let changed: Vec<_> = stuck.iter().map(|it| self.name(&it.path)).collect();
-        problems.extend(
-            changed
-                .first()
-                .map(|_| format!("Can't take back {}, which changed since.", some_of(&changed))),
-        );
-        let mut sorted = Sorted { planned: Vec::new(), whole, stuck, has_unseen: false };
-        for mut trail in trails(checkpoints) {
+        loop {
+            let sorted = self.plan_round(review, Round::last(checkpoints), problems).await;
+            if !sorted.is_empty() || !sorted.stuck.is_empty() || sorted.next_round.is_empty() {
+                return sorted;
+            }
+            checkpoints = sorted.next_round;
+        }
+    }
+
+    async fn plan_round(
+        &self,
+        review: &mut Review<'_>,
+        round: Round,
+        problems: &mut Vec<String>,
+    ) -> Sorted {
+        let (whole, changed) = self.sort_whole_files(round.whole).await;
+        let mut sorted = Sorted { whole, next_round: round.earlier, ..Sorted::default() };
+        let mut held_up: Vec<_> =
+            changed.into_iter().map(|it| (it.path.clone(), vec![it])).collect();
+        let is_real = |it: &Trail| {
+            [Some(it.path()), it.old_name()].into_iter().flatten().all(|it| resolve(it) == it)
+        };
+        let (real, behind_links): (Vec<_>, Vec<_>) =
+            blocking(move || trails(round.lines).into_iter().partition(is_real)).await;
+        held_up.extend(behind_links.into_iter().map(|it| (it.path().to_owned(), it.checkpoints)));
+        let mut names = Vec::new();
+        for (path, checkpoints) in held_up {
+            if sorted.clears_way_to(&path) {
+                sorted.next_round.extend(checkpoints);
+            } else {
+                names.push(self.name(&path));
+                sorted.stuck.extend(checkpoints);
+            }
+        }
+        if !names.is_empty() {
+            problems.push(format!("Can't take back {}, which changed since.", some_of(&names)));
+        }
+        for mut trail in real {
             let target = EditTarget {
                 path: trail.path().to_owned(),
                 buffer: trail.buffer(),
@@ -191,13 +252,53 @@ impl Editing {
         sorted
     }
 
+    /// Offers round after round, for as long as each goes back in full.
     async fn review_undo(
         &self,
         heading: &str,
         turns: &[i64],
-        review: &Review<'_>,
+        review: Review<'_>,
         sorted: Sorted,
     ) -> Result<Option<Applied>, String> {
+        let mut undone = Undone::default();
+        let mut goes_on = self.review_round(heading, turns, review, sorted, &mut undone).await?;
+        while goes_on {
+            let mut review = Review::new(self, uuid::Uuid::new_v4().to_string());
+            let mut problems = Vec::new();
+            let checkpoints = self.checkpoints.load(turns[0]).await.unwrap_or_default();
+            let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
+            problems.iter().for_each(|it| self.events.warn_once(it));
+            goes_on = !sorted.is_empty()
+                && (self
+                    .review_round(
+                        "Go on to undo earlier changes in",
+                        &turns[..1],
+                        review,
+                        sorted,
+                        &mut undone,
+                    )
+                    .await)
+                    .inspect_err(|it| self.events.warn_once(it))
+                    .unwrap_or(false);
+        }
+        Ok((!undone.names.is_empty()).then(|| Applied {
+            for_user: format!("Undid what you chose in {}.", some_of(&undone.names)),
+            for_model: format!(
+                "The user undid your last edits, and what your commands did to these files.\n{}",
+                undone.reports.join("\n")
+            ),
+        }))
+    }
+
+    /// Returns whether another round follows.
+    async fn review_round(
+        &self,
+        heading: &str,
+        turns: &[i64],
+        review: Review<'_>,
+        sorted: Sorted,
+        undone: &mut Undone,
+    ) -> Result<bool, String> {
         let turn = turns[0];
         let note = self.name_whole_files(&sorted, "These go back as a whole");
         let mut request = match review.plans.is_empty() {
@@ -215,15 +316,21 @@ impl Editing {
             if denial.is_users() && review.plans.iter().any(is_contested) {
                 self.put_off(turn).await;
             }
-            return Ok(None);
+            return Ok(false);
         }
         let concluded =
             if review.plans.is_empty() { Vec::new() } else { review.conclude(true).await? };
-        let mut names: Vec<_> =
-            review.plans.iter().map(|it| self.name(&it.document.path)).collect();
-        names.extend(sorted.whole.iter().map(|it| self.name(&it.path)));
-        let (put_back, mut rest) = self.put_back(sorted.whole).await;
-        rest.extend(sorted.stuck);
+        for (plan, report) in review.plans.iter().zip(review.report_each(&concluded, true).await) {
+            undone.add(self.name(&plan.document.path), report);
+        }
+        let (put_back, failed) = self.put_back(sorted.whole).await;
+        for (name, how) in put_back {
+            undone.add(name.clone(), format!("{name}: {how}."));
+        }
+        let is_complete = failed.is_empty() && concluded.iter().all(|it| it.resolved.is_whole());
+        let goes_on = !sorted.next_round.is_empty()
+            && concluded.iter().all(|it| it.written.problem.is_none());
+        let mut rest = [sorted.next_round, failed, sorted.stuck].concat();
         for (trail, it) in sorted.planned.into_iter().zip(&concluded) {
             rest.extend(trail.rest(&it.resolved, &it.written));
         }
@@ -233,16 +340,10 @@ impl Editing {
                 self.events.warn_once(&problem);
             }
         }
-        if concluded.iter().any(|it| !it.resolved.is_whole()) {
+        if !is_complete {
             self.put_off(turn).await;
         }
-        let report = [review.report_each(&concluded, true).await, put_back].concat().join("\n");
-        Ok(Some(Applied {
-            for_user: format!("Undid what you chose in {}.", some_of(&names)),
-            for_model: format!(
-                "The user undid your last edits, and what your commands did to these files.\n{report}"
-            ),
-        }))
+        Ok(is_complete && goes_on)
     }
 
     /// What the user has chosen to keep must not stand in the way of earlier turns.

@@ -8,7 +8,7 @@ use super::snapshot::read;
 use crate::domain::digest;
 use crate::edit::{Backup, Checkpoint, LINK};
 use crate::platform::os;
-use crate::platform::paths::resolve;
+use crate::platform::paths::{resolve, resolve_folder};
 use crate::platform::tasks::blocking;
 use crate::platform::write::{create_file, write_file};
 
@@ -35,23 +35,26 @@ impl Editing {
         .await
     }
 
-    /// Returns a line on each, for the model, and those that are still to go back.
-    pub(super) async fn put_back(&self, all: Vec<Checkpoint>) -> (Vec<String>, Vec<Checkpoint>) {
+    /// Returns the name of each with what was done to it, and those that are still to go back.
+    pub(super) async fn put_back(
+        &self,
+        all: Vec<Checkpoint>,
+    ) -> (Vec<(String, &'static str)>, Vec<Checkpoint>) {
         let (ready, mut rest) = self.sort_whole_files(all).await;
         let results =
             blocking(move || ready.into_iter().map(|it| (put_back(&it), it)).collect::<Vec<_>>())
                 .await;
-        let mut lines = Vec::new();
+        let mut done = Vec::new();
         for (result, checkpoint) in results {
             match result {
-                Ok(done) => lines.push(format!("{}: {done}.", self.name(&checkpoint.path))),
+                Ok(how) => done.push((self.name(&checkpoint.path), how)),
                 Err(error) => {
                     self.events.warn_once(&self.refusal(&checkpoint.path, &error.to_string()));
                     rest.push(checkpoint);
                 }
             }
         }
-        (lines, rest)
+        (done, rest)
     }
 }
 
@@ -67,7 +70,7 @@ pub fn restore(path: &Path, backup: &Backup) -> io::Result<()> {
 /// A symlink that has since taken the place of a folder above the file could lead anywhere.
 fn is_as_left(checkpoint: &Checkpoint) -> bool {
     let path = &checkpoint.path;
-    path.parent().is_some_and(|it| resolve(it) == it)
+    resolve_folder(path) == *path
         && checkpoint.whole().is_some_and(|it| it.after == read(path).map(|it| digest(&it)))
 }
 
@@ -81,8 +84,21 @@ fn put_back(checkpoint: &Checkpoint) -> io::Result<&'static str> {
             write_file(path, &backup.bytes().map_err(io::Error::other)?)?;
             os::set_mode(&fs::File::open(path)?, backup.mode)?;
         }
+        Ok(now) if now.is_dir() => {
+            remove_empty_folders(path).and_then(|()| restore(path, backup))?
+        }
         Ok(_) => fs::remove_file(path).and_then(|()| restore(path, backup))?,
         Err(_) => restore(path, backup)?,
     }
     Ok("restored")
+}
+
+/// Fails if there is a file in it.
+fn remove_empty_folders(path: &Path) -> io::Result<()> {
+    for entry in
+        fs::read_dir(path)?.flatten().filter(|it| it.file_type().is_ok_and(|it| it.is_dir()))
+    {
+        remove_empty_folders(&entry.path())?;
+    }
+    fs::remove_dir(path)
 }
