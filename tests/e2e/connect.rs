@@ -44,17 +44,18 @@ fn a_prompt_sent_while_connecting_waits_and_goes_out_once() {
 fn a_missing_cli_gives_one_message_and_keeps_the_text_until_connect() {
     let mut nvim = Nvim::with_own_cli();
     nvim.setup("cli = { 'no-such-copilot' }");
-    nvim.say("first");
+    nvim.say("/connect");
     assert_has!(nvim.note("no-such-copilot"), "npm install -g @github/copilot", "/connect");
     assert_eq!(
         nvim.eval("{ #notes, status().connection, status().activity }"),
         r#"{ 1, "error", "idle" }"#
     );
-    assert_eq!(nvim.draft(), "first");
 
-    nvim.say("second");
-    nvim.wait("#notes == 2");
-    assert_has!(nvim.eval("notes[2]"), "No active session", "no-such-copilot");
+    for (count, text) in [(2, "first"), (3, "second")] {
+        nvim.say(text);
+        nvim.wait(&format!("#notes == {count}"));
+        assert_has!(nvim.eval("notes[#notes]"), "No active session", "no-such-copilot");
+    }
     assert_eq!(nvim.draft(), "second\n\nfirst");
 
     nvim.setup("");
