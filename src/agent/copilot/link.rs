@@ -52,8 +52,8 @@ pub struct TurnState {
     /// A command in the background may have ended.
     pub has_news_of_commands: bool,
     pub has_background_commands: bool,
-    /// We have told the model of that, and the turn that follows has yet to begin.
-    pub is_waking: bool,
+    /// The turn began with our telling the model of that.
+    pub is_woken: bool,
     pub began: Option<SystemTime>,
     /// The prompts that the CLI has yet to give the model.
     pub undelivered: usize,

@@ -207,7 +207,7 @@ impl Agent for Copilot {
         let mut progress = Progress::Alive;
         for event in background::report(&connection.link, &guard.reported).await.unwrap_or_default()
         {
-            connection.turn.is_waking = true;
+            connection.turn.is_woken = true;
             progress = Progress::TurnBegan;
             self.pass_on(event).await;
         }
@@ -217,7 +217,7 @@ impl Agent for Copilot {
     async fn end_turn(&mut self, connection: &mut CopilotConnection) {
         let turn = &mut connection.turn;
         (turn.throttle, turn.began, turn.undelivered) = (None, None, 0);
-        turn.has_subagents = false;
+        (turn.is_woken, turn.has_subagents) = (false, false);
         self.spec.toolbox.editing.catch_up_with_commands(true).await;
         if mem::take(&mut turn.has_background_commands)
             && tasks::list(&connection.link).await.is_ok_and(|it| !it.is_empty())
@@ -280,7 +280,6 @@ impl Copilot {
             "session.managed_settings_resolved" => self.follow_policy(link).await,
             "session.background_tasks_changed" => turn.has_news_of_commands = true,
             "user.message" if event.agent_id.is_none() => {
-                turn.is_waking = false;
                 is_delivery = turn.undelivered > 0;
                 turn.undelivered -= usize::from(is_delivery);
             }
@@ -304,8 +303,8 @@ impl Copilot {
             "assistant.idle" if turn.has_subagents && tasks::has_subagent(link).await => {
                 return Progress::Alive;
             }
-            // It comes with the command's end, and belongs to the turn before.
-            "session.idle" if mem::take(&mut turn.is_waking) => return Progress::Alive,
+            // One comes with the command's end, at any point of the turn that follows.
+            "session.idle" if turn.is_woken => return Progress::AnswerEnded,
             // The session is not idle while a command runs in the background.
             "assistant.idle" if event.agent_id.is_none() => return Progress::AnswerEnded,
             "model.call_failure" if event.data["statusCode"] == 429 => {
