@@ -274,15 +274,13 @@ impl Copilot {
         let CopilotConnection { link, turn, .. } = connection;
         self.tap(&event);
         turn.rollback.follow(&event);
-        let mut is_delivery = false;
+        let is_delivery =
+            event.event_type == "user.message" && event.agent_id.is_none() && turn.undelivered > 0;
         match event.event_type.as_str() {
             "session.todos_changed" => self.spec.events.emit_all(queries::plan(link).await),
             "session.managed_settings_resolved" => self.follow_policy(link).await,
             "session.background_tasks_changed" => turn.has_news_of_commands = true,
-            "user.message" if event.agent_id.is_none() => {
-                is_delivery = turn.undelivered > 0;
-                turn.undelivered -= usize::from(is_delivery);
-            }
+            _ if is_delivery => turn.undelivered -= 1,
             "subagent.started" => turn.has_subagents = true,
             "tool.execution_complete" => {
                 let id = event.data["toolCallId"].as_str().unwrap_or_default();

@@ -268,18 +268,13 @@ impl Editing {
             let checkpoints = self.checkpoints.load(turns[0]).await.unwrap_or_default();
             let sorted = self.plan_undo(&mut review, checkpoints, &mut problems).await;
             problems.iter().for_each(|it| self.events.warn_once(it));
-            goes_on = !sorted.is_empty()
-                && (self
-                    .review_round(
-                        "Go on to undo earlier changes in",
-                        &turns[..1],
-                        review,
-                        sorted,
-                        &mut undone,
-                    )
-                    .await)
-                    .inspect_err(|it| self.events.warn_once(it))
-                    .unwrap_or(false);
+            if sorted.is_empty() {
+                break;
+            }
+            let heading = "Go on to undo earlier changes in";
+            let result = self.review_round(heading, &turns[..1], review, sorted, &mut undone).await;
+            // The earlier rounds are written, and so still have to be reported.
+            goes_on = result.inspect_err(|it| self.events.warn_once(it)).unwrap_or(false);
         }
         Ok((!undone.names.is_empty()).then(|| Applied {
             for_user: format!("Undid what you chose in {}.", some_of(&undone.names)),
