@@ -57,15 +57,15 @@ pub fn sandbox_problem() -> Option<String> {
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim().to_owned())
 }
 
-/// Where making a link takes a privilege, the file is copied, and a folder is left out.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, link);
-    #[cfg(not(unix))]
-    match link.with_file_name(target) {
-        file if file.is_file() => std::fs::copy(file, link).map(drop),
-        _ => Ok(()),
+    #[cfg(windows)]
+    match link.with_file_name(target).is_dir() {
+        true => std::os::windows::fs::symlink_dir(target, link),
+        false => std::os::windows::fs::symlink_file(target, link),
     }
+    .map_err(|error| io::Error::other(format!("{error}. A symlink needs Developer Mode")))
 }
 
 /// Rust's own would split a message at a byte that looks like a newline, and wake its reader twice.
@@ -124,11 +124,11 @@ pub fn mode(file: &std::fs::Metadata) -> u32 {
     if file.permissions().readonly() { 0o444 } else { 0o644 }
 }
 
-pub fn set_mode(file: &std::fs::File, mode: u32) -> io::Result<()> {
-    let mut permissions = file.metadata()?.permissions();
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let mut permissions = path.metadata()?.permissions();
     #[cfg(unix)]
     std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
     #[cfg(not(unix))]
     permissions.set_readonly(mode & 0o200 == 0);
-    file.set_permissions(permissions)
+    std::fs::set_permissions(path, permissions)
 }

@@ -35,7 +35,7 @@ pub fn create_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut file = private_file().write(true).create_new(true).open(path)?;
     file.write_all(bytes).inspect_err(|_| _ = fs::remove_file(path))?;
-    os::set_mode(&file, mode)
+    os::set_mode(path, mode)
 }
 
 fn overwrite(file: &mut File, bytes: &[u8]) -> io::Result<()> {
