@@ -21,6 +21,9 @@ pub struct Checkpoint {
     /// The number of the prompt that led to it.
     #[serde(default)]
     pub prompt: u64,
+    /// How many of the folders above it its turn made.
+    #[serde(default)]
+    pub new_folders: usize,
     /// The editor's buffer, if the text has no file or must not be stored.
     #[serde(skip)]
     pub private_buffer: Option<u64>,
@@ -108,6 +111,7 @@ impl Checkpoint {
             back: hunks::between(&after, &before),
             text: after,
             prompt: 0,
+            new_folders: 0,
             private_buffer: None,
         }
     }
@@ -117,6 +121,11 @@ impl Checkpoint {
             Action::Replaced(whole) => Some(whole),
             _ => None,
         }
+    }
+
+    /// The innermost first.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.path.ancestors().skip(1)
     }
 
     pub fn with_paths(mut self, change: impl Fn(&Path) -> PathBuf) -> Self {
@@ -154,6 +163,7 @@ impl Checkpoint {
             back: hunks::between(text, resolved.before()),
             text: text.to_owned(),
             prompt: 0,
+            new_folders: 0,
             private_buffer: document.buffer.filter(|_| written.is_private),
             action,
         })

@@ -6,12 +6,15 @@ fn free() -> Nvim {
     Nvim::agent("rules = { allow = { 'shell(*)', 'edit(**)' } }")
 }
 
-/// Accepts each review, and returns how many there were.
 fn undo(nvim: &mut Nvim) -> usize {
     let count = nvim.chat().matches("Undid").count();
-    let is_done = |nvim: &mut Nvim| nvim.chat().matches("Undid").count() > count;
-    let mut ids = vec!["nil".to_owned()];
     nvim.say("/undo");
+    accept_until(nvim, |nvim| nvim.chat().matches("Undid").count() > count)
+}
+
+/// Accepts each review, and returns how many there were.
+fn accept_until(nvim: &mut Nvim, is_done: impl Fn(&mut Nvim) -> bool) -> usize {
+    let mut ids = vec!["nil".to_owned()];
     nvim.until("the undo", |nvim| {
         let id = nvim.eval("(pending()[1] or {}).id");
         if !ids.contains(&id) {
@@ -23,12 +26,15 @@ fn undo(nvim: &mut Nvim) -> usize {
     ids.len() - 1
 }
 
-/// The names, modes and contents of all files, with git's index and refs, and where each link leads.
+/// All folders, the names, modes and contents of all files, with git's index and refs, and where each link leads.
 fn everything(nvim: &Nvim) -> String {
     let each = "find . -type f | sort | xargs";
     let modes = r#"perl -e 'printf "%s %o\n", $_, (stat)[2] for @ARGV'"#;
     let links = r#"find . -type l | sort | perl -lne 'print "$_ ", readlink'"#;
-    nvim.run("sh", &["-c", &format!("{each} {modes}; {each} cksum; {links}")])
+    nvim.run(
+        "sh",
+        &["-c", &format!("{each} {modes}; {each} cksum; {links}; find . -type d | sort")],
+    )
 }
 
 #[test]
@@ -130,6 +136,49 @@ fn undo_follows_a_link_that_an_edit_took_and_none_that_came_later() {
     nvim.say("/undo");
     nvim.note("Can't take back b, which changed since");
     assert_eq!(nvim.read("mine"), "a in b\nmore\n");
+}
+
+#[test]
+fn undo_removes_the_folders_that_its_turn_made_and_no_others() {
+    let mut nvim = free();
+    nvim.run("mkdir", &["mine"]);
+    nvim.write("old/file", "a\n");
+    let before = everything(&nvim);
+    let patch = |lines: &str| {
+        tool("apply_patch", json!({"input": format!("*** Begin Patch\n{lines}\n*** End Patch")}))
+    };
+    for turn in [
+        vec![bash("mkdir -p new/deep"), patch("*** Add File: new/deep/a\n+a")],
+        vec![patch("*** Add File: mine/new/deep/a\n+a\n*** Add File: mine/b\n+b")],
+        vec![patch("*** Update File: old/file\n*** Move to: new/file\n@@\n-a\n+b")],
+        vec![bash("mv old/file mine; mkdir new; printf '\\0' > new/binary")],
+    ] {
+        turn.into_iter().for_each(|it| nvim.model.reply([it]));
+        nvim.ask("go");
+        assert_ne!(everything(&nvim), before);
+        undo(&mut nvim);
+        assert_eq!(everything(&nvim), before);
+    }
+
+    nvim.result(bash("mkdir new; echo a > new/a"));
+    nvim.write("new/mine", "mine\n");
+    undo(&mut nvim);
+    assert_eq!((nvim.has("new/a"), nvim.read("new/mine")), (false, "mine\n".to_owned()));
+}
+
+#[test]
+fn rewind_takes_back_turns_that_changed_one_file_by_lines_and_whole() {
+    let mut nvim = with_links();
+    for command in ["echo 1 >> b", "ln -sf a b", "rm b; echo 2 > b", "echo 3 >> b"] {
+        nvim.result(bash(command));
+    }
+    nvim.say("/rewind");
+    nvim.wait("picker");
+    nvim.lua("local it = picker picker = nil it.callback(it.items[#it.items], #it.items)");
+    let is_back =
+        |nvim: &mut Nvim| std::fs::read(nvim.workspace.join("b")).is_ok_and(|it| it == b"a in b\n");
+    assert_eq!(accept_until(&mut nvim, is_back), 3);
+    assert_eq!(nvim.read("a"), "a in a\n");
 }
 
 #[test]

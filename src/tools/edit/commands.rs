@@ -108,6 +108,7 @@ impl Editing {
 
     async fn record_changes(&self, commands: &mut Commands, id: &str) {
         let found = self.look(commands).await;
+        self.checkpoints.note_new_folders(std::mem::take(&mut commands.snapshot.new_folders));
         if found.is_empty() {
             return;
         }

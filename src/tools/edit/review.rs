@@ -161,7 +161,9 @@ impl<'a> Review<'a> {
 
     /// Writes and saves what was kept, and records that for `/undo`. Fails with a message.
     pub async fn write_and_record(&self) -> Result<Vec<Concluded>, String> {
+        let missing = self.missing_folders().await;
         let concluded = self.conclude(true).await?;
+        self.editing.checkpoints.note_new_folders(missing);
         let checkpoint =
             |it: &Concluded| Checkpoint::new(&it.resolved, &it.written, it.backup.clone());
         let checkpoints: Vec<_> = concluded
@@ -203,6 +205,17 @@ impl<'a> Review<'a> {
             lines.push(format!("{}: {text}", self.editing.name(&plan.document.path)));
         }
         lines
+    }
+
+    /// Those that the plans need, and that aren't there yet.
+    async fn missing_folders(&self) -> Vec<PathBuf> {
+        let path = |it: &FilePlan| new_name(&it.operation).unwrap_or(it.document.path.clone());
+        let paths: Vec<_> = self.plans.iter().map(path).collect();
+        blocking(move || {
+            let above = paths.iter().map(|it| it.ancestors().skip(1));
+            above.flat_map(|it| it.take_while(|it| !it.exists())).map(resolve).collect()
+        })
+        .await
     }
 
     async fn shows_secret(&self, plan: &FilePlan, report: &EditReport) -> bool {

@@ -3,7 +3,7 @@
 //! Nothing is written here. Git has the content of each file that is as its index says, and any other is held
 //! in memory. Each function blocks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, FileType, Metadata};
 use std::path::{Path, PathBuf};
@@ -31,6 +31,9 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 pub struct Snapshot {
     /// By path. A text is much quicker to hash.
     files: HashMap<OsString, Entry>,
+    folders: HashSet<OsString>,
+    /// Those that the last update was the first to see.
+    pub new_folders: Vec<PathBuf>,
     /// Files that are about to be made, wherever they are.
     expected: Vec<PathBuf>,
     held_bytes: u64,
@@ -66,16 +69,26 @@ pub struct Difference {
     pub is_old: bool,
 }
 
+#[derive(Default)]
+struct Scan {
+    /// Each file whose stamp is not the known one.
+    changed: Vec<(PathBuf, Option<Stamp>)>,
+    folders: HashSet<OsString>,
+}
+
 impl Snapshot {
     /// What has changed since the last call. None if there are too many files.
     pub fn update(&mut self, workspace: &Workspace, secrets: &Secrets) -> Option<Vec<Difference>> {
         let began = SystemTime::now();
-        let (changed, mut blobs) = std::thread::scope(|scope| {
+        let (scanned, mut blobs) = std::thread::scope(|scope| {
             let first =
                 self.taken.is_none().then(|| scope.spawn(|| git::clean_files(&workspace.root)));
             (self.scan(workspace), first.and_then(|it| it.join().ok()))
         });
-        let mut changed = changed?;
+        let Scan { mut changed, folders } = scanned?;
+        let is_new = |it: &&OsString| self.taken.is_some() && !self.folders.contains(*it);
+        self.new_folders = folders.iter().filter(is_new).map(PathBuf::from).collect();
+        self.folders = folders;
         for path in self.expected.extract_if(.., |it| it.is_file()) {
             if !self.files.contains_key(path.as_os_str()) && changed.iter().all(|it| it.0 != path) {
                 changed.push((path.clone(), stamp_at(&path)));
@@ -145,9 +158,9 @@ impl Snapshot {
         Content::Bytes(bytes)
     }
 
-    /// Each file whose stamp is not the known one.
-    fn scan(&self, workspace: &Workspace) -> Option<Vec<(PathBuf, Option<Stamp>)>> {
-        let changed = Mutex::new(Vec::new());
+    fn scan(&self, workspace: &Workspace) -> Option<Scan> {
+        let scan = Mutex::new(Scan::default());
+        let found = || scan.lock().expect("no holder panics");
         let count = AtomicUsize::new(0);
         let visit = |entry: Result<DirEntry, ignore::Error>| {
             let Ok(entry) = entry else { return WalkState::Continue };
@@ -164,25 +177,24 @@ impl Snapshot {
                 let known = self.files.get(entry.path().as_os_str());
                 known.iter().for_each(|it| it.is_seen.store(true, Ordering::Relaxed));
                 if known.is_none_or(|it| it.stamp != stamp) {
-                    changed
-                        .lock()
-                        .expect("no holder panics")
-                        .push((entry.into_path(), Some(stamp)));
+                    found().changed.push((entry.into_path(), Some(stamp)));
                 }
+            } else if entry.file_type().is_some_and(|it| it.is_dir()) {
+                found().folders.insert(entry.into_path().into());
             }
             WalkState::Continue
         };
         let mut walk = WalkBuilder::new(&workspace.root);
         walk.hidden(false).ignore(false).require_git(workspace.root.join(".git").exists());
         walk.build_parallel().run(|| Box::new(&visit));
-        let mut changed = changed.into_inner().expect("no holder panics");
+        let mut scan = scan.into_inner().expect("no holder panics");
         for (path, entry) in
             self.files.iter().filter(|it| !it.1.is_seen.swap(false, Ordering::Relaxed))
         {
             let now = stamp_at(path.as_ref());
-            changed.extend((now != Some(entry.stamp)).then(|| (path.into(), now)));
+            scan.changed.extend((now != Some(entry.stamp)).then(|| (path.into(), now)));
         }
-        (count.into_inner() <= MAX_FILES).then_some(changed)
+        (count.into_inner() <= MAX_FILES).then_some(scan)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `/undo` and `/diff`: offers to take back what turns have written.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::review::Review;
@@ -43,6 +44,20 @@ impl Undone {
 impl Sorted {
     fn is_empty(&self) -> bool {
         self.planned.is_empty() && self.whole.is_empty()
+    }
+
+    /// Of the folders that were made for this round's files, removes those that are now empty.
+    async fn remove_new_folders(&self) {
+        let all = self.planned.iter().flat_map(|it| &it.checkpoints).chain(&self.whole);
+        let folders: BTreeSet<_> =
+            all.flat_map(|it| it.folders().take(it.new_folders)).map(Path::to_owned).collect();
+        blocking(move || {
+            // A symlink may have taken the place of one.
+            for folder in folders.iter().rev().filter(|it| resolve(it) == **it) {
+                let _ = std::fs::remove_dir(folder);
+            }
+        })
+        .await
     }
 
     /// Whether this round removes what stands in the place of a folder above the file.
@@ -118,6 +133,7 @@ impl Editing {
             return Ok(None);
         }
         let concluded = review.conclude(true).await?;
+        sorted.remove_new_folders().await;
         let reports = review.report_each(&concluded, true).await;
         let reverted = concluded.iter().zip(reports).filter(|it| !it.0.resolved.is_rejected());
         let (names, reports): (Vec<_>, Vec<_>) =
@@ -318,7 +334,8 @@ impl Editing {
         for (plan, report) in review.plans.iter().zip(review.report_each(&concluded, true).await) {
             undone.add(self.name(&plan.document.path), report);
         }
-        let (put_back, failed) = self.put_back(sorted.whole).await;
+        let (put_back, failed) = self.put_back(sorted.whole.clone()).await;
+        sorted.remove_new_folders().await;
         for (name, how) in put_back {
             undone.add(name.clone(), format!("{name}: {how}."));
         }

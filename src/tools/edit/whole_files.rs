@@ -82,7 +82,7 @@ fn put_back(checkpoint: &Checkpoint) -> io::Result<&'static str> {
     match path.symlink_metadata() {
         Ok(now) if now.is_file() && backup.mode != LINK => {
             write_file(path, &backup.bytes().map_err(io::Error::other)?)?;
-            os::set_mode(&fs::File::open(path)?, backup.mode)?;
+            os::set_mode(path, backup.mode)?;
         }
         Ok(now) if now.is_dir() => {
             remove_empty_folders(path).and_then(|()| restore(path, backup))?
