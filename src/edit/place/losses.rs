@@ -1,5 +1,6 @@
 //! The last check of a placed block. It compares the two texts, and so doesn't depend on how they were merged.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -26,10 +27,14 @@ pub fn find(
     selection: Option<&Range<usize>>,
 ) -> Vec<Doubt> {
     let new = lines(&placed.text);
-    let mut surplus: HashMap<&str, isize> = HashMap::new();
-    file.lines.iter().for_each(|it| *surplus.entry(it.trim()).or_default() += 1);
-    new.iter().for_each(|it| *surplus.entry(it.trim()).or_default() -= 1);
-    let is_gone = |row: &usize| !file.is_blank(*row) && surplus[file.lines[*row].trim()] > 0;
+    let all = hunks::between(&join(&file.lines), &placed.text);
+    let removed = || all.iter().flat_map(|it| it.first..it.after);
+    // How many more times the file has each line than the new text does.
+    let mut counts: HashMap<&str, isize> = HashMap::new();
+    removed().for_each(|row| *counts.entry(file.lines[row].trim()).or_default() += 1);
+    all.iter().flat_map(|it| &it.lines).for_each(|it| *counts.entry(it.trim()).or_default() -= 1);
+    let surplus = |line: &str| counts.get(line.trim()).copied().unwrap_or(0);
+    let is_gone = |row: &usize| !file.is_blank(*row) && surplus(file.lines[*row]) > 0;
     let rewrites = if block.iter().any(BlockLine::elides) { &[] } else { rewrites };
     let remarks: HashSet<_> = block
         .iter()
@@ -55,22 +60,23 @@ pub fn find(
             || gone.filter(|row| !rewrites.iter().any(|it| it.contains(row))).count()
                 > written.count().min(MAX_REPLACED)
     };
-    let known: HashMap<_, _> = file.lines.windows(LEAST_REPEATED).zip(0..).collect();
+    // These read the whole file, and few changes need them.
+    let known =
+        LazyCell::new(|| HashMap::<_, _>::from_iter(file.lines.windows(LEAST_REPEATED).zip(0..)));
+    let names =
+        LazyCell::new(|| HashSet::<_>::from_iter(definitions(&new).into_iter().map(|it| it.name)));
+    let kept = LazyCell::new(|| HashSet::<_>::from_iter(new.iter().map(|it| it.trim())));
     let copied = |hunk: &Hunk| {
         let added: Vec<_> = hunk.lines.iter().map(String::as_str).collect();
-        let is_extra = |row: &usize| {
-            file.lines[*row..row + LEAST_REPEATED].iter().all(|it| surplus[it.trim()] < 0)
-        };
+        let is_extra =
+            |row: &usize| file.lines[*row..row + LEAST_REPEATED].iter().all(|it| surplus(it) < 0);
         added.windows(LEAST_REPEATED).find_map(|it| known.get(it).copied().filter(is_extra))
     };
-    let all = hunks::between(&join(&file.lines), &placed.text);
-    let names: HashSet<_> = definitions(&new).into_iter().map(|it| it.name).collect();
     let lost = file.definitions.iter().filter(|it| is_gone(&it.head) && !names.contains(&it.name));
     let elsewhere =
         selection.filter(|_| !matches!(placed.site, Site::Selection | Site::OverSelection));
-    let outside = elsewhere.and_then(|rows| {
-        all.iter().flat_map(|it| it.first..it.after).filter(is_gone).find(|it| !rows.contains(it))
-    });
+    let outside =
+        elsewhere.and_then(|rows| removed().filter(is_gone).find(|it| !rows.contains(it)));
 
     let mut doubts: Vec<_> = all
         .iter()
@@ -88,32 +94,35 @@ pub fn find(
             .take(1)
             .map(Doubt::FitsTwice),
     );
-    let is_balanced = |lines: &[&str]| {
-        ["()", "{}"].iter().all(|pair| {
-            let count = |sign: &str| {
-                lines
-                    .iter()
-                    .filter(|it| !is_comment(it))
-                    .map(|it| it.matches(sign).count())
-                    .sum::<usize>()
-            };
-            count(&pair[..1]) == count(&pair[1..])
-        })
-    };
+    let added = all.iter().flat_map(|it| &it.lines).map(String::as_str);
+    let tips_balance = unclosed(added) != unclosed(removed().map(|row| file.lines[row]));
     doubts.extend(
-        (!file.definitions.is_empty() && is_balanced(&file.lines) && !is_balanced(&new))
-            .then_some(Doubt::Unbalanced),
+        (tips_balance
+            && !file.definitions.is_empty()
+            && unclosed(file.lines.iter().copied()) == [0, 0])
+        .then_some(Doubt::Unbalanced),
     );
     // An import that the file seemed to have already may have been in a part that is rewritten.
-    let kept: HashSet<_> = new.iter().map(|it| it.trim()).collect();
     let wanted: HashSet<_> =
         block.iter().filter(|it| it.is_filled()).map(|it| it.text.trim()).collect();
     let is_missing = |row: &usize| {
         wanted.contains(file.lines[*row].trim()) && !kept.contains(file.lines[*row].trim())
     };
-    doubts.extend((0..file.lines.len()).find(is_missing).map(|row| Doubt::Drops(row..row + 1)));
+    doubts.extend(removed().find(is_missing).map(|row| Doubt::Drops(row..row + 1)));
     doubts.extend(outside.map(Doubt::OutsideSelection));
     doubts
+}
+
+/// How many more round brackets and braces the code opens than it closes.
+fn unclosed<'a>(lines: impl Iterator<Item = &'a str>) -> [isize; 2] {
+    let signs = lines.filter(|it| !is_comment(it)).flat_map(str::bytes);
+    signs.fold([0, 0], |[round, curly], sign| match sign {
+        b'(' => [round + 1, curly],
+        b')' => [round - 1, curly],
+        b'{' => [round, curly + 1],
+        b'}' => [round, curly - 1],
+        _ => [round, curly],
+    })
 }
 
 /// Another row that has the lines which the block quotes just above this hunk, unless those show just one place.
