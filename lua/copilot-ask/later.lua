@@ -27,6 +27,8 @@ end
 ---@param ms integer
 ---@return uv.uv_timer_t
 function M.defer(callback, ms)
+  -- The loop's clock stands still while Lua runs, so after a long hold a short timer would be due at once.
+  vim.uv.update_time()
   return vim.defer_fn(unless_exiting(callback), ms)
 end
 

@@ -82,7 +82,8 @@ end
 local function model_file(chat)
   local provider = require("copilot-ask.config").get().provider
   local server = provider and provider.base_url or vim.env.COPILOT_PROVIDER_BASE_URL or ""
-  return ("%s/models/%s.json"):format(folder, vim.fn.sha256(chat.agent .. "\n" .. server):sub(1, 16))
+  local address = server:gsub("%?.*", ""):gsub(".*@", "")
+  return ("%s/models/%s.json"):format(folder, (chat.agent .. " " .. address):gsub("%W+", "-"):sub(1, 200))
 end
 
 ---@param chat copilot_ask.Chat

@@ -12,10 +12,18 @@ local M = {}
 ---@field answers? boolean a pending request
 ---@field run? fun(chat: copilot_ask.Chat, argument: string, placement: copilot_ask.Placement)
 
----@type table<string, copilot_ask.Command>
-M.all = {}
-for _, module in ipairs({ "agent", "chat", "connection", "context", "install", "models", "search", "sessions", "work" }) do
-  M.all = vim.tbl_extend("error", M.all, require("copilot-ask.commands." .. module))
+local MODULES = { "agent", "chat", "connection", "context", "install", "models", "search", "sessions", "work" }
+---@type table<string, copilot_ask.Command>?
+local loaded
+
+---They load on first use, which a plain question never needs.
+---@return table<string, copilot_ask.Command>
+function M.all()
+  loaded = loaded
+    or vim.iter(MODULES):fold({}, function(all, module)
+      return vim.tbl_extend("error", all, require("copilot-ask.commands." .. module))
+    end)
+  return loaded
 end
 
 ---A prompt has no `run`: the backend expands it. Later entries here win over earlier ones.
@@ -50,7 +58,7 @@ function M.with_prompts()
     all[name] =
       { description = type(text) == "string" and vim.fn.strcharpart(text:match("[^%c]*"), 0, 60) or "Your prompt" }
   end
-  all = vim.tbl_extend("force", all, M.all)
+  all = vim.tbl_extend("force", all, M.all())
   -- Where we have taken the name of another agent's command, it gets the agent's name before it.
   local chat = chats.current
   if chat and chat.status.agent ~= "copilot" then
@@ -121,7 +129,7 @@ function M.parse(text)
     parsed.new_chat = true
     return parsed
   end
-  local command = M.all[name] or M.with_prompts()[name]
+  local command = M.all()[name] or M.with_prompts()[name]
   argument = vim.trim(argument)
   if not command then
     return { text = text, problem = unknown(name, vim.tbl_keys(M.with_prompts())) }

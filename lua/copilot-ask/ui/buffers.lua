@@ -91,7 +91,7 @@ function M.focus_prompt(chat, placement)
     if chats.all[chat.id] then
       chats.ensure_open(chat)
     end
-  end, 0)
+  end, 2)
   vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(0), 0 })
   vim.cmd("startinsert!")
 end

@@ -86,7 +86,7 @@ function M.candidates(before)
   local word = before:sub(-1000):gsub("\\ ", "\0"):match("%S*$"):gsub("%z", "\\ ")
   word = word:match("[(%[,](#.*)") or word
   local reference, path = word:match("^(#%l+:)(.*)")
-  local command = commands.all[before:match("^/(%S+) +[^\n]*$") or ""]
+  local command = commands.all()[before:match("^/(%S+) +[^\n]*$") or ""]
   if reference == "#file:" or reference == "#secret:" or reference == "#folder:" then
     return word, {}, paths.complete(reference, path, reference == "#folder:")
   elseif vim.startswith(word, "#") then
