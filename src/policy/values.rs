@@ -13,8 +13,8 @@ use crate::domain::MASK;
 
 const SECRET_WORDS: [&str; 7] =
     ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];
-const SHORT_SECRET_WORDS: [&str; 8] =
-    ["pass", "pw", "pwd", "auth", "pat", "salt", "dsn", "credentials"];
+const SHORT_SECRET_WORDS: [&str; 9] =
+    ["pass", "pw", "pwd", "pin", "auth", "pat", "salt", "dsn", "credentials"];
 /// As in `TOKEN_URL`.
 const ABOUT_A_SECRET: [&str; 18] = [
     "url", "uri", "path", "file", "dir", "host", "name", "id", "type", "user", "sock", "command",
@@ -173,12 +173,13 @@ fn graded(name: &str, value: &str, line: &str, at: usize) -> Option<Value> {
     let is_identifier = value.bytes().all(|it| it.is_ascii_alphabetic() || b"_./-".contains(&it));
     let is_table_key = is_identifier && value.len() < 24 && name.to_lowercase().ends_with("key");
     let strength = match value.len() {
-        _ if value.len() < 4 || is_reference || PLACEHOLDERS.contains(&&*value.to_lowercase()) => {
+        _ if value.is_empty() || is_reference || PLACEHOLDERS.contains(&&*value.to_lowercase()) => {
             return None;
         }
         _ if is_secret_name(name) && is_random => Strength::Anywhere,
         6.. if is_secret_name(name) && !is_table_key => Strength::InOutput,
-        ..6 if !value.contains(|it: char| it.is_alphabetic()) => return None,
+        ..4 if !is_secret_name(name) => return None,
+        ..6 if !is_secret_name(name) && !value.contains(char::is_alphabetic) => return None,
         20.. if is_random && !value.contains(['.', ':', ' ']) && !is_about_a_secret(name) => {
             Strength::Anywhere
         }
@@ -380,6 +381,16 @@ mod tests {
         assert_eq!(wrapped.0, "$ cat\nKEY=******\n$");
         let key = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END", "Ab1+".repeat(16));
         assert_eq!(mask_keys(&key).unwrap(), "-----BEGIN PRIVATE KEY-----\n******\n-----END");
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_in_its_line_and_nowhere_else() {
+        let output = ".env:PIN=4821\n.env:DB_PASS=abc\n.env:PORT=8080\n4821 abc\n";
+        let found = values("PIN=4821\nDB_PASS=abc\nPORT=8080\n");
+        assert_eq!(
+            found.mask(output, Strength::InItsLine, &[]).0,
+            ".env:PIN=******\n.env:DB_PASS=******\n.env:PORT=8080\n4821 abc\n"
+        );
     }
 
     #[test]
