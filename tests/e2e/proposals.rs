@@ -1,3 +1,5 @@
+use rustix::process::Signal;
+
 use crate::prelude::*;
 
 fn answered(source: &str, keys: &str, answer: &str) -> Nvim {
@@ -23,6 +25,20 @@ fn the_block_under_the_cursor_is_yanked_without_its_nesting() {
     assert_eq!(nvim.eval("vim.fn.getreg('a')"), "if x then\n  y()\n");
     nvim.keys("<C-y>");
     nvim.see("Proposed change");
+}
+
+#[test]
+fn keys_go_on_while_the_backend_is_frozen_and_the_preview_comes_later() {
+    let mut nvim = answered("old\nkeep\n", ":%", "```lua\nnew\nkeep\n```");
+    nvim.lua("keeps_limits = true");
+    let backend = nvim.backend();
+    backend.signal(Signal::STOP);
+    nvim.keys(":CopilotAsk /preview<CR>Gotyped<Esc>");
+    nvim.see("typed");
+    backend.signal(Signal::CONT);
+    nvim.see("Proposed change");
+    nvim.keys("<C-y>");
+    assert_eq!(nvim.lines(), "new\nkeep\ntyped");
 }
 
 #[test]

@@ -24,7 +24,7 @@ local wait = vim.wait
 function vim.wait(ms, ...)
   local is_for_backend = debug.getinfo(2, "S").source:find("copilot%-ask/backend/init%.lua$")
   G.waits = G.waits + 1
-  local is_done, code = wait(is_for_backend and 60000 or ms, ...)
+  local is_done, code = wait(is_for_backend and not G.keeps_limits and 60000 or ms, ...)
   G.waits = G.waits - 1
   G.wake()
   return is_done, code
