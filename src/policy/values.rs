@@ -13,14 +13,20 @@ use crate::domain::MASK;
 
 const SECRET_WORDS: [&str; 7] =
     ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];
-const SHORT_SECRET_WORDS: [&str; 9] =
-    ["pass", "pw", "pwd", "pin", "auth", "pat", "salt", "dsn", "credentials"];
+const SHORT_SECRET_WORDS: [&str; 8] =
+    ["pass", "pw", "pwd", "auth", "pat", "salt", "dsn", "credentials"];
 /// As in `TOKEN_URL`.
 const ABOUT_A_SECRET: [&str; 18] = [
     "url", "uri", "path", "file", "dir", "host", "name", "id", "type", "user", "sock", "command",
     "endpoint", "length", "arn", "sha", "hash", "version",
 ];
-const PLACEHOLDERS: [&str; 20] = [
+const PLACEHOLDERS: [&str; 26] = [
+    "0",
+    "1",
+    "yes",
+    "no",
+    "on",
+    "off",
     "true",
     "false",
     "null",
@@ -104,7 +110,12 @@ pub fn of_file(text: &str) -> Vec<Value> {
         }
         for pair in PAIR.captures_iter(line) {
             let value = pair.iter().skip(2).flatten().next().expect("one of them matches");
-            found.extend(graded(&pair[1], value.as_str(), line, value.start()));
+            let (name, text) = (&pair[1], value.as_str());
+            found.extend(graded(name, text, line, value.start()));
+            // As `env` shows it, with no quotes or comment.
+            if is_secret_pair(name, text) {
+                found.extend(graded(name, text, &format!("{name}={text}"), name.len() + 1));
+            }
         }
     }
     found
@@ -144,6 +155,13 @@ fn is_secret_name(name: &str) -> bool {
     words(name).iter().any(is_secret) && !is_about_a_secret(name)
 }
 
+/// A `pin` is as often a version, or that of a chip.
+fn is_secret_pair(name: &str, value: &str) -> bool {
+    let is_pin = words(name).last().is_some_and(|it| it == "pin" || it == "pincode");
+    is_secret_name(name)
+        || is_pin && value.len() >= 4 && value.bytes().all(|it| it.is_ascii_digit())
+}
+
 /// Names such as `claude-3-5-sonnet-20241022` keep their letters and digits apart.
 fn looks_random(value: &str) -> bool {
     let runs = || value.as_bytes().split(|it| !it.is_ascii_alphanumeric());
@@ -178,8 +196,8 @@ fn graded(name: &str, value: &str, line: &str, at: usize) -> Option<Value> {
         }
         _ if is_secret_name(name) && is_random => Strength::Anywhere,
         6.. if is_secret_name(name) && !is_table_key => Strength::InOutput,
-        ..4 if !is_secret_name(name) => return None,
-        ..6 if !is_secret_name(name) && !value.contains(char::is_alphabetic) => return None,
+        ..4 if !is_secret_pair(name, value) => return None,
+        ..6 if !is_secret_pair(name, value) && !value.contains(char::is_alphabetic) => return None,
         20.. if is_random && !value.contains(['.', ':', ' ']) && !is_about_a_secret(name) => {
             Strength::Anywhere
         }
@@ -254,6 +272,8 @@ impl Values {
                 {
                     false
                 }
+                // It is the end of another name.
+                Strength::InItsLine if before.ends_with('_') => false,
                 _ => {
                     !before.ends_with(char::is_alphanumeric)
                         && !after.starts_with(char::is_alphanumeric)
@@ -385,12 +405,14 @@ mod tests {
 
     #[test]
     fn a_short_secret_is_masked_in_its_line_and_nowhere_else() {
-        let output = ".env:PIN=4821\n.env:DB_PASS=abc\n.env:PORT=8080\n4821 abc\n";
-        let found = values("PIN=4821\nDB_PASS=abc\nPORT=8080\n");
-        assert_eq!(
-            found.mask(output, Strength::InItsLine, &[]).0,
-            ".env:PIN=******\n.env:DB_PASS=******\n.env:PORT=8080\n4821 abc\n"
+        let found = values(
+            "PIN=4821\nexport DB_PW='xyz' # ours\nKEY=a\nPORT=8080\nAUTH=0\nLED_PIN=17\nPIN_PYTHON=3.11.4\n",
         );
+        let mask = |output| found.mask(output, Strength::InItsLine, &[]).0;
+        assert_eq!(mask(".env:PIN=4821\nDB_PW=xyz\n"), ".env:PIN=******\nDB_PW=******\n");
+        let ordinary = "4821 xyz\nSORT_KEY=a\nPORT=8080\nAUTH=0\nLED_PIN=17\nPython 3.11.4\n";
+        assert_eq!(mask(ordinary), ordinary);
+        assert!(!is_secret_variable("LED_PIN", "17"));
     }
 
     #[test]
