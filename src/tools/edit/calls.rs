@@ -9,7 +9,7 @@ use super::{Edited, Editing};
 use crate::approval::Attempt;
 use crate::context::{TextKind, instructions};
 use crate::domain::{Edit, Event, FileChange, Request};
-use crate::edit::file_change;
+use crate::edit::{Operation, file_change};
 use crate::host::{Lookup, LookupSubject, ReviewPurpose};
 use crate::platform::paths::resolve;
 use crate::policy::{Access, Verdict};
@@ -172,7 +172,11 @@ impl Editing {
                     }
                     false => continue,
                 };
-                let mut change = file_change(self.name(path), texts.0, texts.1);
+                let now = match &resolved.operation {
+                    Some(Operation::Rename(new)) if written.has_moved => new,
+                    _ => path,
+                };
+                let mut change = file_change(self.name(now), texts.0, texts.1);
                 if written.is_private || review.is_secret(&review.plans[at], &change.diff).await {
                     change.diff.clear();
                 }
