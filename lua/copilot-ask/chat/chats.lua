@@ -168,9 +168,15 @@ function M.is_empty(chat)
     and prompt.text(chat) == ""
 end
 
+---A command may have removed the working directory.
+---@return string
+local function directory_here()
+  return vim.uv.cwd() and vim.fn.getcwd() or M.current and M.current.workspace or vim.fs.normalize("~")
+end
+
 ---@return string
 function M.workspace_here()
-  local cwd = vim.fn.getcwd()
+  local cwd = directory_here()
   return vim.fs.root(cwd, ".git") or cwd
 end
 
@@ -188,7 +194,7 @@ local function create(session, agent)
     id = last_chat,
     agent = agent or session and M.current and M.current.agent or config.get().agent,
     workspace = session and M.workspace() or M.workspace_here(),
-    directory = session and M.current and M.current.directory or vim.fn.getcwd(),
+    directory = session and M.current and M.current.directory or directory_here(),
     status = status.initial(),
     is_open = false,
     in_turn = false,

@@ -261,12 +261,20 @@ function M.save(buf, is_plain)
   return vim.bo[buf].modified and "it was changed again as it was written" or nil
 end
 
----Drops a buffer, and keeps its windows open.
+---Drops a buffer. Its windows stay open, with what they showed before.
 ---@param buf integer
 function M.wipe(buf)
   for _, window in ipairs(vim.fn.win_findbuf(buf)) do
     vim.wo[window].winfixbuf = false
-    api.nvim_win_set_buf(window, api.nvim_create_buf(true, false))
+    api.nvim_win_call(window, function()
+      local before = vim.fn.bufnr("#")
+      local is_of_use = before ~= buf and vim.fn.buflisted(before) == 1 and not M.is_gone(before)
+      -- What Neovim has to say of that buffer is no failure of this one's write.
+      vim.cmd.buffer({
+        count = is_of_use and before or api.nvim_create_buf(true, false),
+        mods = { hide = true, emsg_silent = true },
+      })
+    end)
   end
   pcall(api.nvim_buf_delete, buf, { force = true })
 end

@@ -74,6 +74,10 @@ function M.close(need, chat)
   ui.close(chat.reviews[need.review])
   chat.reviews[need.review] = nil
   documents.close(need.review)
+  -- An undo may have removed the working directory. `chdir()` needs the old one.
+  if not vim.uv.cwd() then
+    pcall(vim.api.nvim_set_current_dir, chat.workspace)
+  end
   if chat.inline then
     require("copilot-ask.inline").review_closed(chat, need.review)
   end
