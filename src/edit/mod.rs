@@ -35,7 +35,7 @@ pub use rounds::{Round, prefer_lines};
 pub use targets::{
     Candidate, NoPlace, Placing, Target, candidates, has_new_version, pick, place_all,
 };
-pub use undo::{Checkpoint, LINK, Trail, Version, trails};
+pub use undo::{Checkpoint, FolderChange, LINK, Trail, Version, trails};
 
 fn lines(text: &str) -> Vec<&str> {
     text.split_terminator('\n').collect()

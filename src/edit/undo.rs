@@ -8,7 +8,7 @@ use super::hunks::{Hunk, Winner};
 use super::{Backup, Document, FilePlan, Operation, Resolved, Written, file_change, hunks, join};
 use crate::domain::{FileChange, digest};
 
-/// One write of one file. It is stored, in the format that `doc/architecture.md` lists.
+/// One write of one file, or one change of a folder. It is stored, in the format that `doc/architecture.md` lists.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     /// After the write.
@@ -21,9 +21,6 @@ pub struct Checkpoint {
     /// The number of the prompt that led to it.
     #[serde(default)]
     pub prompt: u64,
-    /// How many of the folders above it its turn made.
-    #[serde(default)]
-    pub new_folders: usize,
     /// The editor's buffer, if the text has no file or must not be stored.
     #[serde(skip)]
     pub private_buffer: Option<u64>,
@@ -37,6 +34,14 @@ pub(super) enum Action {
     RenamedFrom(PathBuf),
     Deleted(Backup),
     Replaced(Whole),
+    Folder(FolderChange),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FolderChange {
+    Made,
+    Removed,
 }
 
 /// A change that is not one of lines. None stands for no file.
@@ -111,7 +116,6 @@ impl Checkpoint {
             back: hunks::between(&after, &before),
             text: after,
             prompt: 0,
-            new_folders: 0,
             private_buffer: None,
         }
     }
@@ -123,9 +127,22 @@ impl Checkpoint {
         }
     }
 
-    /// The innermost first.
-    pub fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.path.ancestors().skip(1)
+    pub fn of_folder(path: PathBuf, change: FolderChange) -> Self {
+        Checkpoint {
+            path,
+            action: Action::Folder(change),
+            text: String::new(),
+            back: Vec::new(),
+            prompt: 0,
+            private_buffer: None,
+        }
+    }
+
+    pub fn folder(&self) -> Option<FolderChange> {
+        match self.action {
+            Action::Folder(change) => Some(change),
+            _ => None,
+        }
     }
 
     pub fn with_paths(mut self, change: impl Fn(&Path) -> PathBuf) -> Self {
@@ -163,7 +180,6 @@ impl Checkpoint {
             back: hunks::between(text, resolved.before()),
             text: text.to_owned(),
             prompt: 0,
-            new_folders: 0,
             private_buffer: document.buffer.filter(|_| written.is_private),
             action,
         })

@@ -1,7 +1,7 @@
 //! The log that `/undo` reads. Each turn that wrote anything has a file of JSON Lines: `{"version":1}`,
 //! then one [`Checkpoint`] a line.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -34,8 +34,6 @@ struct Memory {
     turn: Option<i64>,
     /// The number of the last prompt.
     prompt: u64,
-    /// Those that the turn under way has made.
-    folders: HashSet<PathBuf>,
     /// Those that are private or could not be stored, by turn.
     unstored: BTreeMap<i64, Vec<Checkpoint>>,
 }
@@ -47,25 +45,13 @@ impl Checkpoints {
     }
 
     pub fn begin_turn(&self, prompt: u64) {
-        let mut memory = self.memory();
-        memory.turn = None;
-        memory.prompt = prompt;
-        memory.folders.clear();
-    }
-
-    /// An undo removes these along with their last file.
-    pub fn note_new_folders(&self, folders: Vec<PathBuf>) {
-        self.memory().folders.extend(folders);
+        self.memory().turn = None;
+        self.memory().prompt = prompt;
     }
 
     /// Adds to the turn under way. A failure, which is a message for the user, keeps them in memory.
     pub async fn record(&self, mut checkpoints: Vec<Checkpoint>) -> Result<(), String> {
-        for checkpoint in &mut checkpoints {
-            let memory = self.memory();
-            checkpoint.prompt = memory.prompt;
-            checkpoint.new_folders =
-                checkpoint.folders().take_while(|it| memory.folders.contains(*it)).count();
-        }
+        checkpoints.iter_mut().for_each(|it| it.prompt = self.memory().prompt);
         let log = self.clone();
         blocking(move || {
             let known = log.memory().turn;

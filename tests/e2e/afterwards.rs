@@ -139,19 +139,23 @@ fn undo_follows_a_link_that_an_edit_took_and_none_that_came_later() {
 }
 
 #[test]
-fn undo_removes_the_folders_that_its_turn_made_and_no_others() {
+fn undo_leaves_the_folders_as_they_were_before_its_turn() {
     let mut nvim = free();
-    nvim.run("mkdir", &["mine"]);
+    nvim.run("mkdir", &["-p", "mine", "logs", "old/empty"]);
+    nvim.write(".gitignore", "logs/\n");
     nvim.write("old/file", "a\n");
     let before = everything(&nvim);
     let patch = |lines: &str| {
         tool("apply_patch", json!({"input": format!("*** Begin Patch\n{lines}\n*** End Patch")}))
     };
     for turn in [
-        vec![bash("mkdir -p new/deep"), patch("*** Add File: new/deep/a\n+a")],
+        vec![bash("mkdir -p new/{deep,empty}"), patch("*** Add File: new/deep/a\n+a")],
         vec![patch("*** Add File: mine/new/deep/a\n+a\n*** Add File: mine/b\n+b")],
         vec![patch("*** Update File: old/file\n*** Move to: new/file\n@@\n-a\n+b")],
         vec![bash("mv old/file mine; mkdir new; printf '\\0' > new/binary")],
+        vec![bash("rmdir mine"), bash("mkdir mine; echo r > mine/r")],
+        vec![bash("mv old new; mv mine yours")],
+        vec![bash(": > .gitignore; touch logs/.gitkeep")],
     ] {
         turn.into_iter().for_each(|it| nvim.model.reply([it]));
         nvim.ask("go");
@@ -160,6 +164,8 @@ fn undo_removes_the_folders_that_its_turn_made_and_no_others() {
         assert_eq!(everything(&nvim), before);
     }
 
+    assert_has!(nvim.chat(), "  new/file +1 -1");
+
     nvim.result(bash("mkdir new; echo a > new/a"));
     nvim.write("new/mine", "mine\n");
     undo(&mut nvim);
@@ -167,9 +173,24 @@ fn undo_removes_the_folders_that_its_turn_made_and_no_others() {
 }
 
 #[test]
+fn an_undo_that_removes_the_file_and_folder_in_use_leads_back_to_the_earlier_ones() {
+    let mut nvim = free();
+    nvim.edit("a", "a\n");
+    nvim.result(bash("mkdir new; echo b > new/b"));
+    nvim.command("cd new");
+    undo(&mut nvim);
+    nvim.wait("vim.fn.isdirectory('.git') == 1");
+    assert_eq!(nvim.eval("vim.fn.expand('%:.')"), "a");
+
+    nvim.command("call mkdir('gone') | cd gone | call delete(getcwd(), 'd')");
+    nvim.ask("/new hello");
+    assert!(nvim.chat().ends_with("ok"));
+}
+
+#[test]
 fn rewind_takes_back_turns_that_changed_one_file_by_lines_and_whole() {
     let mut nvim = with_links();
-    for command in ["echo 1 >> b", "ln -sf a b", "rm b; echo 2 > b", "echo 3 >> b"] {
+    for command in ["mkdir new", "echo 1 >> b", "ln -sf a b", "rm b; echo 2 > b", "echo 3 >> b"] {
         nvim.result(bash(command));
     }
     nvim.say("/rewind");
@@ -178,6 +199,7 @@ fn rewind_takes_back_turns_that_changed_one_file_by_lines_and_whole() {
     let is_back =
         |nvim: &mut Nvim| std::fs::read(nvim.workspace.join("b")).is_ok_and(|it| it == b"a in b\n");
     assert_eq!(accept_until(&mut nvim, is_back), 3);
+    nvim.until("the folder to go", |nvim| !nvim.has("new"));
     assert_eq!(nvim.read("a"), "a in a\n");
 }
 

@@ -87,6 +87,12 @@ impl Editing {
         }
     }
 
+    pub(super) async fn record(&self, checkpoints: Vec<Checkpoint>) {
+        if let Err(problem) = self.checkpoints.record(checkpoints).await {
+            self.events.warn_once(&problem);
+        }
+    }
+
     async fn look(&self, commands: &mut Commands) -> Vec<Difference> {
         if commands.is_too_large {
             return Vec::new();
@@ -108,7 +114,10 @@ impl Editing {
 
     async fn record_changes(&self, commands: &mut Commands, id: &str) {
         let found = self.look(commands).await;
-        self.checkpoints.note_new_folders(std::mem::take(&mut commands.snapshot.new_folders));
+        let folders = std::mem::take(&mut commands.snapshot.folder_changes);
+        if !folders.is_empty() {
+            self.record(folders).await;
+        }
         if found.is_empty() {
             return;
         }
@@ -140,9 +149,7 @@ impl Editing {
             ));
         }
         if !checkpoints.is_empty() {
-            if let Err(problem) = self.checkpoints.record(checkpoints).await {
-                self.events.warn_once(&problem);
-            }
+            self.record(checkpoints).await;
             self.events.emit(Event::Changed { id: id.to_owned(), files });
         }
     }

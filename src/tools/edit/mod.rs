@@ -4,6 +4,7 @@
 mod calls;
 mod code;
 mod commands;
+mod folders;
 mod offers;
 mod review;
 mod snapshot;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Editing;
 use super::whole_files::restore;
+use super::{Editing, folders};
 use crate::domain::{Anchor, FileChange, Request, RequestKind, some_of, visible};
 use crate::edit::{
     Backup, Checkpoint, Document, EditReport, FilePlan, OnDisk, Operation, Resolved, Written,
@@ -161,9 +161,10 @@ impl<'a> Review<'a> {
 
     /// Writes and saves what was kept, and records that for `/undo`. Fails with a message.
     pub async fn write_and_record(&self) -> Result<Vec<Concluded>, String> {
-        let missing = self.missing_folders().await;
+        let path = |it: &FilePlan| new_name(&it.operation).unwrap_or(it.document.path.clone());
+        let paths: Vec<_> = self.plans.iter().map(path).collect();
+        let missing = blocking(move || folders::missing_above(&paths)).await;
         let concluded = self.conclude(true).await?;
-        self.editing.checkpoints.note_new_folders(missing);
         let checkpoint =
             |it: &Concluded| Checkpoint::new(&it.resolved, &it.written, it.backup.clone());
         let checkpoints: Vec<_> = concluded
@@ -172,11 +173,11 @@ impl<'a> Review<'a> {
             .filter_map(checkpoint)
             .collect();
         // The undo follows no symlink, since one may lead elsewhere by then.
-        let real = move || checkpoints.into_iter().map(|it| it.with_paths(resolve)).collect();
-        let checkpoints = blocking(real).await;
-        if let Err(problem) = self.editing.checkpoints.record(checkpoints).await {
-            self.editing.events.warn_once(&problem);
-        }
+        let real = move || {
+            let all = folders::made_of(missing).chain(checkpoints);
+            all.map(|it| it.with_paths(resolve)).collect()
+        };
+        self.editing.record(blocking(real).await).await;
         Ok(concluded)
     }
 
@@ -205,17 +206,6 @@ impl<'a> Review<'a> {
             lines.push(format!("{}: {text}", self.editing.name(&plan.document.path)));
         }
         lines
-    }
-
-    /// Those that the plans need, and that aren't there yet.
-    async fn missing_folders(&self) -> Vec<PathBuf> {
-        let path = |it: &FilePlan| new_name(&it.operation).unwrap_or(it.document.path.clone());
-        let paths: Vec<_> = self.plans.iter().map(path).collect();
-        blocking(move || {
-            let above = paths.iter().map(|it| it.ancestors().skip(1));
-            above.flat_map(|it| it.take_while(|it| !it.exists())).map(resolve).collect()
-        })
-        .await
     }
 
     async fn shows_secret(&self, plan: &FilePlan, report: &EditReport) -> bool {

@@ -13,8 +13,9 @@ use std::time::{Duration, SystemTime};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
+use super::folders;
 use crate::context::{Workspace, git};
-use crate::edit::LINK;
+use crate::edit::{Checkpoint, LINK};
 use crate::host::MAX_FILE_BYTES;
 use crate::platform::os;
 use crate::platform::paths::resolve_folder;
@@ -32,8 +33,8 @@ pub struct Snapshot {
     /// By path. A text is much quicker to hash.
     files: HashMap<OsString, Entry>,
     folders: HashSet<OsString>,
-    /// Those that the last update was the first to see.
-    pub new_folders: Vec<PathBuf>,
+    /// Those that the last update found.
+    pub folder_changes: Vec<Checkpoint>,
     /// Files that are about to be made, wherever they are.
     expected: Vec<PathBuf>,
     held_bytes: u64,
@@ -86,8 +87,8 @@ impl Snapshot {
             (self.scan(workspace), first.and_then(|it| it.join().ok()))
         });
         let Scan { mut changed, folders } = scanned?;
-        let is_new = |it: &&OsString| self.taken.is_some() && !self.folders.contains(*it);
-        self.new_folders = folders.iter().filter(is_new).map(PathBuf::from).collect();
+        self.folder_changes =
+            self.taken.map_or(Vec::new(), |it| folders::changes(&self.folders, &folders, it));
         self.folders = folders;
         for path in self.expected.extract_if(.., |it| it.is_file()) {
             if !self.files.contains_key(path.as_os_str()) && changed.iter().all(|it| it.0 != path) {

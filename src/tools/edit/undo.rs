@@ -1,10 +1,9 @@
 //! `/undo` and `/diff`: offers to take back what turns have written.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::review::Review;
-use super::{Applied, Editing};
+use super::{Applied, Editing, folders};
 use crate::domain::{Event, Request, RequestKind, some_of};
 use crate::edit::{Checkpoint, FilePlan, Round, Trail, prefer_lines, trails};
 use crate::host::{EditTarget, ReviewPurpose};
@@ -18,6 +17,8 @@ struct Sorted {
     planned: Vec<Trail>,
     /// Files that go back as a whole, beside the review.
     whole: Vec<Checkpoint>,
+    /// They follow the files, and need no review.
+    folders: Vec<Checkpoint>,
     /// What can go back only after those.
     next_round: Vec<Checkpoint>,
     /// Of files that can't go back now, but may later.
@@ -46,18 +47,12 @@ impl Sorted {
         self.planned.is_empty() && self.whole.is_empty()
     }
 
-    /// Of the folders that were made for this round's files, removes those that are now empty.
-    async fn remove_new_folders(&self) {
+    /// Until the undo `is_over`, it only removes the new folders that this round has emptied.
+    async fn put_back_folders(&self, is_over: bool) {
         let all = self.planned.iter().flat_map(|it| &it.checkpoints).chain(&self.whole);
-        let folders: BTreeSet<_> =
-            all.flat_map(|it| it.folders().take(it.new_folders)).map(Path::to_owned).collect();
-        blocking(move || {
-            // A symlink may have taken the place of one.
-            for folder in folders.iter().rev().filter(|it| resolve(it) == **it) {
-                let _ = std::fs::remove_dir(folder);
-            }
-        })
-        .await
+        let files: Vec<_> = all.map(|it| it.path.clone()).collect();
+        let own = self.folders.clone();
+        blocking(move || folders::put_back(&own, (!is_over).then_some(&files))).await
     }
 
     /// Whether this round removes what stands in the place of a folder above the file.
@@ -85,7 +80,8 @@ impl Editing {
                 break;
             } else if sorted.is_empty() {
                 // What can't go back is named once, and not before each earlier turn.
-                self.checkpoints.replace(turn, [sorted.next_round, sorted.stuck].concat()).await?;
+                let rest = with_folders([sorted.next_round, sorted.stuck].concat(), sorted.folders);
+                self.checkpoints.replace(turn, rest).await?;
                 self.checkpoints.put_off(turn).await;
                 continue;
             }
@@ -133,7 +129,7 @@ impl Editing {
             return Ok(None);
         }
         let concluded = review.conclude(true).await?;
-        sorted.remove_new_folders().await;
+        sorted.put_back_folders(false).await;
         let reports = review.report_each(&concluded, true).await;
         let reverted = concluded.iter().zip(reports).filter(|it| !it.0.resolved.is_rejected());
         let (names, reports): (Vec<_>, Vec<_>) =
@@ -155,7 +151,12 @@ impl Editing {
         let mut found = Vec::new();
         for turn in self.checkpoints.turns().await {
             let checkpoints = self.checkpoints.load(turn).await.unwrap_or_default();
-            let number = checkpoints.first().map(|it| it.prompt).filter(|it| Some(*it) >= prompt);
+            let is_of_use = |it: &&Checkpoint| prompt.is_some() || it.folder().is_none();
+            let number = checkpoints
+                .iter()
+                .find(is_of_use)
+                .map(|it| it.prompt)
+                .filter(|it| Some(*it) >= prompt);
             found.extend(number.map(|number| (number, turn, checkpoints)));
         }
         found.sort_by_key(|it| (it.0, it.1));
@@ -183,10 +184,11 @@ impl Editing {
         mut checkpoints: Vec<Checkpoint>,
         problems: &mut Vec<String>,
     ) -> Sorted {
+        let folders = checkpoints.extract_if(.., |it| it.folder().is_some()).collect();
         loop {
             let sorted = self.plan_round(review, Round::last(checkpoints), problems).await;
             if !sorted.is_empty() || !sorted.stuck.is_empty() || sorted.next_round.is_empty() {
-                return sorted;
+                return Sorted { folders, ..sorted };
             }
             checkpoints = sorted.next_round;
         }
@@ -335,17 +337,18 @@ impl Editing {
             undone.add(self.name(&plan.document.path), report);
         }
         let (put_back, failed) = self.put_back(sorted.whole.clone()).await;
-        sorted.remove_new_folders().await;
         for (name, how) in put_back {
             undone.add(name.clone(), format!("{name}: {how}."));
         }
         let is_complete = failed.is_empty() && concluded.iter().all(|it| it.resolved.is_whole());
         let goes_on = !sorted.next_round.is_empty()
             && concluded.iter().all(|it| it.written.problem.is_none());
+        sorted.put_back_folders(is_complete && sorted.next_round.is_empty()).await;
         let mut rest = [sorted.next_round, failed, sorted.stuck].concat();
         for (trail, it) in sorted.planned.into_iter().zip(&concluded) {
             rest.extend(trail.rest(&it.resolved, &it.written));
         }
+        let mut rest = with_folders(rest, sorted.folders);
         // What is left of them all is filed under the first.
         for turn in turns {
             if let Err(problem) = self.checkpoints.replace(*turn, std::mem::take(&mut rest)).await {
@@ -365,4 +368,9 @@ impl Editing {
             self.events.emit(Event::Warning(text.to_owned()));
         }
     }
+}
+
+/// Folders wait for a later undo only while a file does.
+fn with_folders(files: Vec<Checkpoint>, folders: Vec<Checkpoint>) -> Vec<Checkpoint> {
+    if files.is_empty() { files } else { [folders, files].concat() }
 }
