@@ -7,7 +7,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::http;
@@ -15,6 +15,8 @@ use super::tasks::blocking;
 
 /// How long an agent gets to save its sessions and leave once its stdin closes.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// The rest of its group are not our children, so no signal tells of their end.
+const GROUP_POLL: Duration = Duration::from_millis(20);
 const STDERR_TAIL_BYTES: usize = 2000;
 /// An agent's commands inherit this, and can be found by it once their parent is gone.
 const MARK: &str = "COPILOT_ASK_AGENT";
@@ -145,9 +147,18 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
     let pid = child.id();
     let stderr = tokio::spawn(tail(child.stderr.take().expect("stderr is piped")));
     stop.run_until_cancelled(child.wait()).await;
+    let was_stopped = stop.is_cancelled();
     stop.cancel();
-    let status = timeout(EXIT_GRACE, child.wait()).await.ok().and_then(Result::ok);
-    // npm's programs only launch the real one, so the whole group has to go.
+    let deadline = Instant::now() + EXIT_GRACE;
+    let status = timeout_at(deadline, child.wait()).await.ok().and_then(Result::ok);
+    // npm's programs only launch the real one, which may still be saving when they have left.
+    let is_orderly = was_stopped && status.is_some_and(|it| it.success());
+    while is_orderly
+        && Instant::now() < deadline
+        && blocking(move || pid.is_some_and(group_runs)).await
+    {
+        sleep(GROUP_POLL).await;
+    }
     kill(pid).await;
     let code = status.and_then(|it| it.code());
     if !(may_detach && code == Some(0)) {
@@ -168,9 +179,7 @@ async fn end(mut child: Child, stop: CancellationToken, mark: String, may_detach
 
 /// Agents start each command in a process group of its own, so only the mark finds them all. It blocks.
 fn kill_marked(variable: &str) {
-    let mut system = System::new();
-    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::All, false, details);
+    let system = processes(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
     let marked =
         system.processes().values().filter(|it| it.environ().iter().any(|it| it == variable));
     for process in marked {
@@ -184,6 +193,33 @@ fn kill_marked(variable: &str) {
         }
         process.kill();
     }
+}
+
+/// Whether any process of this one's group still runs. Windows has no such groups. It blocks.
+#[cfg_attr(windows, expect(unused_variables))]
+fn group_runs(leader: u32) -> bool {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, getpgid, test_kill_process_group};
+        let group = Pid::from_raw(leader as i32);
+        if group.is_none_or(|it| test_kill_process_group(it).is_err()) {
+            return false;
+        }
+        // In a container, an orphan may stay a zombie for good.
+        let all = processes(ProcessRefreshKind::nothing());
+        all.processes().values().any(|it| {
+            it.status() != sysinfo::ProcessStatus::Zombie
+                && getpgid(Pid::from_raw(it.pid().as_u32() as i32)).ok() == group
+        })
+    }
+    #[cfg(windows)]
+    false
+}
+
+fn processes(details: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, false, details.without_tasks());
+    system
 }
 
 /// With its process group, or on Windows with its descendants.

@@ -76,3 +76,17 @@ async fn killing_an_agent_ends_its_commands() {
     let closed = async { while lines.next_line().await.is_ok_and(|it| it.is_some()) {} };
     tokio::time::timeout(PATIENCE, closed).await.unwrap();
 }
+
+/// Claude Code's launcher leaves like this.
+#[cfg(unix)]
+#[tokio::test]
+async fn an_agent_gets_to_save_after_its_launcher_has_left() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = subprocess::shell("cat; { sleep 0.1; echo saved > session; } &");
+    command.current_dir(&folder);
+    let (stdin, _stdout, peer) = Processes::default().spawn(command, false).unwrap();
+    peer.stop.cancel();
+    drop(stdin);
+    peer.end().await;
+    assert_eq!(fs::read_to_string(folder.path().join("session")).unwrap(), "saved\n");
+}
