@@ -11,10 +11,21 @@ use regex::Regex;
 use super::holds_private_key;
 use crate::domain::MASK;
 
-const SECRET_WORDS: [&str; 7] =
-    ["token", "secret", "password", "passwd", "passphrase", "credential", "key"];
-const SHORT_SECRET_WORDS: [&str; 8] =
-    ["pass", "pw", "pwd", "auth", "pat", "salt", "dsn", "credentials"];
+/// These count at the end of a word too, as in `SSHPASS`.
+const SECRET_WORDS: [&str; 10] = [
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "pass",
+    "pw",
+    "pwd",
+    "credential",
+    "key",
+];
+const SHORT_SECRET_WORDS: [&str; 5] = ["auth", "pat", "salt", "dsn", "credentials"];
+const LOOKALIKES: [&str; 4] = ["askpass", "bypass", "compass", "oldpwd"];
 /// As in `TOKEN_URL`.
 const ABOUT_A_SECRET: [&str; 18] = [
     "url", "uri", "path", "file", "dir", "host", "name", "id", "type", "user", "sock", "command",
@@ -150,7 +161,8 @@ fn is_about_a_secret(name: &str) -> bool {
 
 fn is_secret_name(name: &str) -> bool {
     let is_secret = |word: &String| {
-        SECRET_WORDS.iter().any(|it| word.ends_with(it)) || SHORT_SECRET_WORDS.contains(&&**word)
+        SECRET_WORDS.iter().any(|it| word.ends_with(it)) && !LOOKALIKES.contains(&&**word)
+            || SHORT_SECRET_WORDS.contains(&&**word)
     };
     words(name).iter().any(is_secret) && !is_about_a_secret(name)
 }
@@ -381,6 +393,7 @@ mod tests {
             ),
             ("SMTP_PASSWORD={x7Gq!pLm92}", "{x7Gq!pLm92}"),
             ("MAIL_PW=Summer!Rain", "Summer!Rain"),
+            ("DBPASS=Autumn!Wind", "Autumn!Wind"),
             ("  - AKlist0123456789abcdef", "AKlist0123456789abcdef"),
             (r#""secret_string": "{\"password\": \"Nested9Pass77\"}""#, "Nested9Pass77"),
             ("HOOK_URL=https://hooks.test/T1/abcDEF123456ghiJKL", "abcDEF123456ghiJKL"),
@@ -413,6 +426,20 @@ mod tests {
         let ordinary = "4821 xyz\nSORT_KEY=a\nPORT=8080\nAUTH=0\nLED_PIN=17\nPython 3.11.4\n";
         assert_eq!(mask(ordinary), ordinary);
         assert!(!is_secret_variable("LED_PIN", "17"));
+    }
+
+    #[test]
+    fn a_name_may_run_its_words_together() {
+        for (name, is_secret) in [
+            ("SSHPASS", true),
+            ("ROOTPW", true),
+            ("dbpwd", true),
+            ("GIT_ASKPASS", false),
+            ("PROXY_BYPASS", false),
+            ("OLDPWD", false),
+        ] {
+            assert_eq!(is_secret_variable(name, "qrs"), is_secret, "{name}");
+        }
     }
 
     #[test]
