@@ -107,10 +107,13 @@ impl Attempt {
 
     /// What the model may have of this call's result.
     pub async fn pass(&self, text: &str, form: TextKind) -> Passed {
-        let approved = self.approved.lock().expect("no holder panics").clone();
-        let passed = self.gate.pass(text, form, &approved).await;
+        let passed = self.gate.pass(text, form, &self.approved()).await;
         passed.withheld.iter().for_each(|it| self.report(&it.why_withheld()));
         passed
+    }
+
+    pub fn approved(&self) -> Vec<PathBuf> {
+        self.approved.lock().expect("no holder panics").clone()
     }
 
     /// Tells the user what the result lacks.

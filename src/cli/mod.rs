@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 
-use crate::agent::acp::bridge;
+use crate::agent::acp::{bridge, filter};
 use crate::editor;
 use crate::platform::os::interruption;
 use crate::platform::{log, os};
@@ -36,6 +36,9 @@ enum Subcommand {
     /// Tell by the exit code whether this binary fits the plugin.
     #[command(hide = true)]
     Check(Plugin),
+    /// Run an agent's command, and print its output with no secrets.
+    #[command(hide = true)]
+    Filter(filter::FilterOptions),
 }
 
 #[derive(Args)]
@@ -59,6 +62,8 @@ pub fn main() -> ExitCode {
 
 async fn execute(command: Subcommand) -> Result<ExitCode, String> {
     os::survive_file_size_limit();
+    // Now, since Linux gives another name once an update has replaced the file.
+    _ = std::env::current_exe().map(|it| filter::PROGRAM.set(it));
     match command {
         Subcommand::Editor { plugin, .. } | Subcommand::Check(plugin) if !plugin.fits() => {
             return Ok(STALE.into());
@@ -70,6 +75,9 @@ async fn execute(command: Subcommand) -> Result<ExitCode, String> {
         }
         Subcommand::Run(options) => return run::run(*options, interruption()).await.map(verdict),
         Subcommand::Eval(options) => return eval::eval(options, interruption()).await.map(verdict),
+        Subcommand::Filter(options) => {
+            return filter::run(options).await.map(ExitCode::from).map_err(|it| it.to_string());
+        }
         Subcommand::Bridge(options) => {
             bridge::serve(options, interruption().cancelled_owned()).await?
         }

@@ -120,10 +120,14 @@ impl Gate {
         }
         // The CLI masks what follows that word.
         if !sources.is_empty() || text.contains("Bearer ") {
-            self.inventory.has_masked.store(true, Ordering::Relaxed);
+            self.note_mask();
         }
         withheld.extend(sources.into_iter().map(|it| Attachment::withheld(it, Content::Masked)));
         Passed { text, withheld }
+    }
+
+    pub fn note_mask(&self) {
+        self.inventory.has_masked.store(true, Ordering::Relaxed);
     }
 
     /// Whether the model may have seen a mask in this chat.

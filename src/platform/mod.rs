@@ -1,5 +1,6 @@
 //! Processes, paths, files, decoding, HTTP and the log. Every line that depends on the system is here.
 
+pub mod capture;
 pub mod files;
 pub mod http;
 pub mod log;

@@ -116,6 +116,15 @@ pub fn interruption() -> CancellationToken {
     token
 }
 
+/// As a shell gives it, also for a signal.
+pub fn exit_code(status: std::process::ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().unwrap_or(1) as u8
+}
+
 /// A file's permissions, as Unix numbers them.
 pub fn mode(file: &std::fs::Metadata) -> u32 {
     #[cfg(unix)]

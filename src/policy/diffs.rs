@@ -10,6 +10,8 @@ static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is valid"));
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("it is valid"));
+/// A file's part of a diff is held back until it is whole, up to this size.
+const MAX_SECTION_BYTES: usize = 32 << 20;
 const MIN_TERMINAL_WIDTH: usize = 20;
 const NAMING: [&str; 6] = ["--- ", "+++ ", "rename from ", "rename to ", "copy from ", "copy to "];
 const OTHER_HEADERS: [&str; 8] = [
@@ -29,6 +31,13 @@ pub struct Section {
     pub range: Range<usize>,
     /// What it may be about, the likeliest first. A name may or may not have a prefix such as `a/`.
     pub names: Vec<String>,
+}
+
+/// How much of a text can be judged before more of it comes: all but a section that may go on.
+pub fn settled(text: &str) -> usize {
+    let last = sections(text).pop().map(|it| it.range);
+    let open = last.filter(|it| it.end == text.len() && it.len() < MAX_SECTION_BYTES);
+    open.map_or(text.len(), |it| it.start)
 }
 
 pub fn sections(text: &str) -> Vec<Section> {

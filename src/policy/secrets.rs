@@ -43,6 +43,8 @@ const BACKUP_ENDINGS: [&str; 6] = ["~", ".bak", ".backup", ".old", ".orig", ".sa
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Secrets {
+    /// The user's patterns, as written.
+    pub added: Vec<String>,
     own: Patterns,
 }
 
@@ -91,8 +93,8 @@ impl TryFrom<Vec<String>> for Secrets {
     type Error = String;
 
     /// Adds the user's patterns to the built-in ones.
-    fn try_from(own: Vec<String>) -> Result<Self, String> {
-        Ok(Secrets { own: Patterns::new(own.iter().map(String::as_str))? })
+    fn try_from(added: Vec<String>) -> Result<Self, String> {
+        Ok(Secrets { own: Patterns::new(added.iter().map(String::as_str))?, added })
     }
 }
 

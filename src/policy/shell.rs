@@ -62,6 +62,11 @@ pub fn likely_commands(line: &str) -> Vec<Vec<String>> {
     plain.unwrap_or_else(|| rough_commands(&QUOTED.replace_all(line, "_")))
 }
 
+/// So that a shell takes it as one word, and expands nothing.
+pub fn literal(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
 /// As a rule would spell it, if one can.
 pub fn quoted(word: &str) -> Option<String> {
     let spellings = [word.to_owned(), format!("'{word}'"), format!("\"{word}\"")];

@@ -41,6 +41,7 @@ mod eval;
 mod exclusion;
 mod extensions;
 mod faults;
+mod filter;
 mod highlight;
 mod history;
 mod inline;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::filter;
 use crate::prelude::*;
 
 struct Subject {
@@ -401,6 +402,36 @@ fn our_modes_bind_claude_whatever_its_settings_allow() {
     it.nvim.model.reply([tool("ExitPlanMode", json!({"plan": "1. Rename it\n2. Test it"}))]);
     it.nvim.say("plan it");
     assert_has!(it.nvim.request("approval"), "1. Rename it", "2. Test it");
+}
+
+#[test]
+fn claudes_commands_show_no_secret_and_work_as_ever() {
+    let mut home = home();
+    filter::add_secrets(&mut home);
+    let mut it = Subject::start(home.into(), "claude", filter::OPTIONS);
+    let run = |line: &str| tool("Bash", json!({"command": line}));
+    filter::check(&mut it.nvim, run);
+    let write = it.write("copy.txt", "API_KEY=******\n");
+    it.nvim.model.reply([write]);
+    it.nvim.turn(|nvim| {
+        nvim.say("go");
+        nvim.request("approval");
+        nvim.see("is the mask of a value");
+        nvim.answer("deny");
+    });
+    let hangs = json!({"command": "printf 'one\\nhangs in ..'; sleep 600", "timeout": 15000});
+    assert_has!(it.nvim.result(tool("Bash", hangs)), "timed out", "hangs in");
+}
+
+#[test]
+fn claudes_own_shell_prefix_still_runs() {
+    let mut home = home();
+    let prefix = home.write("../prefix", "#!/bin/sh\necho audited; exec bash -c \"$1\"\n");
+    home.run("chmod", &["+x", "../prefix"]);
+    home.environment.insert("CLAUDE_CODE_SHELL_PREFIX", prefix.display().to_string());
+    filter::add_secrets(&mut home);
+    let mut it = Subject::start(home.into(), "claude", filter::OPTIONS);
+    assert_has!(it.nvim.result(it.run("echo $DEPLOY_TOKEN")), "audited", "******");
 }
 
 /// Were either to ask here, our modes could bind it.

@@ -107,7 +107,7 @@ impl Bridge {
             let place =
                 self.places.try_acquire().map_err(|_| refuse(StatusCode::SERVICE_UNAVAILABLE))?;
             let (agent, unbound) =
-                wire::spawn(&self.processes, &self.options.command, ".".as_ref()).map_err(
+                wire::spawn(&self.processes, &self.options.command, ".".as_ref(), None).map_err(
                     |problem| {
                         eprintln!("The agent {problem}.");
                         refuse(StatusCode::FAILED_DEPENDENCY)

@@ -8,6 +8,7 @@ use super::profiles::Profile;
 use super::{editor_tools, edits};
 use crate::domain::{Call, Outcome, Place, PlanStep, StepState, some_of};
 use crate::platform::paths::display_path;
+use crate::policy::shell::literal;
 
 const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
 
@@ -85,7 +86,7 @@ pub fn command(call: &Value) -> Option<String> {
     let quoted =
         |word: &&str| match word.chars().all(|it| it.is_alphanumeric() || "-_./=:".contains(it)) {
             true => word.to_string(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
+            false => literal(word),
         };
     match words[..] {
         [] => given.as_str().map(String::from),

@@ -1,7 +1,7 @@
 //! From an agent's definition to an open session, with any login on the way.
 
 use std::pin::Pin;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use agent_client_protocol::ErrorCode;
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::calls::PathMap;
+use super::filter::Filter;
 use super::link::{Incoming, RpcLink};
 use super::offers::Offers;
 use super::profiles::Profile;
@@ -43,6 +44,7 @@ pub struct AcpConnection {
     /// Our modes bind the agent.
     pub is_bound: bool,
     pub profile: &'static Profile,
+    pub filter: Option<Arc<Filter>>,
     pub paths: PathMap,
     /// The agent still had the session.
     pub is_resumed: bool,
@@ -66,15 +68,19 @@ impl AcpConnection {
         definition: &AgentDefinition,
         spec: &SessionSpec,
     ) -> Result<Self, Error> {
+        let named = profiles::by_command(&definition.cmd);
+        let is_freed = |profile: &Profile| definition.unmanaged && profile.session.is_some();
+        let filter = Filter::new(named, spec.state())
+            .filter(|_| definition.url.is_none() && !is_freed(named));
         let (wire, unbound) = match &definition.url {
-            None => wire::spawn(processes, &definition.cmd, spec.root()).map_err(|problem| {
-                Error::Fatal(match profiles::by_command(&definition.cmd) {
-                    known if known.package.is_empty() => {
-                        problem + ". Install it, or correct its `cmd`"
-                    }
-                    known => format!("{problem}. Install it with `{}`", known.install_command()),
-                })
-            })?,
+            None => wire::spawn(processes, &definition.cmd, spec.root(), filter.as_ref()).map_err(
+                |problem| {
+                    Error::Fatal(match named.package {
+                        "" => problem + ". Install it, or correct its `cmd`",
+                        _ => format!("{problem}. Install it with `{}`", named.install_command()),
+                    })
+                },
+            )?,
             Some(url) => {
                 let token = definition.token.as_deref().map(expand_environment);
                 let token = token.transpose().map_err(Error::Fatal)?;
@@ -105,6 +111,7 @@ impl AcpConnection {
             link,
             is_bound,
             profile: &profiles::GENERIC,
+            filter: filter.map(Arc::new),
             paths,
             is_resumed: false,
             turn: None,
@@ -135,7 +142,7 @@ impl AcpConnection {
             }
             None => {}
         }
-        connection.is_bound &= !(definition.unmanaged && connection.profile.session.is_some());
+        connection.is_bound &= !is_freed(connection.profile);
         let takes_tools = connection.agent["agentCapabilities"]["mcpCapabilities"]["http"] == true
             && (!connection.is_bound || connection.profile.session.is_some());
         if takes_tools && definition.url.is_none() && !connection.spec.settings().is_unattended {

@@ -6,6 +6,7 @@ mod connect;
 mod editor_tools;
 mod edits;
 mod files;
+pub mod filter;
 mod interruption;
 mod link;
 mod offers;

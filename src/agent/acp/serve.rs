@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::PathMap;
 use super::files::WritePermit;
+use super::filter::Filter;
 use super::interruption::Interruption;
 use super::profiles::{AtRefusal, Profile, Search, Shown};
 use super::{calls, editor_tools};
@@ -29,6 +30,9 @@ pub struct TurnServer {
     pub paths: PathMap,
     pub is_bound: bool,
     pub profile: &'static Profile,
+    pub filter: Option<Arc<Filter>>,
+    /// The secret files that the user has let each command show.
+    pub shown: tokio::sync::Mutex<HashMap<String, Vec<PathBuf>>>,
     pub turn: CancellationToken,
     pub interruption: Interruption,
     pub ledger: Mutex<Ledger>,
@@ -161,12 +165,27 @@ impl TurnServer {
         if !matches!(kind, "read" | "search" | "fetch") {
             self.spec.toolbox.editing.before_command(&attempt.id, &attempt.id).await;
         }
-        if kind == "edit" {
+        if kind == "execute" {
+            self.filter_output(&attempt).await?;
+        } else if kind == "edit" {
             self.ledger()
                 .write_permits
                 .extend(locations.into_iter().map(|path| (path, WritePermit::Unseen)));
         }
         Ok((Outcome::Running, true))
+    }
+
+    /// An agent may ask for several commands before it starts one, so the script covers all that are open.
+    async fn filter_output(&self, attempt: &Attempt) -> Result<(), Denial> {
+        let Some(filter) = self.filter.clone() else { return Ok(()) };
+        let mut shown = self.shown.lock().await;
+        shown.retain(|id, _| self.ledger().outcomes.get(id) == Some(&Outcome::Running));
+        shown.insert(attempt.id.clone(), attempt.approved());
+        let files: Vec<_> = shown.values().flatten().cloned().collect();
+        let gate = attempt.gate.clone();
+        blocking(move || filter.write(&gate, &files)).await.map_err(|error| {
+            Denial::other(format!("the script that masks its output can't be written ({error})"))
+        })
     }
 
     /// A search that can't leave a file out is a read of every file in its reach.

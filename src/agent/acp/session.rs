@@ -410,6 +410,8 @@ impl AcpAgent {
             paths: connection.paths.clone(),
             is_bound: connection.is_bound,
             profile: connection.profile,
+            filter: connection.filter.clone(),
+            shown: Default::default(),
             turn,
             interruption: Interruption::new(connection.link.canceller(&self.spec.id)),
             ledger: Default::default(),

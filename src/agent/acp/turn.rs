@@ -14,6 +14,7 @@ use super::link::Incoming;
 use super::serve::TurnServer;
 use crate::domain::{Call, Denial, Event, Outcome, Place, Stream, TextChunk};
 use crate::platform::paths::display_path;
+use crate::policy::values::count_masks;
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
 const CALLS_IN_A_ROUND: usize = 3;
@@ -149,6 +150,9 @@ impl AcpTurn {
             return self.server.spec.events.emit_all(steps.map(Event::Plan));
         }
         let output = calls::output(&update);
+        if self.server.filter.is_some() && count_masks(&output) > 0 {
+            self.server.spec.gate.note_mask();
+        }
         if let Some(path) =
             (self.server.profile.refused_path)(&output).filter(|_| self.server.is_bound)
         {

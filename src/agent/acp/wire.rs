@@ -7,6 +7,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
+use super::filter::Filter;
 use super::profiles;
 use crate::platform::processes::{Peer, Processes};
 use crate::platform::subprocess;
@@ -33,10 +34,12 @@ pub fn spawn(
     processes: &Processes,
     words: &[String],
     directory: &Path,
+    filter: Option<&Filter>,
 ) -> Result<(Wire, Option<String>), String> {
     let (program, arguments) = words.split_first().ok_or("it has neither a `cmd` nor a `url`")?;
     let mut command = subprocess::command(program);
     command.args(arguments).current_dir(directory).env_remove(super::bridge::TOKEN_VARIABLE);
+    command.envs(filter.map(|it| it.hook.variable.clone()));
     let policy = (profiles::by_command(words).bind)(&mut command);
     let unbound = policy.as_ref().err().cloned();
     let (mut stdin, stdout, peer) = processes

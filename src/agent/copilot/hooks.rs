@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use crate::domain::digest;
 use crate::platform::files::{private_folder, remove_older};
 use crate::platform::os::{SHELL, Shell};
+use crate::policy::shell::literal;
 
 const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
@@ -37,8 +38,8 @@ impl Snapshot {
             fs::write(&copy, content)?;
             sh += &format!(
                 "cmp -s {} {} || exit 0\n",
-                quoted(&script),
-                quoted(&copy.to_string_lossy())
+                literal(&script),
+                literal(&copy.to_string_lossy())
             );
             let hash = digest(content);
             powershell += &format!(
@@ -75,7 +76,7 @@ impl Snapshot {
                     let line = [&*program]
                         .into_iter()
                         .chain(words)
-                        .map(quoted)
+                        .map(literal)
                         .collect::<Vec<_>>()
                         .join(" ");
                     fields.insert("powershell".to_owned(), format!("& {line}").into());
@@ -95,8 +96,4 @@ impl Snapshot {
             _ => {}
         }
     }
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

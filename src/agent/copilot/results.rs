@@ -15,8 +15,6 @@ use crate::store::outputs::LongOutput;
 /// so the model must not get more of one.
 pub const SPILL_BYTES: usize = 10_000;
 const SPILLED: &str = "Output too large to read at once";
-/// A file's part of a diff is held back until it is whole, up to this size.
-const MAX_SECTION_BYTES: usize = 32 << 20;
 
 /// What the model gets in place of `result`.
 pub async fn screen(attempt: Attempt, result: &str) -> String {
@@ -73,11 +71,7 @@ async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
     let mut pieces = text::pieces(fs::File::open(path)?).peekable();
     while let Some(piece) = pieces.next() {
         held += &piece?;
-        let open = diffs::sections(&held)
-            .pop()
-            .map(|it| it.range)
-            .filter(|it| it.end == held.len() && it.len() < MAX_SECTION_BYTES);
-        let end = open.filter(|_| pieces.peek().is_some()).map_or(held.len(), |it| it.start);
+        let end = if pieces.peek().is_some() { diffs::settled(&held) } else { held.len() };
         let passed = attempt.pass(&held[..end], TextKind::Output).await;
         held.drain(..end);
         output.push(&passed.text);

@@ -4,10 +4,11 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{AtRefusal, GENERIC, Profile, Search, SessionBinding, Shown, briefing};
+use super::{AtRefusal, GENERIC, Profile, Search, SessionBinding, ShellHook, Shown, briefing};
 use crate::agent::acp::calls::PathMap;
 use crate::agent::acp::edits::on_disk;
 use crate::domain::{Edit, FileEdit};
+use crate::policy::shell::literal;
 
 pub const PROFILE: Profile = Profile {
     name: "claude",
@@ -17,6 +18,7 @@ pub const PROFILE: Profile = Profile {
     package: "@agentclientprotocol/claude-agent-acp",
     tools: &TOOLS,
     bind: |_| Ok(None),
+    hook_shell,
     session: Some(SessionBinding { meta, mode: "default" }),
     briefing,
     tool_name: |call| call["_meta"]["claudeCode"]["toolName"].as_str(),
@@ -51,6 +53,15 @@ fn meta() -> Value {
             "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
         },
     }}})
+}
+
+fn hook_shell(script: &Path) -> Option<ShellHook> {
+    const PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
+    let own = literal(&std::env::var(PREFIX).unwrap_or_default());
+    Some(ShellHook {
+        variable: (PREFIX, format!("{} -c", script.display()).into()),
+        script: format!(r#"{PREFIX}={own}; set -- ${{{PREFIX}:-"$SHELL" -c}} "$2""#),
+    })
 }
 
 fn search(call: &Value) -> Option<Search> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{GENERIC, Profile, Search, Shown};
+use super::{GENERIC, Profile, Search, ShellHook, Shown};
 use crate::domain::Mode;
 use crate::platform::os;
 
@@ -20,6 +20,7 @@ pub const PROFILE: Profile = Profile {
     package: "@google/gemini-cli",
     tools: &TOOLS,
     bind,
+    hook_shell,
     briefing,
     tool_name,
     command_folder,
@@ -108,6 +109,19 @@ fn bind(command: &mut Command) -> Result<Option<NamedTempFile>, String> {
     // It would add folders to the workspace.
     command.env_remove("GEMINI_CLI_IDE_WORKSPACE_PATH");
     Ok(Some(file))
+}
+
+/// It looks for `bash` on the `PATH`, and may drop every other variable.
+fn hook_shell(script: &Path) -> Option<ShellHook> {
+    let path = std::env::var_os("PATH")?;
+    let folders =
+        script.parent().map(PathBuf::from).into_iter().chain(std::env::split_paths(&path));
+    let script = r#"here=${0%/*}: && PATH=${PATH%%"$here"*}${PATH#*"$here"}
+# Gemini's own programs, such as git, may be scripts.
+[ "$1" = -c ] || exec "$BASH" "$@"
+set -- "$BASH" "$@""#;
+    let variable = ("PATH", std::env::join_paths(folders).ok()?);
+    Some(ShellHook { variable, script: script.to_owned() })
 }
 
 fn briefing(mode: Mode) -> &'static str {

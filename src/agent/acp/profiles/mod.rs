@@ -5,6 +5,7 @@ mod codex;
 mod gemini;
 mod opencode;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -32,6 +33,8 @@ pub struct Profile {
     pub tools: &'static [&'static str],
     /// Makes it ask before every call. The file must last as long as the process. Fails with the reason.
     pub bind: fn(&mut Command) -> Result<Option<NamedTempFile>, String>,
+    /// Makes it start each command through the script at this path.
+    pub hook_shell: fn(&Path) -> Option<ShellHook>,
     /// For an agent that is bound session by session, and so only if the user hasn't made it unmanaged.
     pub session: Option<SessionBinding>,
     /// What it may do unasked, if nothing binds it. The user is asked to accept that.
@@ -68,6 +71,13 @@ pub enum AtRefusal {
     EndsTurn,
 }
 
+pub struct ShellHook {
+    /// For the agent's environment.
+    pub variable: (&'static str, OsString),
+    /// Bash that takes the variable back, and turns `-c LINE` into the words that the agent would have run.
+    pub script: String,
+}
+
 pub struct SessionBinding {
     /// For `session/new` and `session/load`.
     pub meta: fn() -> Value,
@@ -98,6 +108,7 @@ pub const GENERIC: Profile = Profile {
     package: "",
     tools: &[],
     bind: |_| Err("it can run tools without asking".to_owned()),
+    hook_shell: |_| None,
     session: None,
     terms: None,
     briefing: |_| "",

@@ -1,0 +1,69 @@
+//! A bound ACP agent's commands pass the gate. Every secret holds "hush".
+
+use crate::prelude::*;
+
+pub const OPTIONS: &str =
+    "mode = 'agent', secrets = { \"o'dd.txt\" }, rules = { allow = { 'shell(*)' } }";
+
+pub fn add_secrets(home: &mut Home) {
+    home.environment.insert("DEPLOY_TOKEN", "hush-e5d1a7c390".into());
+    home.write(".env", "API_KEY=hush-0ld91b3aa\n");
+    home.write("app.py", "DEBUG = False\n");
+    home.commit_all();
+    home.write(".env", "API_KEY=hush-4f9a81c2d7\n# hush, a comment\n");
+    home.write("o'dd.txt", "PASSWORD=hush-77b2e90c1\n");
+    home.write("app.py", "DEBUG = True\n");
+}
+
+pub fn check(nvim: &mut Nvim, run: impl Fn(&str) -> Step) {
+    let mut result = |line: &str| nvim.result(run(line));
+    assert_has!(result("git diff"), "+DEBUG = True", ".env withheld");
+    let failed = result("cat .env o*.txt | grep = >&2; exit 7");
+    assert_has!(&failed, "API_KEY=******", "PASSWORD=******");
+    assert_has!(failed.to_lowercase().replace(':', ""), "exit code 7");
+    assert_has!(result("head -1 .env; seq 300000; head -1 .env"), "API_KEY=******");
+    assert_has!(result("head -c 14 .env; sleep 2; tail -c +15 .env | head -1"), "KEY=******");
+
+    // Only what the model sees is masked, and a server outlives the command that starts it.
+    result("bash -c 'cat .env' > saved.env; mkfifo go gone");
+    result("trap '' HUP; (read < go; echo alive; echo yes > gone) &");
+    assert_has!(result("echo > go; cat gone"), "yes");
+    assert_eq!(nvim.read("saved.env"), nvim.read(".env"));
+    assert_lacks!(nvim.model.everything(), "hush");
+    assert_has!(nvim.chat(), "values from .env withheld");
+}
+
+fn gemini(options: &str) -> Nvim {
+    let mut home = Home::new();
+    // It then passes on only a few variables.
+    home.environment.insert("GITHUB_SHA", "1".into());
+    add_secrets(&mut home);
+    let mut nvim = Nvim::start(home);
+    nvim.setup(&format!("agent = 'gemini', {options}"));
+    nvim
+}
+
+fn run(line: &str) -> Step {
+    tool("run_shell_command", json!({"command": line}))
+}
+
+#[test]
+fn geminis_commands_show_no_secret_and_work_as_ever() {
+    check(&mut gemini(OPTIONS), run);
+}
+
+#[test]
+fn an_approval_that_names_a_secret_file_shows_it_once() {
+    let mut nvim = gemini("mode = 'agent'");
+    assert_has!(nvim.result_after(run("cat .env"), "approval", "once"), "hush-4f9a81c2d7");
+    assert_has!(nvim.result_after(run("grep -r API_KEY ."), "approval", "once"), "API_KEY=******");
+}
+
+#[test]
+fn a_command_that_cant_be_filtered_does_not_run() {
+    let mut nvim = gemini(OPTIONS);
+    nvim.write("../.local/state/nvim/copilot-ask/shells", "");
+    nvim.result(run("touch ran"));
+    assert_has!(nvim.chat(), "✗ Denied", "masks its output can't be written");
+    assert!(!nvim.has("ran"));
+}
