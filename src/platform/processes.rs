@@ -186,9 +186,9 @@ fn kill_marked(variable: &str) {
         // macOS hides the environment of its own programs, such as the shell around this one.
         #[cfg(unix)]
         {
-            use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process_group};
-            let pid = Pid::from_raw(process.pid().as_u32() as i32);
-            let group = getpgid(pid).ok().filter(|it| *it != getpgrp());
+            use rustix::process::{Signal, kill_process_group};
+            let own = group_of(std::process::id());
+            let group = group_of(process.pid().as_u32()).filter(|it| Some(*it) != own);
             group.into_iter().for_each(|it| _ = kill_process_group(it, Signal::KILL));
         }
         process.kill();
@@ -200,7 +200,7 @@ fn kill_marked(variable: &str) {
 fn group_runs(leader: u32) -> bool {
     #[cfg(unix)]
     {
-        use rustix::process::{Pid, getpgid, test_kill_process_group};
+        use rustix::process::{Pid, test_kill_process_group};
         let group = Pid::from_raw(leader as i32);
         if group.is_none_or(|it| test_kill_process_group(it).is_err()) {
             return false;
@@ -208,12 +208,19 @@ fn group_runs(leader: u32) -> bool {
         // In a container, an orphan may stay a zombie for good.
         let all = processes(ProcessRefreshKind::nothing());
         all.processes().values().any(|it| {
-            it.status() != sysinfo::ProcessStatus::Zombie
-                && getpgid(Pid::from_raw(it.pid().as_u32() as i32)).ok() == group
+            it.status() != sysinfo::ProcessStatus::Zombie && group_of(it.pid().as_u32()) == group
         })
     }
     #[cfg(windows)]
     false
+}
+
+/// A kernel thread's group is 0, which rustix's `getpgid` takes to be impossible.
+#[cfg(unix)]
+fn group_of(pid: u32) -> Option<rustix::process::Pid> {
+    // SAFETY: It takes any number, and touches no memory.
+    let group = unsafe { libc::getpgid(pid as i32) };
+    rustix::process::Pid::from_raw(group.max(0))
 }
 
 fn processes(details: ProcessRefreshKind) -> System {

@@ -326,6 +326,7 @@ fn run_takes_it(name: &'static str) {
     let output = run(&["--unmanaged", "--mode", "read"]);
     assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), "ok");
     assert_has!(String::from_utf8_lossy(&output.stderr), "--mode has no effect");
+    assert_lacks!(String::from_utf8_lossy(&output.stderr), "panicked");
 
     let requests = home.model.request_count();
     let output = run(&["--unmanaged", "--model", "no-such"]);
