@@ -71,6 +71,10 @@ impl Inventory {
                 settings.provider.iter().flat_map(|it| [&it.api_key, &it.bearer_token]).flatten();
             keys.for_each(|key| known.add("the provider's key", values::of_variable("key", key)));
             for (name, value) in std::env::vars_os() {
+                // As in `$PWD`. A folder's name may well look random.
+                if Path::new(&value).is_absolute() && Path::new(&value).exists() {
+                    continue;
+                }
                 let name = name.to_string_lossy();
                 known
                     .add(&format!("${name}"), values::of_variable(&name, &value.to_string_lossy()));
