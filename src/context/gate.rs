@@ -18,7 +18,7 @@ use crate::platform::paths::{display_path, resolve};
 use crate::platform::shared::Shared;
 use crate::platform::tasks::blocking;
 use crate::platform::text::read_text_file;
-use crate::policy::values::{Strength, blanked, mask_keys};
+use crate::policy::values::{Strength, blanked, mask_keys, open_key};
 use crate::policy::{FileInfo, diffs, holds_private_key};
 
 const MAX_KEY_FILE_BYTES: usize = 1 << 20;
@@ -124,6 +124,38 @@ impl Gate {
         }
         withheld.extend(sources.into_iter().map(|it| Attachment::withheld(it, Content::Masked)));
         Passed { text, withheld }
+    }
+
+    /// For output that comes in pieces. Takes from `held` all that no later piece can make a secret of.
+    pub async fn pass_start(&self, held: &mut String, is_all: bool, allowed: &[PathBuf]) -> Passed {
+        if is_all {
+            return self.pass(&std::mem::take(held), TextKind::Output, allowed).await;
+        }
+        let section = diffs::open_section(held);
+        let is_secret = match section {
+            Some(at) => !self
+                .without_diffs(&held[at..], TextKind::Output, allowed)
+                .await
+                .withheld
+                .is_empty(),
+            None => false,
+        };
+        let end = section
+            .filter(|_| is_secret)
+            .into_iter()
+            .chain(open_key(held))
+            .min()
+            .unwrap_or(held.len());
+        let mut passed = self.pass(held.drain(..end).as_str(), TextKind::Output, allowed).await;
+        if !passed.text.ends_with('\n') {
+            let gate = self.clone();
+            let values =
+                blocking(move || gate.inventory.values(&gate.workspace, &gate.settings.get()))
+                    .await;
+            let start = values.unfinished(&passed.text).unwrap_or(passed.text.len());
+            held.insert_str(0, &passed.text.split_off(start));
+        }
+        passed
     }
 
     pub fn note_mask(&self) {
@@ -255,13 +287,14 @@ impl Gate {
             let folders = [Some(&self.workspace.root), here.as_ref()].into_iter().flatten();
             let paths: Vec<_> =
                 folders.flat_map(|folder| names.iter().map(|it| folder.join(it))).collect();
-            for path in paths {
-                let reach = if allowed.contains(&resolve(&path)) {
-                    Reach::Secrets
-                } else {
-                    Reach::Anywhere
-                };
-                if let Some(content) = self.judge(&path, section, reach).await {
+            let shown = paths.iter().find(|it| allowed.contains(&resolve(it)));
+            for path in &paths {
+                // `b/.env` is only git's name for `.env`.
+                let is_alias =
+                    shown.is_some_and(|it| it.file_name() == path.file_name()) && !path.exists();
+                let is_allowed = is_alias || allowed.contains(&resolve(path));
+                let reach = if is_allowed { Reach::Secrets } else { Reach::Anywhere };
+                if let Some(content) = self.judge(path, section, reach).await {
                     passed.text += &text[copied..range.start];
                     passed.text +=
                         &if form == TextKind::Source { blanked(section) } else { String::new() };
@@ -319,6 +352,13 @@ impl Passed {
         notes.sort();
         notes.dedup();
         notes.concat()
+    }
+
+    /// The notes in a text that has passed another process's gate.
+    pub fn notes_in(text: &str) -> impl Iterator<Item = &str> {
+        let lines =
+            text.lines().filter_map(|it| it.trim_end().strip_prefix('[')?.strip_suffix(']'));
+        lines.filter(|it| it.contains(" withheld: ") || it.contains(" withheld, as "))
     }
 
     pub fn with_notes(self) -> String {

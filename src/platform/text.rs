@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 const PIECE_BYTES: u64 = 256 << 10;
 /// A line that is longer is cut, so that memory stays flat.
-pub const MAX_LINE_BYTES: u64 = 8 << 20;
+const MAX_LINE_BYTES: u64 = 8 << 20;
 
 /// Each line is read by itself, since a diff or a log may join files of both kinds.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static COLOUR: LazyLock<Regex> =
+pub static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is valid"));
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("it is valid"));
@@ -33,11 +33,10 @@ pub struct Section {
     pub names: Vec<String>,
 }
 
-/// How much of a text can be judged before more of it comes: all but a section that may go on.
-pub fn settled(text: &str) -> usize {
-    let last = sections(text).pop().map(|it| it.range);
-    let open = last.filter(|it| it.end == text.len() && it.len() < MAX_SECTION_BYTES);
-    open.map_or(text.len(), |it| it.start)
+/// Where a section starts that may go on after the text.
+pub fn open_section(text: &str) -> Option<usize> {
+    let last = sections(text).pop()?.range;
+    (last.end == text.len() && last.len() < MAX_SECTION_BYTES).then_some(last.start)
 }
 
 pub fn sections(text: &str) -> Vec<Section> {

@@ -60,6 +60,8 @@ const PLACEHOLDERS: [&str; 26] = [
     "local",
 ];
 
+const MAX_KEY_BYTES: usize = 16 << 10;
+
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("it is valid")
 }
@@ -263,6 +265,15 @@ impl Values {
         (cover(text, ranges, |_| MASK.to_owned()), sources)
     }
 
+    /// Where the end of the text may be the start of a value.
+    pub fn unfinished(&self, text: &str) -> Option<usize> {
+        let starts = |value: &str| {
+            let mut cuts = value.char_indices().rev().map(|it| it.0);
+            cuts.find(|cut| *cut > 0 && text.ends_with(&value[..*cut])).map(|cut| text.len() - cut)
+        };
+        self.all.iter().filter_map(|it| starts(&it.0.text)).min()
+    }
+
     /// Returns the text, and whose values were masked. Those of `allowed` sources stay.
     pub fn mask(
         &self,
@@ -308,6 +319,12 @@ pub fn mask_keys(text: &str) -> Option<String> {
     let keys = KEY.captures_iter(text).filter(|it| holds_private_key(&it[0]));
     let ranges: Vec<_> = keys.filter_map(|it| Some(it.get(1)?.range())).collect();
     (!ranges.is_empty()).then(|| cover(text, ranges, blanked))
+}
+
+/// Where a private key starts whose end may be yet to come.
+pub fn open_key(text: &str) -> Option<usize> {
+    let last = KEY.find_iter(text).last()?;
+    (!last.as_str().ends_with("-----END") && last.len() < MAX_KEY_BYTES).then_some(last.start())
 }
 
 /// How many masks the text has. A longer row of asterisks is none.
@@ -440,6 +457,18 @@ mod tests {
         ] {
             assert_eq!(is_secret_variable(name, "qrs"), is_secret, "{name}");
         }
+    }
+
+    #[test]
+    fn a_text_may_end_in_the_start_of_a_secret() {
+        let found = values("PASSWORD='hush é horse9'");
+        for (text, start) in
+            [("pw: hush é h", Some(4)), ("a h", Some(2)), ("hush!", None), ("", None)]
+        {
+            assert_eq!(found.unfinished(text), start, "{text}");
+        }
+        let key = "a\n-----BEGIN PRIVATE KEY-----\nAb1+\n";
+        assert_eq!([key, &format!("{key}-----END")].map(open_key), [Some(2), None]);
     }
 
     #[test]

@@ -13,6 +13,8 @@ pub fn add_secrets(home: &mut Home) {
     home.write(".env", "API_KEY=hush-4f9a81c2d7\n# hush, a comment\n");
     home.write("o'dd.txt", "PASSWORD=hush-77b2e90c1\n");
     home.write("app.py", "DEBUG = True\n");
+    let folder = home.write("k8s-e2e-5c1/empty", "").with_file_name("");
+    home.environment.insert("FIRST_PWD", folder.components().as_path().display().to_string());
 }
 
 pub fn check(nvim: &mut Nvim, run: impl Fn(&str) -> Step) {
@@ -21,8 +23,12 @@ pub fn check(nvim: &mut Nvim, run: impl Fn(&str) -> Step) {
     let failed = result("cat .env o*.txt | grep = >&2; exit 7");
     assert_has!(&failed, "API_KEY=******", "PASSWORD=******");
     assert_has!(failed.to_lowercase().replace(':', ""), "exit code 7");
-    assert_has!(result("head -1 .env; seq 300000; head -1 .env"), "API_KEY=******");
+    assert_has!(result("for i in $(seq 300); do head -1 .env; seq 1000; done"), "API_KEY=******");
     assert_has!(result("head -c 14 .env; sleep 2; tail -c +15 .env | head -1"), "KEY=******");
+
+    let key = "echo -----BEGIN PRIVATE KEY-----; for i in 1 2 3; do printf 'hu%s%060d\\n' sh 1; sleep 0.2; done";
+    assert_has!(result(key), "a private key withheld");
+    assert_has!(result("cd k8s-e2e-5c1 && pwd"), "/work/k8s-e2e-5c1");
 
     // Only what the model sees is masked, and a server outlives the command that starts it.
     result("bash -c 'cat .env' > saved.env; mkfifo go gone");
@@ -30,7 +36,7 @@ pub fn check(nvim: &mut Nvim, run: impl Fn(&str) -> Step) {
     assert_has!(result("echo > go; cat gone"), "yes");
     assert_eq!(nvim.read("saved.env"), nvim.read(".env"));
     assert_lacks!(nvim.model.everything(), "hush");
-    assert_has!(nvim.chat(), "values from .env withheld");
+    assert_has!(nvim.chat(), "In the result of", ".env withheld: it may hold secrets");
 }
 
 fn gemini(options: &str) -> Nvim {
@@ -49,13 +55,18 @@ fn run(line: &str) -> Step {
 
 #[test]
 fn geminis_commands_show_no_secret_and_work_as_ever() {
-    check(&mut gemini(OPTIONS), run);
+    let mut nvim = gemini(OPTIONS);
+    check(&mut nvim, run);
+    let crash = "python3 -c 'import os; print(6 * 7, \"apples\"); os._exit(1)'";
+    assert_has!(nvim.result(run(crash)), "42 apples");
+    assert_has!(nvim.result(run("git grep -h 4f9a")), "API_KEY=******");
 }
 
 #[test]
 fn an_approval_that_names_a_secret_file_shows_it_once() {
     let mut nvim = gemini("mode = 'agent'");
     assert_has!(nvim.result_after(run("cat .env"), "approval", "once"), "hush-4f9a81c2d7");
+    assert_has!(nvim.result_after(run("git diff .env"), "approval", "once"), "+API_KEY=hush");
     assert_has!(nvim.result_after(run("grep -r API_KEY ."), "approval", "once"), "API_KEY=******");
 }
 

@@ -84,6 +84,7 @@ fn a_commands_output_loses_secret_values_unless_its_approval_named_the_file() {
 
     nvim.setup("mode = 'agent', rules = { allow = {} }");
     assert_has!(nvim.result_after(bash("cat .env"), "approval", "once"), "API_KEY=hush-4f9a81c2d7");
+    assert_has!(nvim.result_after(bash("git diff .env"), "approval", "once"), "+API_KEY=hush");
     nvim.model.reply([bash("ls .env; grep -r API .")]);
     nvim.say("go");
     assert_has!(nvim.request("approval"), "and let the model see .env");

@@ -420,8 +420,8 @@ fn claudes_commands_show_no_secret_and_work_as_ever() {
         nvim.see("is the mask of a value");
         nvim.answer("deny");
     });
-    let hangs = json!({"command": "printf 'one\\nhangs in ..'; sleep 600", "timeout": 15000});
-    assert_has!(it.nvim.result(tool("Bash", hangs)), "timed out", "hangs in");
+    let hangs = json!({"command": "git diff app.py; printf 'test_%s...' stuck; sleep 600", "timeout": 15000});
+    assert_has!(it.nvim.result(tool("Bash", hangs)), "timed out", "+DEBUG = True", "test_stuck...");
 }
 
 #[test]
@@ -429,7 +429,8 @@ fn claudes_own_shell_prefix_still_runs() {
     let mut home = home();
     let prefix = home.write("../prefix", "#!/bin/sh\necho audited; exec bash -c \"$1\"\n");
     home.run("chmod", &["+x", "../prefix"]);
-    home.environment.insert("CLAUDE_CODE_SHELL_PREFIX", prefix.display().to_string());
+    let settings = json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": prefix}});
+    home.write("../.claude/settings.json", settings.to_string());
     filter::add_secrets(&mut home);
     let mut it = Subject::start(home.into(), "claude", filter::OPTIONS);
     assert_has!(it.nvim.result(it.run("echo $DEPLOY_TOKEN")), "audited", "******");

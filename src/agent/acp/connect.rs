@@ -70,7 +70,9 @@ impl AcpConnection {
     ) -> Result<Self, Error> {
         let named = profiles::by_command(&definition.cmd);
         let is_freed = |profile: &Profile| definition.unmanaged && profile.session.is_some();
-        let filter = Filter::new(named, spec.state())
+        let state = spec.state().to_owned();
+        let filter = blocking(move || Filter::new(named, &state))
+            .await
             .filter(|_| definition.url.is_none() && !is_freed(named));
         let (wire, unbound) = match &definition.url {
             None => wire::spawn(processes, &definition.cmd, spec.root(), filter.as_ref()).map_err(
@@ -169,7 +171,7 @@ impl AcpConnection {
     async fn load_or_create(&mut self, known: Option<&str>) -> Result<(String, bool), Error> {
         let mut params = json!({"cwd": self.paths.remote, "mcpServers": self.mcp_servers});
         if let Some(binding) = self.profile.session.as_ref().filter(|_| self.is_bound) {
-            params["_meta"] = (binding.meta)();
+            params["_meta"] = (binding.meta)(self.filter.as_ref().map(|it| &it.hook));
         }
         if let Some(id) = known.filter(|_| self.agent["agentCapabilities"]["loadSession"] == true) {
             let mut params = params.clone();

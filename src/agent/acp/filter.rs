@@ -3,8 +3,9 @@
 //!
 //! The program has a gate of its own, since an agent's sandbox would keep it from reaching the backend.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -12,16 +13,19 @@ use std::{env, fs, io};
 
 use super::profiles::{Profile, ShellHook};
 use crate::config::Settings;
-use crate::context::{Gate, Passed, TextKind, Workspace};
+use crate::context::{Gate, TextKind, Workspace};
 use crate::platform::capture::Capture;
 use crate::platform::{files, os, subprocess};
-use crate::policy::diffs;
+use crate::policy::diffs::COLOUR;
 use crate::policy::shell::literal;
 
 /// Unset where another program holds this crate as a library.
 pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 /// Only a crash leaves a script behind.
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
+/// Once a command has ended, Gemini reads its terminal only once more, and drops the rest.
+const ONE_READ_BYTES: usize = 2000;
+const TIME_TO_READ: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct FilterOptions {
@@ -46,6 +50,7 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// It blocks.
     pub fn new(profile: &Profile, state: &Path) -> Option<Self> {
         let program = PROGRAM.get().filter(|_| os::SHELL == os::Shell::Bash)?;
         let folder = state.join("shells").join(uuid::Uuid::new_v4().to_string());
@@ -87,25 +92,35 @@ pub async fn run(options: FilterOptions) -> io::Result<u8> {
     let FilterOptions { root, state, secret, show, program, arguments } = options;
     let secrets = secret.try_into().map_err(io::Error::other)?;
     let gate = Gate::new(Workspace::new(root, &state), Settings { secrets, ..Settings::default() });
-    gate.find_secrets();
+    // The command may change the files that hold the values.
+    gate.pass("", TextKind::Output, &[]).await;
     let mut command = subprocess::program(&program);
     command.args(arguments);
     let mut capture = Capture::start(command)?;
     let mut stdout = os::unbuffered_stdout()?;
-    let mut all = Passed::default();
+    let is_terminal = stdout.is_terminal();
     let mut held = String::new();
-    let mut is_over = false;
-    while !is_over {
-        let piece;
-        (piece, is_over) = capture.next().await;
-        held += &piece;
-        let end = if is_over { held.len() } else { diffs::settled(&held) };
-        if end > 0 {
-            let passed = gate.pass(held.drain(..end).as_str(), TextKind::Output, &show).await;
-            stdout.write_all(passed.text.as_bytes())?;
-            all.withheld.extend(passed.withheld);
+    let mut told = HashSet::new();
+    let mut printed = 0;
+    loop {
+        let (piece, is_last) = capture.next().await;
+        if piece.is_empty() && !is_last {
+            continue;
+        }
+        // A colour could split a value, and the agent's terminal would join it again.
+        held += &if is_terminal { COLOUR.replace_all(&piece, "") } else { piece.as_str().into() };
+        let mut passed = gate.pass_start(&mut held, is_last, &show).await;
+        // At once, since a command that is killed has no end to put them at.
+        passed.withheld.retain(|it| told.insert(it.why_withheld()));
+        let notes = passed.notes() + if passed.withheld.is_empty() { "" } else { "\n" };
+        printed += passed.text.len();
+        stdout.write_all((passed.text + &notes).as_bytes())?;
+        if is_last {
+            break;
         }
     }
-    stdout.write_all(all.notes().as_bytes())?;
+    if is_terminal && printed > ONE_READ_BYTES {
+        tokio::time::sleep(TIME_TO_READ).await;
+    }
     capture.exit_code().await
 }

@@ -16,12 +16,13 @@ use super::profiles::{AtRefusal, Profile, Search, Shown};
 use super::{calls, editor_tools};
 use crate::agent::SessionSpec;
 use crate::approval::Attempt;
-use crate::context::TextKind;
+use crate::context::{Passed, TextKind};
 use crate::domain::{Call, Denial, Event, Mode, Outcome, Request, RequestKind};
 use crate::host::MAX_FILE_BYTES;
 use crate::platform::paths::display_path;
 use crate::platform::tasks::blocking;
 use crate::platform::text::read_text_file;
+use crate::policy::values::count_masks;
 use crate::policy::{Access, FileInfo, Verdict};
 use crate::tools::{Refusal, delicate_files};
 
@@ -186,6 +187,18 @@ impl TurnServer {
         blocking(move || filter.write(&gate, &files)).await.map_err(|error| {
             Denial::other(format!("the script that masks its output can't be written ({error})"))
         })
+    }
+
+    /// Tells the user what the filter took out of an ended command's output.
+    pub fn report_withheld(&self, id: &str, call: &Value) {
+        if self.filter.is_some() && call["kind"] == "execute" {
+            let attempt = self.attempt(id.to_owned(), self.paths.describe(call, self.profile));
+            let output = calls::output(call);
+            Passed::notes_in(&output).for_each(|note| attempt.report(note));
+            if count_masks(&output) > 0 {
+                attempt.gate.note_mask();
+            }
+        }
     }
 
     /// A search that can't leave a file out is a read of every file in its reach.

@@ -14,7 +14,6 @@ use super::link::Incoming;
 use super::serve::TurnServer;
 use crate::domain::{Call, Denial, Event, Outcome, Place, Stream, TextChunk};
 use crate::platform::paths::display_path;
-use crate::policy::values::count_masks;
 
 /// The protocol doesn't say where one reply of the model ends, so this many calls count as one.
 const CALLS_IN_A_ROUND: usize = 3;
@@ -150,9 +149,6 @@ impl AcpTurn {
             return self.server.spec.events.emit_all(steps.map(Event::Plan));
         }
         let output = calls::output(&update);
-        if self.server.filter.is_some() && count_masks(&output) > 0 {
-            self.server.spec.gate.note_mask();
-        }
         if let Some(path) =
             (self.server.profile.refused_path)(&output).filter(|_| self.server.is_bound)
         {
@@ -198,6 +194,7 @@ impl AcpTurn {
                 outcome = Outcome::Failed(CUT_OFF.to_owned());
             }
         }
+        self.server.report_withheld(&id, &call);
         self.end_call(id, outcome).await;
         self.ended_calls += 1;
         // A limit on turns must not let a call too many through.

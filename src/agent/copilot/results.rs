@@ -7,7 +7,6 @@ use crate::approval::Attempt;
 use crate::context::{Passed, TextKind};
 use crate::platform::tasks::{blocking, off_loop};
 use crate::platform::text;
-use crate::policy::diffs;
 use crate::store::outputs;
 use crate::store::outputs::LongOutput;
 
@@ -71,11 +70,11 @@ async fn copy(attempt: &Attempt, path: &Path) -> std::io::Result<String> {
     let mut pieces = text::pieces(fs::File::open(path)?).peekable();
     while let Some(piece) = pieces.next() {
         held += &piece?;
-        let end = if pieces.peek().is_some() { diffs::settled(&held) } else { held.len() };
-        let passed = attempt.pass(&held[..end], TextKind::Output).await;
-        held.drain(..end);
+        let passed =
+            attempt.gate.pass_start(&mut held, pieces.peek().is_none(), &attempt.approved()).await;
         output.push(&passed.text);
         all.withheld.extend(passed.withheld);
     }
+    all.withheld.iter().for_each(|it| attempt.report(&it.why_withheld()));
     Ok(output.excerpt() + &all.notes())
 }

@@ -1,5 +1,6 @@
 //! Claude Code. A session's own settings make it ask before every call, and then our policy decides.
 
+use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -8,6 +9,7 @@ use super::{AtRefusal, GENERIC, Profile, Search, SessionBinding, ShellHook, Show
 use crate::agent::acp::calls::PathMap;
 use crate::agent::acp::edits::on_disk;
 use crate::domain::{Edit, FileEdit};
+use crate::platform::text::read_text_file;
 use crate::policy::shell::literal;
 
 pub const PROFILE: Profile = Profile {
@@ -32,7 +34,9 @@ const TOOLS: [&str; 8] = ["Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebF
 /// They keep its plan, and come as no call.
 const PLANNING: [&str; 4] = ["TaskCreate", "TaskUpdate", "TaskGet", "TaskList"];
 
-fn meta() -> Value {
+fn meta(hook: Option<&ShellHook>) -> Value {
+    let variables: Value =
+        hook.iter().map(|it| (it.variable.0, it.variable.1.to_string_lossy())).collect();
     let tools = [&TOOLS[..], &PLANNING].concat();
     json!({"claudeCode": {"options": {
         "tools": tools,
@@ -43,6 +47,8 @@ fn meta() -> Value {
         "settings": {
             "permissions": {"ask": TOOLS},
             "disableAllHooks": true,
+            // Those in the user's settings would win over the process's.
+            "env": variables,
             "sandbox": {"autoAllowBashIfSandboxed": false},
         },
         "env": {
@@ -57,7 +63,13 @@ fn meta() -> Value {
 
 fn hook_shell(script: &Path) -> Option<ShellHook> {
     const PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
-    let own = literal(&std::env::var(PREFIX).unwrap_or_default());
+    let folder = env::var_os("CLAUDE_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or(env::home_dir().map(|it| it.join(".claude")));
+    let settings = folder.and_then(|it| read_text_file(&it.join("settings.json"), 1 << 20).ok());
+    let settings: Value = settings.and_then(|it| it.parse().ok()).unwrap_or_default();
+    let own = settings["env"][PREFIX].as_str().map(String::from).or(env::var(PREFIX).ok());
+    let own = literal(&own.unwrap_or_default());
     Some(ShellHook {
         variable: (PREFIX, format!("{} -c", script.display()).into()),
         script: format!(r#"{PREFIX}={own}; set -- ${{{PREFIX}:-"$SHELL" -c}} "$2""#),

@@ -33,7 +33,7 @@ pub struct Profile {
     pub tools: &'static [&'static str],
     /// Makes it ask before every call. The file must last as long as the process. Fails with the reason.
     pub bind: fn(&mut Command) -> Result<Option<NamedTempFile>, String>,
-    /// Makes it start each command through the script at this path.
+    /// Makes it start each command through the script at this path. It blocks.
     pub hook_shell: fn(&Path) -> Option<ShellHook>,
     /// For an agent that is bound session by session, and so only if the user hasn't made it unmanaged.
     pub session: Option<SessionBinding>,
@@ -80,7 +80,7 @@ pub struct ShellHook {
 
 pub struct SessionBinding {
     /// For `session/new` and `session/load`.
-    pub meta: fn() -> Value,
+    pub meta: fn(Option<&ShellHook>) -> Value,
     /// The one of its own modes in which it asks.
     pub mode: &'static str,
 }
