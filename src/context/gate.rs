@@ -131,21 +131,16 @@ impl Gate {
         if is_all {
             return self.pass(&std::mem::take(held), TextKind::Output, allowed).await;
         }
-        let section = diffs::open_section(held);
-        let is_secret = match section {
-            Some(at) => !self
-                .without_diffs(&held[at..], TextKind::Output, allowed)
-                .await
-                .withheld
-                .is_empty(),
-            None => false,
-        };
-        let end = section
-            .filter(|_| is_secret)
-            .into_iter()
-            .chain(open_key(held))
-            .min()
-            .unwrap_or(held.len());
+        let sections = diffs::sections(held);
+        let mut end = open_key(held).unwrap_or(held.len());
+        if let Some(open) = sections.last().filter(|it| it.is_open(held)) {
+            let alone =
+                self.without_diffs(&held[open.range.clone()], TextKind::Output, allowed).await;
+            end = if alone.withheld.is_empty() { end } else { end.min(open.range.start) };
+        }
+        // Without its header, the rest of a section would not show whose it is.
+        let end =
+            sections.iter().find(|it| it.range.contains(&end)).map_or(end, |it| it.range.start);
         let mut passed = self.pass(held.drain(..end).as_str(), TextKind::Output, allowed).await;
         if !passed.text.ends_with('\n') {
             let gate = self.clone();

@@ -106,14 +106,19 @@ fn forward(mut reader: File, end: &[u8], chunks: &mpsc::Sender<Vec<u8>>) {
         let at = memmem::find(&bytes, end);
         let begun = memrchr(end[0], &bytes).filter(|it| end.starts_with(&bytes[*it..]));
         let rest = bytes.split_off(at.or(begun).unwrap_or(bytes.len()));
-        if chunks.blocking_send(std::mem::replace(&mut bytes, rest)).is_err() || at.is_some() {
-            break;
+        if chunks.blocking_send(std::mem::replace(&mut bytes, rest)).is_err() {
+            return;
+        } else if at.is_some() {
+            return drain(reader);
         }
     }
-    // A server that was left behind would die at its next line if nobody read it.
-    let mut drain = subprocess::program("cat");
+}
+
+/// A server that was left behind would die at its next line if nobody read it.
+fn drain(reader: File) {
+    let mut cat = subprocess::program("cat");
     // Else the end of the agent's terminal would end this too.
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut drain, 0);
-    let _ = drain.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    std::os::unix::process::CommandExt::process_group(&mut cat, 0);
+    let _ = cat.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
 }

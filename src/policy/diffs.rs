@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 pub static COLOUR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"\x1b(?:\[[0-9;]*[mK]|\(B)").expect("it is valid"));
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("it is valid"));
 /// A file's part of a diff is held back until it is whole, up to this size.
@@ -33,10 +33,11 @@ pub struct Section {
     pub names: Vec<String>,
 }
 
-/// Where a section starts that may go on after the text.
-pub fn open_section(text: &str) -> Option<usize> {
-    let last = sections(text).pop()?.range;
-    (last.end == text.len() && last.len() < MAX_SECTION_BYTES).then_some(last.start)
+impl Section {
+    /// Whether more of it may follow this text.
+    pub fn is_open(&self, text: &str) -> bool {
+        self.range.end == text.len() && self.range.len() < MAX_SECTION_BYTES
+    }
 }
 
 pub fn sections(text: &str) -> Vec<Section> {

@@ -81,6 +81,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z0-9_+-]{12,}"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex("[A-Z]?[a-z]+|[A-Z]+"));
 static KEY: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\z)"));
+static START_OF_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"-{1,5}(B[A-Z ]*-{0,4})?\z"));
 
 /// Where a value is taken for a secret. The more ordinary it looks, the fewer places.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
@@ -265,13 +266,14 @@ impl Values {
         (cover(text, ranges, |_| MASK.to_owned()), sources)
     }
 
-    /// Where the end of the text may be the start of a value.
+    /// Where the end of the text may be the start of a value, or of a private key.
     pub fn unfinished(&self, text: &str) -> Option<usize> {
         let starts = |value: &str| {
             let mut cuts = value.char_indices().rev().map(|it| it.0);
             cuts.find(|cut| *cut > 0 && text.ends_with(&value[..*cut])).map(|cut| text.len() - cut)
         };
-        self.all.iter().filter_map(|it| starts(&it.0.text)).min()
+        let header = START_OF_KEY.find(text).map(|it| it.start());
+        self.all.iter().filter_map(|it| starts(&it.0.text)).chain(header).min()
     }
 
     /// Returns the text, and whose values were masked. Those of `allowed` sources stay.
@@ -324,7 +326,10 @@ pub fn mask_keys(text: &str) -> Option<String> {
 /// Where a private key starts whose end may be yet to come.
 pub fn open_key(text: &str) -> Option<usize> {
     let last = KEY.find_iter(text).last()?;
-    (!last.as_str().ends_with("-----END") && last.len() < MAX_KEY_BYTES).then_some(last.start())
+    let key = last.as_str();
+    // Source code has the header too, with no key after it.
+    let may_be_one = holds_private_key(key) || !key.trim_end().contains('\n');
+    (may_be_one && !key.ends_with("-----END") && key.len() < MAX_KEY_BYTES).then_some(last.start())
 }
 
 /// How many masks the text has. A longer row of asterisks is none.
@@ -462,13 +467,24 @@ mod tests {
     #[test]
     fn a_text_may_end_in_the_start_of_a_secret() {
         let found = values("PASSWORD='hush é horse9'");
-        for (text, start) in
-            [("pw: hush é h", Some(4)), ("a h", Some(2)), ("hush!", None), ("", None)]
-        {
+        for (text, start) in [
+            ("pw: hush é h", Some(4)),
+            ("a h", Some(2)),
+            ("a -----BEGIN RS", Some(2)),
+            ("hush!", None),
+            ("", None),
+        ] {
             assert_eq!(found.unfinished(text), start, "{text}");
         }
-        let key = "a\n-----BEGIN PRIVATE KEY-----\nAb1+\n";
-        assert_eq!([key, &format!("{key}-----END")].map(open_key), [Some(2), None]);
+        for (rest, start) in
+            [("", Some(2)), ("KEY\n", Some(2)), ("KEY\n-----END", None), ("test 1 ok\n", None)]
+        {
+            let text = format!(
+                "a\n-----BEGIN PRIVATE KEY-----\n{}",
+                rest.replace("KEY", &"Ab1+".repeat(16))
+            );
+            assert_eq!(open_key(&text), start, "{rest}");
+        }
     }
 
     #[test]

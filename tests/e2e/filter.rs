@@ -29,6 +29,12 @@ pub fn check(nvim: &mut Nvim, run: impl Fn(&str) -> Step) {
     let key = "echo -----BEGIN PRIVATE KEY-----; for i in 1 2 3; do printf 'hu%s%060d\\n' sh 1; sleep 0.2; done";
     assert_has!(result(key), "a private key withheld");
     assert_has!(result("cd k8s-e2e-5c1 && pwd"), "/work/k8s-e2e-5c1");
+    assert_has!(result("grep --color=always 4f9a .env"), "API_KEY=******");
+    assert_has!(
+        result("head -1 .env | tr '\\n' ' '; printf 12; sleep 0.3; echo 34"),
+        "****** 1234"
+    );
+    assert_has!(result("trap 'kill 0' EXIT; echo $((6 * 7)) pears"), "42 pears");
 
     // Only what the model sees is masked, and a server outlives the command that starts it.
     result("bash -c 'cat .env' > saved.env; mkfifo go gone");
@@ -68,6 +74,17 @@ fn an_approval_that_names_a_secret_file_shows_it_once() {
     assert_has!(nvim.result_after(run("cat .env"), "approval", "once"), "hush-4f9a81c2d7");
     assert_has!(nvim.result_after(run("git diff .env"), "approval", "once"), "+API_KEY=hush");
     assert_has!(nvim.result_after(run("grep -r API_KEY ."), "approval", "once"), "API_KEY=******");
+}
+
+#[test]
+fn a_pause_after_a_diff_that_starts_a_key_shows_none_of_it() {
+    let mut nvim = gemini(OPTIONS);
+    let key = format!("-----BEGIN PRIVATE KEY-----\n {}", "Ab1+".repeat(16));
+    let diff =
+        format!("--- a/old.env\n+++ b/old.env\n@@ -1,3 +1,3 @@\n {key}\n-A=hush\n+A=b\nover\n");
+    nvim.write("../change", diff);
+    assert_has!(nvim.result(run("cat ../change; sleep 0.5")), "old.env withheld");
+    assert_lacks!(nvim.model.everything(), "hush");
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn a_commands_output_loses_secret_values_unless_its_approval_named_the_file() {
         ("cd . && grep -rn API_KEY . 2>&1 | tail", "app.py:2:api_key = load"),
         ("git diff | grep '^[+-]'; git grep KEY HEAD", "HEAD:.env:API_KEY=******"),
         ("git diff | head -7; echo '1 failed'", "1 failed"),
+        ("grep --color=always 4f9a .env", "API_KEY=******"),
         ("env", "LANG=C.UTF-8"),
         ("cat .env; exit 1", "exit code 1"),
         (". ./.env; echo \"connecting with $API_KEY\"", "connecting with ******"),

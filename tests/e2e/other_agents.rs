@@ -427,8 +427,8 @@ fn claudes_commands_show_no_secret_and_work_as_ever() {
 #[test]
 fn claudes_own_shell_prefix_still_runs() {
     let mut home = home();
-    let prefix = home.write("../prefix", "#!/bin/sh\necho audited; exec bash -c \"$1\"\n");
-    home.run("chmod", &["+x", "../prefix"]);
+    let prefix = home.write("../my prefix", "#!/bin/sh\necho audited; exec bash -c \"$1\"\n");
+    home.run("chmod", &["+x", "../my prefix"]);
     let settings = json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": prefix}});
     home.write("../.claude/settings.json", settings.to_string());
     filter::add_secrets(&mut home);

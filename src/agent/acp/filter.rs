@@ -13,7 +13,7 @@ use std::{env, fs, io};
 
 use super::profiles::{Profile, ShellHook};
 use crate::config::Settings;
-use crate::context::{Gate, TextKind, Workspace};
+use crate::context::{Gate, Passed, TextKind, Workspace};
 use crate::platform::capture::Capture;
 use crate::platform::{files, os, subprocess};
 use crate::policy::diffs::COLOUR;
@@ -96,30 +96,34 @@ pub async fn run(options: FilterOptions) -> io::Result<u8> {
     gate.pass("", TextKind::Output, &[]).await;
     let mut command = subprocess::program(&program);
     command.args(arguments);
-    let mut capture = Capture::start(command)?;
+    // A signal to the whole group, as from `kill 0`, must not take the last output with it.
+    let _ignored = os::interruption();
+    let mut capture = Capture::start(command)
+        .map_err(|error| io::Error::other(format!("`{program}` can't start ({error})")))?;
     let mut stdout = os::unbuffered_stdout()?;
-    let is_terminal = stdout.is_terminal();
     let mut held = String::new();
-    let mut told = HashSet::new();
+    let mut untold = Passed::default();
+    let mut known = HashSet::new();
     let mut printed = 0;
-    loop {
-        let (piece, is_last) = capture.next().await;
+    let mut is_last = false;
+    while !is_last {
+        let piece;
+        (piece, is_last) = capture.next().await;
         if piece.is_empty() && !is_last {
             continue;
         }
-        // A colour could split a value, and the agent's terminal would join it again.
-        held += &if is_terminal { COLOUR.replace_all(&piece, "") } else { piece.as_str().into() };
-        let mut passed = gate.pass_start(&mut held, is_last, &show).await;
-        // At once, since a command that is killed has no end to put them at.
-        passed.withheld.retain(|it| told.insert(it.why_withheld()));
-        let notes = passed.notes() + if passed.withheld.is_empty() { "" } else { "\n" };
-        printed += passed.text.len();
-        stdout.write_all((passed.text + &notes).as_bytes())?;
-        if is_last {
-            break;
+        // A colour could split a value.
+        held += &COLOUR.replace_all(&piece, "");
+        let Passed { mut text, withheld } = gate.pass_start(&mut held, is_last, &show).await;
+        untold.withheld.extend(withheld.into_iter().filter(|it| known.insert(it.why_withheld())));
+        // After the next whole line, since a command that is killed has no end to put them at.
+        if !untold.withheld.is_empty() && (is_last || text.ends_with('\n')) {
+            text += &(std::mem::take(&mut untold).notes() + "\n");
         }
+        printed += text.len();
+        stdout.write_all(text.as_bytes())?;
     }
-    if is_terminal && printed > ONE_READ_BYTES {
+    if stdout.is_terminal() && printed > ONE_READ_BYTES {
         tokio::time::sleep(TIME_TO_READ).await;
     }
     capture.exit_code().await

@@ -69,10 +69,14 @@ fn hook_shell(script: &Path) -> Option<ShellHook> {
     let settings = folder.and_then(|it| read_text_file(&it.join("settings.json"), 1 << 20).ok());
     let settings: Value = settings.and_then(|it| it.parse().ok()).unwrap_or_default();
     let own = settings["env"][PREFIX].as_str().map(String::from).or(env::var(PREFIX).ok());
-    let own = literal(&own.unwrap_or_default());
+    let own = own.unwrap_or_default();
+    // As Claude Code reads it: a program, and any options from the last dash on.
+    let (program, options) = own.split_at(own.rfind(" -").unwrap_or(own.len()));
+    let runner =
+        if own.is_empty() { r#""$SHELL" -c"#.to_owned() } else { literal(program) + options };
     Some(ShellHook {
         variable: (PREFIX, format!("{} -c", script.display()).into()),
-        script: format!(r#"{PREFIX}={own}; set -- ${{{PREFIX}:-"$SHELL" -c}} "$2""#),
+        script: format!(r#"{PREFIX}={}; set -- {runner} "$2""#, literal(&own)),
     })
 }
 
