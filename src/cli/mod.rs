@@ -1,6 +1,7 @@
 //! The program's commands.
 
 mod eval;
+mod filter;
 mod run;
 mod sources;
 
@@ -9,7 +10,8 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 
-use crate::agent::acp::{bridge, filter};
+use crate::agent::acp::bridge;
+use crate::agent::acp::filter::PROGRAM;
 use crate::editor;
 use crate::platform::os::interruption;
 use crate::platform::{log, os};
@@ -63,7 +65,7 @@ pub fn main() -> ExitCode {
 async fn execute(command: Subcommand) -> Result<ExitCode, String> {
     os::survive_file_size_limit();
     // Now, since Linux gives another name once an update has replaced the file.
-    _ = std::env::current_exe().map(|it| filter::PROGRAM.set(it));
+    _ = std::env::current_exe().map(|it| PROGRAM.set(it));
     match command {
         Subcommand::Editor { plugin, .. } | Subcommand::Check(plugin) if !plugin.fits() => {
             return Ok(STALE.into());

@@ -18,7 +18,7 @@ use crate::platform::paths::{display_path, resolve};
 use crate::platform::shared::Shared;
 use crate::platform::tasks::blocking;
 use crate::platform::text::read_text_file;
-use crate::policy::values::{Strength, blanked, mask_keys, open_key};
+use crate::policy::values::{Strength, Values, blanked, mask_keys, open_key};
 use crate::policy::{FileInfo, diffs, holds_private_key};
 
 const MAX_KEY_FILE_BYTES: usize = 1 << 20;
@@ -76,9 +76,18 @@ impl Gate {
     /// Starts finding the secret values, so that the first prompt doesn't wait for that.
     pub fn find_secrets(&self) {
         let gate = self.clone();
-        tokio::task::spawn_blocking(move || {
-            gate.inventory.values(&gate.workspace, &gate.settings.get())
-        });
+        tokio::task::spawn_blocking(move || gate.read_values());
+    }
+
+    /// The secret values that it knows, with any that have come since it last looked.
+    pub async fn values(&self) -> Arc<Values> {
+        let gate = self.clone();
+        blocking(move || gate.read_values()).await
+    }
+
+    /// It blocks.
+    fn read_values(&self) -> Arc<Values> {
+        self.inventory.values(&self.workspace, &self.settings.get())
     }
 
     pub async fn file(&self, path: &Path) -> FileInfo {
@@ -94,7 +103,7 @@ impl Gate {
         let names: Vec<_> =
             allowed.iter().map(|it| display_path(it, &self.workspace.root)).collect();
         let first = blocking(move || {
-            let values = gate.inventory.values(&gate.workspace, &gate.settings.get());
+            let values = gate.read_values();
             let unwrapped = if form == TextKind::Output {
                 values.mask_wrapped(&own, &names)
             } else {
@@ -143,11 +152,7 @@ impl Gate {
             sections.iter().find(|it| it.range.contains(&end)).map_or(end, |it| it.range.start);
         let mut passed = self.pass(held.drain(..end).as_str(), TextKind::Output, allowed).await;
         if !passed.text.ends_with('\n') {
-            let gate = self.clone();
-            let values =
-                blocking(move || gate.inventory.values(&gate.workspace, &gate.settings.get()))
-                    .await;
-            let start = values.unfinished(&passed.text).unwrap_or(passed.text.len());
+            let start = self.values().await.unfinished(&passed.text).unwrap_or(passed.text.len());
             held.insert_str(0, &passed.text.split_off(start));
         }
         passed
